@@ -1,0 +1,1 @@
+"""Estimators, `find_rules` and `audit`."""

@@ -1,0 +1,1 @@
+"""Conditions, rules and models as plain data, and their forms: text, JSON, SQL."""

@@ -1,0 +1,1 @@
+"""Finding one rule and forecasting it."""

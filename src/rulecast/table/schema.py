@@ -1,0 +1,61 @@
+"""What a table is once it has been read: named, typed columns of plain arrays."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "integer", "date", "datetime", "boolean", "category"]
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as a model remembers it. `position` finds it in an array without names."""
+
+    name: str
+    kind: Kind
+    position: int
+    categories: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether conditions on it are thresholds, not sets of categories."""
+        return self.kind not in ("boolean", "category")
+
+
+class Values(NamedTuple):
+    """One column's cells. Where `missing` is true, `data` means nothing.
+
+    | kind              | data                                                              |
+    |-------------------|-------------------------------------------------------------------|
+    | number            | float32 or float64, perhaps a strided view of the user's array    |
+    | integer           | integers of any width; floats, if later data has fractions        |
+    | date, datetime    | int64 days, or microseconds, since 1970                           |
+    | boolean, category | indices into `Column.categories`, or their count if not among them |
+
+    A boolean's categories are ("false", "true").
+    """
+
+    data: NDArray[Any]
+    missing: NDArray[np.bool_] | None  # None where no cell is missing.
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns of equal length. `named` is false for a bare array: x0, x1 and so on."""
+
+    columns: tuple[Column, ...]
+    values: dict[str, Values]
+    rows: int
+    named: bool = True
+
+    def take(self, rows: slice | NDArray[Any]) -> "Table":
+        """The table of the given rows."""
+        values = {
+            name: Values(data[rows], None if missing is None else missing[rows])
+            for name, (data, missing) in self.values.items()
+        }
+        count = len(np.broadcast_to(False, self.rows)[rows])
+        return Table(self.columns, values, count, self.named)
