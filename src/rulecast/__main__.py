@@ -1,0 +1,6 @@
+"""`python -m rulecast`."""
+
+from rulecast.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""The command line: arguments in, calls down, printing out."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from rulecast.cli.options import say
+from rulecast.errors import InputError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Plain help starts quicker, and nothing is read as markup.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"rulecast {version('rulecast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Short if-then rules from a table, each with a forecast of how it will hold on new data."""
+
+
+# Each is the function `command` of the module of that name, in the order that --help lists them.
+COMMANDS: list[str] = []
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"rulecast.cli.{_name}").command)
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one line and a non-zero exit."""
+    try:
+        app(prog_name="rulecast")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        cause = error.strerror or str(error)
+        _fail(f"{os.fsdecode(error.filename)}: {cause}" if error.filename else cause)
+    except MemoryError:
+        _fail("out of memory")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:  # Typer's answer to Ctrl-C.
+            _fail("interrupted", _INTERRUPTED)
+        raise
+    except Exception as error:
+        # Compiled code and DuckDB report Ctrl-C as the cause of an error of their own.
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            _fail("interrupted", _INTERRUPTED)
+        raise
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    say("Error: " + " ".join(message.splitlines()), err=True)
+    sys.exit(status)

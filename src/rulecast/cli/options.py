@@ -1,0 +1,100 @@
+"""Options and printing that the commands share."""
+
+import functools
+import inspect
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rulecast.errors import InputError
+from rulecast.printing import printable
+from rulecast.table.reading import Reading
+
+DataFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, perhaps gzipped.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `fit`.")]
+Target = Annotated[
+    str, typer.Option("--target", "-t", metavar="COLUMN", help="The column that holds the class.")
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Threads to use; -1 for all.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the sampled splits.")]
+
+
+def say(text: object, *, err: bool = False) -> None:
+    """Print as plain text: no markup is read, and control codes are shown, not obeyed."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(printable(str(text)).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def say_json(value: Any) -> None:
+    """Print dicts, lists, dataclasses and NumPy values as JSON. NaN and infinities become null."""
+    import msgspec
+
+    plain = json.loads(msgspec.json.encode(value, enc_hook=lambda array: array.tolist()))
+    print(json.dumps(plain, indent=2))
+
+
+def numbers_by_name(option: str, pairs: Sequence[str] | None) -> dict[str, float]:
+    """The values of a repeated option of the form NAME=NUMBER."""
+    found = {}
+    for pair in pairs or ():
+        name, sign, number = pair.rpartition("=")
+        try:
+            found[name] = float(number if sign else "")
+        except ValueError:
+            raise InputError(f"{option} takes NAME=NUMBER, not {pair!r}") from None
+    return found
+
+
+def _reading(
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1252.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar=".|,", help="The decimal mark, if 1,234 is ambiguous.")
+    ] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="dmy|mdy", help="The order, if 01/02/2024 is ambiguous.")
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORD", help="A word that stands for a missing value. Repeatable."),
+    ] = None,
+    text: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to read as categories. Repeatable."),
+    ] = None,
+) -> Reading:
+    return Reading(encoding, decimal, date_order, sheet, tuple(missing or ()), tuple(text or ()))
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading files, gathered into its parameter `reading`.
+
+    Declare that as `*, reading: Reading`, and pass it on to `read_table` or `open_table`.
+    """
+    added = inspect.signature(_reading).parameters
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
+    parameters = [*own, *(one.replace(kind=one.KEYWORD_ONLY) for one in added.values())]
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = _reading(**{name: arguments.pop(name) for name in added})
+        command(**arguments, reading=reading)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_options

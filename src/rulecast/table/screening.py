@@ -1,0 +1,169 @@
+"""Columns that would make a rule look better than it is. Each comes with a sentence to say so."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.table.schema import Column, Table
+from rulecast.table.words import is_blank, number_in
+
+_MIN_ROWS = 20
+_SAMPLE_ROWS = 2_000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(idx|index|row|row.?(num|number|no|names?)|#)$"
+    r"|^unnamed: \d+$|^column\d+$|^__index_level|[\W_](no|nr|number)\.?$)|[a-z](Id|ID)$"
+)
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$")
+
+
+def identifier_columns(table: Table) -> dict[str, str]:
+    """Row numbers and IDs, by name, each with the sentence that says it was left out."""
+    if table.rows < _MIN_ROWS:
+        return {}
+    return {
+        column.name: f"Column {column.name!r} looks like {what} and was left out."
+        f" To use it, name it in keep (--keep)."
+        for column in table.columns
+        if (what := _identifier(table, column))
+    }
+
+
+def _identifier(table: Table, column: Column) -> str | None:
+    if column.kind == "category":
+        count = len(column.categories)
+        if count < _MIN_ROWS:
+            return None
+        missing = table.values[column.name].missing
+        present = table.rows - (0 if missing is None else np.count_nonzero(missing))
+        keyed = count > 0.1 * present and _KEY_NAME.search(column.name)
+        return "an ID or free text" if keyed or count > 0.9 * present else None
+    if column.kind not in ("number", "integer"):
+        return None
+
+    data, missing = table.values[column.name]
+    if (missing is None or not missing[0]) and not float(data[0]).is_integer():
+        return None
+    head = data[:_SAMPLE_ROWS] if missing is None else data[:_SAMPLE_ROWS][~missing[:_SAMPLE_ROWS]]
+    if len(head) < _MIN_ROWS:
+        return None
+    ordered = np.sort(head)
+    distinct = (1 + np.count_nonzero(ordered[1:] != ordered[:-1])) / len(head)
+    keyed = _KEY_NAME.search(column.name)  # Several rows may share a customer's ID.
+    if distinct < (max(0.1, _MIN_ROWS / len(head)) if keyed else 0.95):
+        return None
+    if not (np.isfinite(head) & (head == head.round())).all():
+        return None
+    if keyed or _ID_NAME.search(column.name):
+        return "an ID"
+    # Whole-number measurements repeat long before they fill their range; a counter never does.
+    if distinct < 1 or missing is not None:
+        return None
+    if int(data.max()) - int(data.min()) > table.rows**2 / 20 and not _counts_up(ordered):
+        return None
+    ordered = np.sort(data)
+    if (ordered[1:] == ordered[:-1]).any():
+        return None
+    return "a row number or an ID"
+
+
+def _counts_up(ordered: NDArray[Any]) -> bool:
+    """Whether most steps are the same, as in IDs given out in blocks or in tens."""
+    steps = np.diff(ordered)
+    return bool(np.mean(steps == steps.min()) > 0.8)
+
+
+def likely_leaks(
+    table: Table, y_codes: NDArray[Any], names: Collection[str] | None = None
+) -> dict[str, str]:
+    """Those of the named columns (all, by default) that alone give the label away."""
+    if table.rows < _MIN_ROWS:
+        return {}
+    rows: Any = slice(None)
+    if table.rows > 10 * _SAMPLE_ROWS:
+        rows = _sample_of_each_class(y_codes)
+    labels = y_codes[rows]
+    baseline = len(labels) - np.bincount(labels).max()
+    if baseline < 5:
+        return {}
+    leaks = {}
+    for column in table.columns:
+        if names is None or column.name in names:
+            data, missing = table.values[column.name]
+            absent = None if missing is None else missing[rows]
+            if _gives_away(column, data[rows], absent, labels, allowed=0.02 * baseline):
+                leaks[column.name] = (
+                    f"Column {column.name!r} alone gives the label away: a likely leak. If it is"
+                    " not known when you predict, name it in ignore (--ignore)."
+                )
+    return leaks
+
+
+def _sample_of_each_class(y_codes: NDArray[Any]) -> NDArray[np.intp]:
+    """Rare classes are kept whole, so that a leak of them still shows."""
+    counts = np.bincount(y_codes)
+    share = np.minimum(1, 5 * _SAMPLE_ROWS / len(counts) / np.maximum(counts, 1))
+    draws = np.random.default_rng(0).random(len(y_codes), dtype=np.float32)
+    return np.flatnonzero(draws < share.astype(np.float32)[y_codes])
+
+
+def _gives_away(
+    column: Column,
+    data: NDArray[Any],
+    missing: NDArray[np.bool_] | None,
+    labels: NDArray[Any],
+    allowed: float,
+) -> bool:
+    classes = int(labels.max()) + 1
+    errors = 0
+    if missing is not None and missing.any():
+        errors = np.count_nonzero(missing) - np.bincount(labels[missing]).max()
+        data, labels = data[~missing], labels[~missing]
+    if errors > allowed or not len(data):
+        return bool(errors <= allowed)
+    for cells in _partitions(column, data, labels, classes):
+        pairs, counts = np.unique(cells * classes + labels, return_counts=True)
+        starts = np.flatnonzero(np.diff(pairs // classes, prepend=-1))
+        most = np.maximum.reduceat(counts, starts)
+        # A value seen once predicts its own row and nothing else.
+        if errors + len(labels) - most[most > 1].sum() <= allowed:
+            return True
+    return False
+
+
+def _partitions(
+    column: Column, data: NDArray[Any], labels: NDArray[Any], classes: int
+) -> Iterator[NDArray[np.intp]]:
+    """Ways to group the rows by this column alone: by value, and by a range for each class."""
+    if not column.ordered:
+        yield data.astype(np.intp)
+        return
+    order = np.argsort(data)
+    ordered = data[order]
+    first = np.searchsorted(ordered, ordered)
+    rank = np.empty_like(first)
+    rank[order] = first
+    yield rank
+    sizes = np.bincount(labels, minlength=classes)
+    middles = np.bincount(labels, rank, classes) / np.maximum(sizes, 1)
+    ends = np.cumsum(sizes[np.argsort(middles)])
+    yield np.searchsorted(ends, rank, side="right")
+
+
+def numbers_as_text(table: Table) -> dict[str, str]:
+    """Text columns that hold mostly numbers, on which a user may expect thresholds."""
+    found = {}
+    for column in table.columns:
+        if column.kind == "category" and len(column.categories) > 2:
+            step = 1 + len(column.categories) // 200
+            words = [word for word in column.categories[::step] if not is_blank(word)]
+            others = [word for word in words if number_in(word.replace(",", "")) is None]
+            codes = any(word.isdigit() for word in others)
+            if not codes and len(others) < len(words) / 2:
+                cause = f"it also holds {others[0]!r}" if others else "its type is text"
+                found[column.name] = (
+                    f"Column {column.name!r} holds numbers but is used as categories: {cause}."
+                )
+    return found

@@ -1,0 +1,135 @@
+"""The columns that are not features: labels, groups and weights."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.errors import InputError
+from rulecast.table.cells import Cells, read_cells
+from rulecast.table.schema import Table
+from rulecast.table.words import no_such_column
+
+MAX_CLASSES = 1_000
+_CONTINUOUS = "Rules predict classes: cut it into bands first (Unknown label type: continuous)"
+
+
+def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes, and each row's index among them."""
+    cells = _one_column(y)
+    data, missing = cells.values
+    if not len(data):
+        raise InputError("the target has no rows")
+    _require_present(missing, "the target")
+    classes, codes = _distinct(cells)
+    if cells.kind == "number" and not (np.isfinite(classes) & (classes == classes.round())).all():
+        raise InputError(f"the target is continuous. {_CONTINUOUS}")
+    if len(classes) == 1:
+        raise InputError(f"the target has one class, {classes.tolist()[0]!r}: rules need two")
+    if len(classes) > min(MAX_CLASSES, max(20, 0.6 * len(codes))):
+        counted = f"the target has {len(classes):,} distinct values in {len(codes):,} rows"
+        if cells.kind in ("number", "integer"):
+            raise InputError(f"{counted}, so it looks continuous. {_CONTINUOUS}")
+        raise InputError(f"{counted}: classes must repeat, and the limit is {MAX_CLASSES:,}")
+    return classes, codes
+
+
+def encode_groups(groups: Any) -> NDArray[np.intp]:
+    """Each row's group, counted from 0. A row without one is a group of its own."""
+    cells = read_cells(groups)
+    data, missing = cells.values
+    codes = np.unique(data, return_inverse=True)[1]
+    if missing is None:
+        return codes
+    codes[missing] = len(codes) + np.arange(np.count_nonzero(missing))
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def labels_of(table: Table, name: str) -> NDArray[Any]:
+    """A column as labels: integers stay integers, and text stays text."""
+    cells = _cells_of(table, name)
+    _require_present(cells.values.missing, f"the target {name!r}")
+    if cells.kind in ("number", "integer"):
+        return cells.values.data
+    classes, codes = _distinct(cells)
+    return classes[codes]
+
+
+def groups_of(table: Table, name: str) -> NDArray[np.intp]:
+    """A column as groups; see `encode_groups`."""
+    return encode_groups(_cells_of(table, name))
+
+
+def weights_of(table: Table, name: str) -> NDArray[np.float64]:
+    """A column as sample weights."""
+    cells = _cells_of(table, name)
+    _require_present(cells.values.missing, f"the weight {name!r}")
+    weights = cells.values.data.astype(np.float64)
+    if cells.kind not in ("number", "integer") or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"the weight {name!r} must hold finite numbers, none below 0")
+    return weights
+
+
+def without(table: Table, *names: str | None) -> Table:
+    """The table less some columns: the features, once the target and its kin are taken out."""
+    kept = [column for column in table.columns if column.name not in names]
+    if not kept:
+        raise InputError("the table has no column to make rules from, beside the target")
+    columns = tuple(replace(column, position=place) for place, column in enumerate(kept))
+    return replace(table, columns=columns)
+
+
+def _cells_of(table: Table, name: str) -> Cells:
+    for column in table.columns:
+        if column.name == name:
+            return Cells(column.kind, table.values[name], column.categories)
+    raise InputError(no_such_column([name], [column.name for column in table.columns]))
+
+
+def _one_column(y: Any) -> Cells:
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise InputError(f"y must hold one label for each row, not the name {y!r}")
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif not hasattr(y, "__len__") or len(getattr(y, "shape", ())) > 1:
+        y = np.asarray(y)
+    if isinstance(y, np.ndarray):
+        if y.shape[1:] == (1,):
+            from sklearn.exceptions import DataConversionWarning
+
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            y = y[:, 0]
+        if y.ndim != 1:
+            raise InputError(f"y should be a 1d array of labels, but has shape {y.shape}")
+        if y.dtype.kind in "SU":  # The label "1" is not the label 1.
+            y = y.astype(object)
+    elif str(getattr(y, "dtype", "")) == "category":
+        y = np.asarray(y)  # A pandas categorical of integers has integer labels.
+    return read_cells(y)
+
+
+def _distinct(cells: Cells) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    data = cells.values.data
+    if cells.kind in ("category", "boolean"):
+        used = np.bincount(data, minlength=len(cells.categories)) > 0
+        words = np.array(cells.categories, object) if cells.kind == "category" else np.arange(2) > 0
+        return words[used], (np.cumsum(used) - 1)[data]
+    classes = np.unique(data)
+    codes = np.searchsorted(classes, data)
+    if cells.kind in ("date", "datetime"):
+        unit = "datetime64[D]" if cells.kind == "date" else "datetime64[us]"
+        classes = classes.astype(unit).astype(str).astype(object)
+    return classes, codes
+
+
+def _require_present(missing: NDArray[np.bool_] | None, what: str) -> None:
+    if missing is not None and missing.any():
+        raise InputError(
+            f"{what} is missing in {np.count_nonzero(missing):,} of {len(missing):,} rows,"
+            f" first in row {missing.argmax() + 1:,}: remove those rows or fill them in"
+        )
