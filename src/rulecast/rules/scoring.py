@@ -10,8 +10,8 @@ from rulecast.rules.conditions import Mask
 from rulecast.rules.model import Model
 from rulecast.table.schema import Column, Table, Values
 
-BLOCK_ROWS = 32768  # Long enough to hide NumPy's cost per call.
-COPY_ROWS = 2048  # This many rows of a row-major array stay in cache while each column is copied.
+BLOCK_ROWS = 16384  # Enough to hide NumPy's cost per call, and few enough to stay in cache.
+FEW_ROWS = 512  # Up to here, copying costs more than it saves.
 MAX_DECIMALS = 9
 
 
@@ -143,28 +143,16 @@ def _covers(model: Model, block: Table) -> Iterator[Mask]:
 
 
 def _blocks(model: Model, table: Table) -> Iterator[tuple[slice, Table]]:
-    """The used columns, contiguous, a block of rows at a time. A block reuses the last's memory."""
-    if table.rows <= COPY_ROWS:
+    """The used columns, a block of rows at a time, each copied once so that it is contiguous."""
+    if table.rows <= FEW_ROWS:
         yield slice(None), table
         return
     columns = used_columns(model)
     used = Table(columns, {part.name: table.values[part.name] for part in columns}, table.rows)
-    buffers = {
-        name: np.empty(BLOCK_ROWS, data.dtype)
-        for name, (data, _) in used.values.items()
-        if not data.flags.c_contiguous
-    }
     for start in range(0, table.rows, BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)
         block = used.take(rows)
-        copies = []
-        for name, buffer in buffers.items():
-            data, missing = block.values[name]
-            copies.append((buffer[: block.rows], data))
+        for name, (data, missing) in block.values.items():
             missing = None if missing is None else np.ascontiguousarray(missing)
-            block.values[name] = Values(buffer[: block.rows], missing)
-        for first in range(0, block.rows, COPY_ROWS):
-            part = slice(first, first + COPY_ROWS)
-            for copy, data in copies:
-                copy[part] = data[part]
+            block.values[name] = Values(np.ascontiguousarray(data), missing)
         yield rows, block
