@@ -1,7 +1,7 @@
 """One comparison on one column. Each says what it does with a missing value."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,15 @@ from rulecast.table.schema import Column, Values
 Mask = NDArray[np.bool_]
 
 
+class _Printed:
+    def __str__(self) -> str:
+        from rulecast.rules.text import describe_condition
+
+        return describe_condition(cast("Condition", self))
+
+
 @dataclass(frozen=True)
-class Threshold:
+class Threshold(_Printed):
     """`column <= value` and its kin. Dates are counted as in `Values`."""
 
     column: Column
@@ -28,7 +35,7 @@ class Threshold:
 
 
 @dataclass(frozen=True)
-class Membership:
+class Membership(_Printed):
     """`column is one of categories`, or is none of them. An unseen category is none of them."""
 
     column: Column
@@ -44,7 +51,7 @@ class Membership:
 
 
 @dataclass(frozen=True)
-class Absence:
+class Absence(_Printed):
     """`column is missing` or, where `missing` is false, `column is not missing`."""
 
     column: Column

@@ -50,3 +50,13 @@ class Model:
     path: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # Why there is no rule, columns left out, likely leaks.
     parameters: dict[str, Any] = field(default_factory=dict)  # The estimator's, as JSON values.
+
+    def __str__(self) -> str:
+        from rulecast.rules.text import describe_model
+
+        return describe_model(self)
+
+    def _repr_html_(self) -> str:
+        from rulecast.rules.notebook import model_html
+
+        return model_html(self)

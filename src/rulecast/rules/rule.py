@@ -48,6 +48,11 @@ class Rule:
     base_rate: float | None = None  # The share of `label` among all training rows.
     p_value: float | None = None  # From `find_rules` alone; it allows for the search.
 
+    def __str__(self) -> str:
+        from rulecast.rules.text import describe_rule
+
+        return describe_rule(self)
+
     @property
     def lift(self) -> float | None:
         """Forecast precision over the base rate."""
