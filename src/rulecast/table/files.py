@@ -16,17 +16,20 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
-from rulecast.table.cells import read_cells
+from rulecast.table.cells import Cells, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.frames import MAX_COLUMNS, as_table, positions_of, require_distinct
 from rulecast.table.layout import MAX_LINE_BYTES, Layout, text_layout, workbook_layout
+from rulecast.table.lazy import LazyValues
 from rulecast.table.reading import Reading
-from rulecast.table.schema import Column, Table
+from rulecast.table.schema import Column, Table, Values
 from rulecast.table.spellings import Spellings, listed, literal, survey, trimmed
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike
 
+LAZY_CELLS = 100_000_000  # Past this, the numbers of a Parquet file stay on disk.
 _ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
+_FLOATS = ("float", "double")
 _SQL_TYPES = {"date": "DATE", "datetime": "TIMESTAMP"}
 
 
@@ -45,7 +48,10 @@ def read_table(
     """
     with open_table(path, reading, keep_empty_rows=columns is not None and not also) as file:
         if columns is None:
-            table = file.fetch(file.inferred(file.names))
+            expressions = file.inferred(file.names)
+            if file.delimiter is None and file.count() * len(file.names) > LAZY_CELLS:
+                return _lazy_table(path, file, expressions)
+            table = file.fetch(expressions)
             if not table.rows:
                 raise InputError(f"{path} has a header but no rows")
             return table
@@ -130,10 +136,14 @@ class TableFile:
                     found[name] = f"c{place}::VARCHAR" if text else _stored(place, types[place])
         return found
 
+    def count(self) -> int:
+        """The number of rows."""
+        return int(self.raw.count("*").fetchall()[0][0])
+
     def fetch(self, expressions: dict[str, str]) -> Table:
         """The table that these expressions give."""
         if not expressions:
-            return Table((), {}, self.raw.count("*").fetchall()[0][0])
+            return Table((), {}, self.count())
         relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
         if any(kind.id == "hugeint" for kind in relation.types):  # NumPy would round these.
             relation = relation.project(
@@ -156,6 +166,8 @@ class TableFile:
     def _stored_as(self, place: int, stored_type: str, column: Column) -> str:
         """The SQL for a typed column of a Parquet file, which may not have the model's type."""
         sql = _stored(place, stored_type)
+        if stored_type in _FLOATS:
+            sql = f"nullif({sql}, 'NaN')"
         if (column.kind, stored_type) in (("category", "varchar"), ("boolean", "boolean")):
             return sql
         if column.ordered:
@@ -178,18 +190,51 @@ class TableFile:
         return f"({text})::BOOLEAN" if column.kind == "boolean" else text
 
 
+def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) -> Table:
+    """A Parquet file too large to hold: text is kept as small codes, and numbers on disk."""
+    columns, held = [], {}
+    for place, (name, sql) in enumerate(expressions.items()):
+        relation = file.select({"cell": sql})
+        stored_type = relation.types[0].id
+        if stored_type in _FLOATS or stored_type.endswith(("int", "integer")):
+            columns.append(Column(name, "integer" if "int" in stored_type else "number", place))
+            continue
+        if stored_type == "varchar":
+            cells = _coded(file.connection, relation, f"words{place}")
+        else:
+            cells = read_cells(relation.fetchnumpy()["cell"])
+        columns.append(Column(name, cells.kind, place, cells.categories))
+        held[name] = cells.values
+
+    def read(name: str) -> Values:
+        with open_table(path, file.reading) as again:
+            return again.fetch({name: expressions[name]}).values[name]
+
+    return Table(tuple(columns), LazyValues(held, expressions, read), file.count())
+
+
+def _coded(connection: DuckDBPyConnection, relation: DuckDBPyRelation, name: str) -> Cells:
+    """A column of text, without a Python string for each row."""
+    distinct = relation.filter("cell IS NOT NULL").distinct().fetchall()
+    words = tuple(sorted(word for (word,) in distinct))
+    if not words:
+        return read_cells(relation.project("NULL::FLOAT AS cell").fetchnumpy()["cell"])
+    connection.execute(f"CREATE TYPE {name} AS ENUM ({listed(words)})")
+    codes = relation.project(f"enum_code(cell::{name}) AS code").fetchnumpy()["code"]
+    data, missing = read_cells(codes).values
+    return Cells("category", Values(data if missing is None else data * ~missing, missing), words)
+
+
 def _stored(place: int, stored_type: str) -> str:
     """The SQL that gives a typed column as a data frame's would be read."""
     cell = f"c{place}"
-    if stored_type in ("float", "double"):
-        return f"nullif({cell}, 'NaN')"
     if stored_type == "decimal":
         return f"{cell}::VARCHAR::DOUBLE"  # The nearest double, which a direct cast may miss.
     if stored_type.startswith("timestamp"):
         return f"{cell}::TIMESTAMP"
     if stored_type == "interval":
         return f"epoch({cell}) / 86400"
-    plain = stored_type in ("boolean", "date", "varchar") or stored_type.endswith(
+    plain = stored_type in (*_FLOATS, "boolean", "date", "varchar") or stored_type.endswith(
         ("int", "integer")
     )
     return cell if plain else f"{cell}::VARCHAR"
@@ -217,6 +262,7 @@ def _connect(scratch: str) -> DuckDBPyConnection:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
+            "enable_external_file_cache": False,
             "temp_directory": scratch,
         }
     )

@@ -5,7 +5,7 @@ import datetime as dt
 import gzip
 import io
 import json
-import shutil
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -40,10 +40,10 @@ def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
     with opened(path, "rb") as stream:
         head = stream.read(MAX_LINE_BYTES)
     encoding = reading.encoding or json.detect_encoding(head)
-    if encoding != "utf-8" or _odd_line_ends(head):
+    if encoding != "utf-8" or _has_odd_lines(head):
         copy = scratch / "text.csv"
         with opened(path, "rt", encoding=encoding) as text, _new_text(copy) as written:
-            shutil.copyfileobj(text, written)
+            written.writelines(line if line.strip(" \n") else "\n" for line in text)
         path, gzipped, opened = copy, False, open
 
     with opened(path, "rt", encoding="utf-8", newline="") as text:
@@ -60,7 +60,10 @@ def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
     return _layout(path, gzipped, delimiter, splits[delimiter])
 
 
-def _odd_line_ends(head: bytes) -> bool:
+def _has_odd_lines(head: bytes) -> bool:
+    """Whether line ends are mixed, or a line holds only spaces. DuckDB refuses both."""
+    if re.search(rb"\n +(\r|\n|$)", head):
+        return True
     both = head.count(b"\r\n")
     return b"\r" in head and (both < head.count(b"\n") or both < head.count(b"\r", 0, -1))
 

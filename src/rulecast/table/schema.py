@@ -1,5 +1,6 @@
 """What a table is once it has been read: named, typed columns of plain arrays."""
 
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -47,7 +48,7 @@ class Table:
     """Typed columns of equal length. `named` is false for a bare array: x0, x1 and so on."""
 
     columns: tuple[Column, ...]
-    values: dict[str, Values]
+    values: MutableMapping[str, Values]  # Of a very large file, each is read when asked for.
     rows: int
     named: bool = True
 

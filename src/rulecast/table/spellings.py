@@ -57,12 +57,23 @@ _NUMBER_FORMS = {
 _SURE_OF_MARK = {".": ("plain.", "dressed."), ",": ("dressed,",)}
 _DATE_FORMS = ("iso", "date", "dmy", "mdy", "unsure date", "unsure century")
 _BLANK_FORMS = ("blank", "dash")
+_NOT_VALUES = (*_BLANK_FORMS, "padded")
+_FRACTIONS = ("unsure.", "unsure,", "plain.", "dressed.", "dressed,")
+_TOTALS = ("total", "total:", "totals", "grand total", "sum")
+# The commonest spellings of numbers, each under one cell that stands for them all.
+_USUAL = {
+    "0.5": r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?",
+    "1": r"-?(0|[1-9]\d{0,17})",
+    "1.234": r"-?[1-9]\d{0,2}\.\d{3}",
+    "0,5": r"-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d{3})",
+    "1,234": r"-?[1-9]\d{0,2},\d{3}",
+}
 
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?"
 _DOTTED = r"\d\d?\. ?\d\d?\. ?\d{4}( .*)?|\d\d\.\d\d\.\d\d( .*)?"
 _SPELLED = (
-    rf"{_DOTTED}|\d{{4}}\.\d\d\.\d\d( .*)?|(\d\d?[-/]\d\d?[-/]|\d\d?[-. /]*\pL{{3,9}}[-., /]*"
-    r"|\pL{3,9}[-. ]+\d\d?[-, ]+)(\d\d|\d{4})(,? .*)?"
+    rf"{_DOTTED}|\d{{4}}\.\d\d\.\d\d( .*)?|(\d\d?[-/]\d\d?[-/]|\d\d?[-. /]*[A-Za-z]{{3,9}}[-., /]*"
+    r"|[A-Za-z]{3,9}[-. ]+\d\d?[-, ]+)(\d\d|\d{4})(,? .*)?"
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p")
 _NAMED_MONTHS = ("%d %b", "%d %B", "%b %d", "%B %d")
@@ -105,7 +116,11 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
     numbers = " ".join(
         f"WHEN {_matches('cell', pattern)} THEN '{form}'" for form, pattern in _NUMBER_FORMS.items()
     )
-    usual = f"NOT list_contains([{listed(missing)}]::VARCHAR[], cell)" if missing else "true"
+    usual = " ".join(
+        f"WHEN {_matches('cell', pattern)} THEN '{sample}'" for sample, pattern in _USUAL.items()
+    )
+    if missing:
+        usual = f"WHEN lower(cell) IN ({listed(missing)}) THEN cell {usual}"
     query = f"""
         WITH cells AS (
             SELECT unnest({list(found)}) AS place,
@@ -114,8 +129,7 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
         ), counted AS (
             -- The usual numbers are not told apart, so that their number costs no memory.
             SELECT place, count(*) AS cells, min(cell) AS first, max(cell) AS last, CASE
-                WHEN {usual} AND {_matches("cell", _USUAL_NUMBER)}
-                THEN CASE WHEN contains(cell, '.') THEN '0.5' ELSE '1' END ELSE cell END AS key
+                {usual} ELSE cell END AS key
             FROM cells WHERE cell IS NOT NULL GROUP BY place, key
         ), words AS (
             SELECT *, {trimmed("key")} AS cell, {_matches("cell", _SPELLED)} AS spelled,
@@ -127,6 +141,7 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
                 WHEN lower({trimmed("first")}) IN ({listed([*MISSING_AMONG_TEXT, *missing])})
                     THEN 'blank'
                 WHEN lower(cell) IN ({listed(MISSING_AMONG_NUMBERS)}) THEN 'dash'
+                WHEN place = 0 AND lower(cell) IN ({listed(_TOTALS)}) THEN 'total'
                 WHEN lower(cell) IN ('true', 'false') THEN 'boolean'
                 WHEN {_matches("cell", "[A-Z]{2,4}")} THEN 'capitals'
                 WHEN {_matches("cell", _ISO)} AND {_iso_moment("cell")} IS NOT NULL THEN 'iso'
@@ -150,10 +165,6 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
     return dict(found)
 
 
-# Not 1.234, which may be a thousand and more.
-_USUAL_NUMBER = r"-?(0|[1-9]\d{0,17}|\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})"
-
-
 class Spellings:
     """The SQL that reads each text column of one file, given the forms found in all of them."""
 
@@ -171,6 +182,11 @@ class Spellings:
     def inferred(self, position: int) -> str:
         """Read a column as what it holds. A few words among many numbers are an error."""
         forms = self.forms[position]
+        if "total" in forms and forms["total"].cells == 1:
+            raise InputError(
+                f"the row {forms['total'].example!r} looks like a sum of the others."
+                " Remove it or, if it is data, use --text for the column"
+            )
         filled = {form: seen for form, seen in forms.items() if form not in _NOT_VALUES}
         if filled.keys() == {"boolean"}:
             return self._boolean(position)
@@ -204,7 +220,8 @@ class Spellings:
                     f"it holds {seen.example!r}, but the model was fitted on {wanted}."
                     " Correct that, or use --missing"
                 )
-        return self._number(position) if numeric else self._moment(position)
+        whole = column.kind == "integer"
+        return self._number(position, whole) if numeric else self._moment(position)
 
     def text(self, position: int, known: tuple[str, ...] | None = None) -> str:
         """Read a column as categories. One that a model knows is never taken for missing."""
@@ -247,7 +264,7 @@ class Spellings:
             f" {cell} IS NOT NULL THEN error('a column of true and false holds ' || {cell}) END"
         )
 
-    def _number(self, position: int) -> str:
+    def _number(self, position: int, whole: bool = False) -> str:
         forms, cell = self.forms[position], self._present(position)
         numbers = forms.keys() & _NUMBER_FORMS.keys()
         if numbers <= {"integer", "long", "code"}:
@@ -255,7 +272,7 @@ class Spellings:
         units = {unit for form in numbers for unit in forms[form].units}
         if len(units - {""}) > 1 or {"", "%"} <= units:
             raise InputError(f"it mixes units: {' and '.join(sorted(u or 'none' for u in units))}")
-        mark = self._decimal_mark(forms)
+        mark = self._decimal_mark(forms, whole)
         if (
             mark == "."
             and numbers.isdisjoint(("markless", "dressed.", "unsure,"))
@@ -266,7 +283,7 @@ class Spellings:
         bare = f"regexp_replace({cell}, {literal(ignored)}, '', 'g')"
         return f"translate({bare}, '(−,', '--.')::DOUBLE"
 
-    def _decimal_mark(self, forms: Forms) -> str:
+    def _decimal_mark(self, forms: Forms, whole: bool) -> str:
         sure = {
             mark: forms[form].example
             for mark, telling in _SURE_OF_MARK.items()
@@ -285,6 +302,8 @@ class Spellings:
         if len(habits) == 1 and habits[0] in (usual, *unsure):
             return habits[0]
         if not habits and unsure == [usual]:
+            return usual
+        if whole and usual not in unsure:  # The model has seen no fraction in this column.
             return usual
         example = forms[f"unsure{unsure[0]}"].example
         raise InputError(
@@ -316,7 +335,3 @@ class Spellings:
             f"{forms['unsure date'].example!r} may have the day or the month first:"
             " say which with --date-order dmy or --date-order mdy"
         )
-
-
-_NOT_VALUES = (*_BLANK_FORMS, "padded")
-_FRACTIONS = ("unsure.", "unsure,", "plain.", "dressed.", "dressed,")
