@@ -1,1 +1,1 @@
-"""Nearest neighbours."""
+from rulecast.neighbors.cross_validation import complete_cv, learning_curve

@@ -1,0 +1,234 @@
+"""Complete cross-validation of kNN: the mean test error over all splits, from one search."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rulecast.errors import InputError
+from rulecast.neighbors.checks import (
+    Floats,
+    Integers,
+    Ties,
+    check_choice,
+    check_k,
+    check_positions,
+    check_table,
+    check_train_size,
+)
+from rulecast.neighbors.distances import Metric
+from rulecast.neighbors.search import Index, Neighborhoods, count_classes
+from rulecast.neighbors.splits import RankLaw
+from rulecast.neighbors.votes import Tested, make_plan, vote_errors
+
+TOLERANCE = 1e-12
+TESTED_AT_ONCE = 512  # Between these, Python can answer Ctrl-C.
+
+
+@dataclass(frozen=True)
+class CompleteCV:
+    """Mean test errors over all splits. The last axis of every array follows `k`.
+
+    Each exact value lies between the one given and that plus `truncation`.
+    """
+
+    k: Integers
+    train_size: int
+    error: Floats
+    truncation: Floats = field(repr=False)
+    depth: Integers = field(repr=False)  # How many neighbours of each row were used.
+    row_error: Floats = field(repr=False)
+    classes: NDArray[Any] = field(repr=False)
+    class_error: Floats = field(repr=False)
+    profile: Floats = field(repr=False)  # P(k, m) in row m - 1; NaN below k and past the depth.
+
+    @property
+    def best_k(self) -> int:
+        """The smallest k whose error is the lowest, but for rounding."""
+        highest = self.error + self.truncation
+        return int(self.k[highest <= highest.min() + 10 * TOLERANCE].min())
+
+    @property
+    def best_error(self) -> float:
+        return float(self.error[self.k == self.best_k][0])
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    """Mean test errors over all splits: a row for each training size and a column for each k.
+
+    Where k is above the training size, the error is NaN.
+    """
+
+    train_sizes: Integers
+    k: Integers
+    error: Floats
+    truncation: Floats = field(repr=False)
+
+
+def complete_cv(
+    X: ArrayLike,
+    y: ArrayLike,
+    k: int | Iterable[int] | None = None,
+    train_size: float = 0.9,
+    ties: Ties = "average",
+    *,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    prototypes: ArrayLike | None = None,
+    tolerance: float = TOLERANCE,
+    depth: int | None = None,
+    n_jobs: int | None = None,
+) -> CompleteCV:
+    """The mean test error of kNN over every way to choose `train_size` training rows.
+
+    Parameters
+    ----------
+    X : the rows, or a square matrix of distances if `metric` is "precomputed".
+    y : their classes. A tied vote goes to the smallest.
+    k : one or more numbers of neighbours. By default 1 to 30, as far as the training size allows.
+    train_size : a count if an int, a share if a float.
+    ties : "average" over every order of equally distant rows, or the lower "index" first.
+    metric, metric_params : as in scikit-learn's `NearestNeighbors`.
+    prototypes : the only rows that may vote. Fewer than k of them in training counts as an error.
+    tolerance : look at enough neighbours to leave out no more than this.
+    depth : look at this many neighbours instead.
+    n_jobs : threads, as in joblib.
+    """
+    distance = Metric(metric, metric_params)
+    rows, classes, labels = check_table(X, y, metric)
+    kept = None if prototypes is None else check_positions(prototypes, len(rows), "prototypes")
+    index = Index(rows, labels, distance, kept)
+    return cross_validate(index, classes, k, train_size, ties, tolerance, depth, n_jobs)
+
+
+def cross_validate(
+    index: Index,
+    classes: NDArray[Any],
+    k: int | Iterable[int] | None,
+    train_size: float,
+    ties: Ties = "average",
+    tolerance: float = TOLERANCE,
+    depth: int | None = None,
+    n_jobs: int | None = None,
+) -> CompleteCV:
+    """`complete_cv` on rows that are already indexed."""
+    check_choice(ties, "ties", get_args(Ties))
+    if not 0 <= tolerance < 1:
+        raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}.")
+    rows = len(index.labels)
+    size = check_train_size(train_size, rows)
+    asked = check_k(k, size)
+    rising, places = np.unique(asked, return_inverse=True)
+    law = RankLaw(rows, size, rising)
+    if depth is None:
+        depths = np.maximum.accumulate(law.depths(tolerance))
+    elif isinstance(depth, Integral) and depth >= rising[-1]:
+        depths = np.full(len(rising), min(depth, rows - 1))
+    else:
+        raise InputError(f"depth must be a whole number, at least k={rising[-1]}, not {depth}.")
+
+    weights = law.weights(depths)
+    row_error, profile = _errors(index, rising, depths, weights, ties, n_jobs)
+    class_error = np.zeros((len(classes), len(rising)))
+    np.add.at(class_error, index.labels, row_error)
+    ranks = np.arange(1, len(profile) + 1)[:, None]
+    return CompleteCV(
+        k=asked,
+        train_size=size,
+        error=(weights * profile).sum(axis=0).clip(0, 1)[places],
+        truncation=law.left_out(depths)[places],
+        depth=depths[places],
+        row_error=row_error[:, places],
+        classes=classes,
+        class_error=(class_error / np.bincount(index.labels)[:, None])[:, places],
+        profile=np.where((ranks >= rising) & (ranks <= depths), profile, np.nan)[:, places],
+    )
+
+
+def _errors(
+    index: Index, k: Integers, depths: Integers, weights: Floats, ties: Ties, n_jobs: int | None
+) -> tuple[Floats, Floats]:
+    """Each row's error for each k, and the mean of P(k, m)."""
+    plan = make_plan(k, depths, weights)
+    labels, reach = index.labels, int(depths[-1]) + 1  # A row finds itself too.
+    sites, own_site = index.voters(ties)
+    # Rows at one place have one fate if they are alike in class and in being able to vote.
+    kinds = np.arange(len(labels)) if ties == "index" else 2 * labels + (own_site >= 0)
+    fates, fate_of_row = count_classes(index.place_of_row, kinds)
+    example = np.empty(len(fates.count), np.int64)
+    example[fate_of_row] = np.arange(len(labels))
+    classes = int(labels.max()) + 1
+
+    def score(block: Neighborhoods) -> tuple[Integers, Floats, Floats]:
+        block = index.break_ties(block, reach, ties)
+        first, counts = fates.start[block.queries], np.diff(fates.start)[block.queries]
+        query = np.repeat(np.arange(len(counts)), counts)
+        chosen = np.arange(len(query)) + (first - np.cumsum(counts) + counts)[query]
+        rows = example[chosen]
+        tested = Tested(query, labels[rows], own_site[rows], fates.count[chosen])
+        errors, profile = np.zeros((len(rows), len(k))), np.zeros_like(weights)
+        for start in range(0, len(rows), TESTED_AT_ONCE):
+            part = slice(start, start + TESTED_AT_ONCE)
+            some = Tested(*(column[part] for column in tested))
+            errors[part], total = vote_errors(block.sites, block.ranks, sites, some, plan, classes)
+            profile += total
+        return chosen, errors, profile
+
+    errors, profile = np.empty((len(example), len(k))), np.zeros_like(weights)
+    for chosen, block_errors, block_profile in index.map(score, index.places, reach, n_jobs):
+        errors[chosen] = block_errors
+        profile += block_profile
+    return errors.clip(0, 1)[fate_of_row], (profile / len(labels)).clip(0, 1)
+
+
+def learning_curve(
+    X: ArrayLike,
+    y: ArrayLike,
+    k: int | Iterable[int] = 1,
+    train_sizes: Iterable[float] | None = None,
+    ties: Ties = "average",
+    *,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    prototypes: ArrayLike | None = None,
+    tolerance: float = TOLERANCE,
+    n_jobs: int | None = None,
+) -> LearningCurve:
+    """`complete_cv` at many training sizes, from one search. By default at every size from k up.
+
+    The smallest size sets the depth of the search, so the whole curve takes time, but not
+    memory, in proportion to the square of the rows. The other parameters are `complete_cv`'s.
+    """
+    distance = Metric(metric, metric_params)
+    rows, classes, labels = check_table(X, y, metric)
+    kept = None if prototypes is None else check_positions(prototypes, len(rows), "prototypes")
+    given = [len(rows) - 1] if train_sizes is None else list(train_sizes)
+    if not given:
+        raise InputError("train_sizes is empty.")
+    sizes = np.array([check_train_size(size, len(rows)) for size in given])
+    asked = check_k(k, sizes.max())
+    if train_sizes is None:
+        sizes = np.arange(asked.min(), len(rows))
+    smallest = max(sizes.min(), asked.max())
+    depth = len(rows) if smallest > sizes.min() else None
+    index = Index(rows, labels, distance, kept)
+    result = cross_validate(index, classes, asked, smallest, ties, tolerance, depth, n_jobs)
+    return curve_from_profile(result, sizes)
+
+
+def curve_from_profile(result: CompleteCV, sizes: Integers) -> LearningCurve:
+    """The errors at other training sizes. Below the result's own size, the truncation grows."""
+    error, truncation = np.full((2, len(sizes), len(result.k)), np.nan)
+    profile = np.nan_to_num(result.profile)
+    for place, size in enumerate(sizes):
+        fits = result.k <= size
+        if fits.any():
+            law = RankLaw(len(result.row_error), size, result.k[fits])
+            weights = law.weights(result.depth[fits])
+            error[place, fits] = (weights * profile[: len(weights), fits]).sum(axis=0)
+            truncation[place, fits] = law.left_out(result.depth[fits])
+    return LearningCurve(sizes, result.k, error, truncation)
