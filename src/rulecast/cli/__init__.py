@@ -39,7 +39,11 @@ def _options(
 
 
 # Each is the function `command` of the module of that name, in the order that --help lists them.
-COMMANDS: list[str] = []
+COMMANDS: list[str] = [
+    "fit",
+    "show",
+    "find",
+]
 for _name in COMMANDS:
     app.command(_name)(import_module(f"rulecast.cli.{_name}").command)
 

@@ -40,15 +40,16 @@ def read_table(
     *,
     named: bool | None = None,
     also: Sequence[str] = (),
+    unused: Sequence[str] = (),
 ) -> Table:
     """A whole file, typed by what it holds, or a model's `columns` and those named in `also`.
 
     Rows of empty cells are left out, unless only a model's columns are asked for: a prediction
-    is owed for each row.
+    is owed for each row. Columns named in `unused` come back empty, whatever they hold.
     """
     with open_table(path, reading, keep_empty_rows=columns is not None and not also) as file:
         if columns is None:
-            expressions = file.inferred(file.names)
+            expressions = file.inferred(file.names, unused)
             if file.delimiter is None and file.count() * len(file.names) > LAZY_CELLS:
                 return _lazy_table(path, file, expressions)
             table = file.fetch(expressions)
@@ -118,19 +119,22 @@ class TableFile:
             found[column.name] = f"({sql})::{cast}" if cast else sql
         return found
 
-    def inferred(self, names: Sequence[str]) -> dict[str, str]:
+    def inferred(self, names: Sequence[str], unused: Sequence[str] = ()) -> dict[str, str]:
         """The SQL that reads each of these columns as what it holds."""
         require_distinct(self.names, names)
         index = {name: place for place, name in enumerate(self.names)}
-        if absent := [name for name in (*names, *self.reading.text) if name not in index]:
+        if absent := [name for name in (*names, *unused, *self.reading.text) if name not in index]:
             raise InputError(no_such_column(absent, self.names))
         types = [kind.id for kind in self.raw.types]
-        spellings = self._spellings([index[name] for name in names] if self.delimiter else [])
+        used = [index[name] for name in names if name not in unused]
+        spellings = self._spellings(used if self.delimiter else [])
         found = {}
         for name in names:
             place, text = index[name], name in self.reading.text
             with _about(name):
-                if self.delimiter:
+                if name in unused:
+                    found[name] = "NULL::FLOAT"
+                elif self.delimiter:
                     found[name] = spellings.text(place) if text else spellings.inferred(place)
                 else:
                     found[name] = f"c{place}::VARCHAR" if text else _stored(place, types[place])

@@ -123,25 +123,24 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
         usual = f"WHEN lower(cell) IN ({listed(missing)}) THEN cell {usual}"
     query = f"""
         WITH cells AS (
-            SELECT unnest({list(found)}) AS place,
-                   unnest([{", ".join(f"c{position}" for position in found)}]) AS cell
-            FROM raw
+            UNPIVOT (SELECT {", ".join(f"c{position}" for position in found)} FROM raw)
+            ON * INTO NAME place VALUE cell
         ), counted AS (
             -- The usual numbers are not told apart, so that their number costs no memory.
             SELECT place, count(*) AS cells, min(cell) AS first, max(cell) AS last, CASE
                 {usual} ELSE cell END AS key
-            FROM cells WHERE cell IS NOT NULL GROUP BY place, key
+            FROM cells GROUP BY place, key
         ), words AS (
             SELECT *, {trimmed("key")} AS cell, {_matches("cell", _SPELLED)} AS spelled,
                 CASE WHEN spelled THEN {_spelled_moment("cell", "dmy")} END AS dmy,
                 CASE WHEN spelled THEN {_spelled_moment("cell", "mdy")} END AS mdy
             FROM counted
         )
-        SELECT place, CASE
+        SELECT place[2:]::INTEGER, CASE
                 WHEN lower({trimmed("first")}) IN ({listed([*MISSING_AMONG_TEXT, *missing])})
                     THEN 'blank'
                 WHEN lower(cell) IN ({listed(MISSING_AMONG_NUMBERS)}) THEN 'dash'
-                WHEN place = 0 AND lower(cell) IN ({listed(_TOTALS)}) THEN 'total'
+                WHEN place = 'c0' AND lower(cell) IN ({listed(_TOTALS)}) THEN 'total'
                 WHEN lower(cell) IN ('true', 'false') THEN 'boolean'
                 WHEN {_matches("cell", "[A-Z]{2,4}")} THEN 'capitals'
                 WHEN {_matches("cell", _ISO)} AND {_iso_moment("cell")} IS NOT NULL THEN 'iso'
@@ -162,7 +161,7 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
         found[place][form] = Seen(cells, distinct, example.strip(), units)
         if padded:
             found[place]["padded"] = Seen(0, 0, example, [])
-    return dict(found)
+    return {position: dict(sorted(forms.items())) for position, forms in found.items()}
 
 
 class Spellings:

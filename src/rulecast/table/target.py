@@ -1,6 +1,7 @@
 """The columns that are not features: labels, groups and weights."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.table.cells import Cells, read_cells
-from rulecast.table.schema import Table
-from rulecast.table.words import no_such_column
+from rulecast.table.cells import Cells, read_cells, text_of
+from rulecast.table.schema import Label, Table
+from rulecast.table.words import no_such_column, some_of
 
 MAX_CLASSES = 1_000
 _CONTINUOUS = "Rules predict classes: cut it into bands first (Unknown label type: continuous)"
@@ -34,6 +35,14 @@ def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
             raise InputError(f"{counted}, so it looks continuous. {_CONTINUOUS}")
         raise InputError(f"{counted}: classes must repeat, and the limit is {MAX_CLASSES:,}")
     return classes, codes
+
+
+def class_named(word: str, classes: Sequence[Label]) -> Label:
+    """The class that a user's word names: "1" may be the number 1, and "True" a boolean."""
+    for label in classes:
+        if word in (str(label), text_of(label)):
+            return label
+    raise InputError(f"the target has no class {word!r}; it has {some_of(classes)}")
 
 
 def encode_groups(groups: Any) -> NDArray[np.intp]:

@@ -1,0 +1,64 @@
+"""`rulecast show`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rulecast.cli import learning, options
+from rulecast.errors import InputError
+from rulecast.writing import check_output
+
+if TYPE_CHECKING:
+    from rulecast.rules.model import Model
+
+
+def command(
+    model_file: options.ModelFile,
+    path: Annotated[
+        bool, typer.Option("--path", help="List the smaller models: size against accuracy.")
+    ] = False,
+    max_rules: learning.MaxRules = None,
+    max_total_conditions: learning.MaxTotalConditions = None,
+    output: options.Output = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a saved model, or take a smaller one from it.
+
+    With --max-rules or --max-total-conditions it prints a smaller model from the same fit,
+    which --output saves.
+    """
+    from rulecast.rules.storage import load, save
+    from rulecast.rules.text import describe_path
+
+    shrink = (max_rules, max_total_conditions) != (None, None)
+    if output is not None and not shrink:
+        raise InputError(
+            "--output saves a smaller model: add --max-rules or --max-total-conditions"
+        )
+    check_output(output, model_file)
+    model = load(model_file)
+    if (path or shrink) and not model.path:
+        raise InputError(f"{model_file} holds no smaller models: only a fitted model does")
+    if shrink:
+        from rulecast.rules.path import smaller
+
+        model = smaller(model, max_rules=max_rules, max_conditions=max_total_conditions)
+    if output is not None:
+        save(model, output)
+    if not path:
+        print_model(model, as_json)
+    elif as_json:
+        options.say_json(model.path)
+    else:
+        options.say(describe_path(model))
+
+
+def print_model(model: "Model", as_json: bool) -> None:
+    """As text or, in JSON, as its file, which is thus a model file too."""
+    from rulecast.rules.storage import dumps
+
+    if as_json:
+        options.say_json(json.loads(dumps(model)))
+    else:
+        options.say(model)
