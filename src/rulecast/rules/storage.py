@@ -141,7 +141,9 @@ def load(path: PathLike) -> Model:
 
 def dumps(model: Model) -> str:
     """A model as JSON, with one rule, column or step on each line."""
-    fields = {name: getattr(model, name, FORMAT) for name in _File.__struct_fields__}
+    fields: dict[str, Any] = {
+        name: getattr(model, name, FORMAT) for name in _File.__struct_fields__
+    }
     fields["rules"] = [rule_record(rule) for rule in model.rules]
     fields["columns"] = [_Column(**vars(column)) for column in model.columns]
     encode = msgspec.json.Encoder(enc_hook=operator.methodcaller("tolist")).encode
@@ -263,7 +265,7 @@ def _model(file: _File) -> Model:
         )
         for number, rule in enumerate(file.rules, 1)
     )
-    fields = msgspec.structs.asdict(file) | {
+    fields: dict[str, Any] = msgspec.structs.asdict(file) | {
         "columns": tuple(columns.values()),
         "rules": rules,
         "forecast": _made(AccuracyForecast, file.forecast),

@@ -370,6 +370,8 @@ def _cause(error: BaseException) -> str:
     text = str(error)
     if isinstance(error, UnicodeError) or "Invalid unicode" in text:
         return f"it is not {getattr(error, 'encoding', 'utf-8')} text: {_ENCODING_ADVICE}"
+    if "state machine" in text:
+        return "its line ends or quotation marks change part way through"
     if line := re.search(r"CSV Error on Line: (\d+)", text):
         if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
             more = "more" if int(counts[2]) > int(counts[1]) else "fewer"

@@ -81,7 +81,7 @@ def workbook_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
             one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible
         ]
         names = shown if reading.sheet is None else [reading.sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise InputError(f"it is not a workbook that can be read: {error}") from None
     tables = [name for name in names if sheets[name].height > 1 and sheets[name].width > 1]
@@ -90,7 +90,9 @@ def workbook_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
     rows = sheets[(tables or names)[0]].to_python()
     copy = scratch / "sheet.csv"
     with _new_text(copy) as written:
-        csv.writer(written).writerows([_cell_text(cell) for cell in row] for row in rows)
+        csv.writer(written, lineterminator="\n").writerows(
+            [_cell_text(cell) for cell in row] for row in rows
+        )
     first = [[_cell_text(cell) for cell in row] for row in rows[:_ROWS_SEEN]]
     return _layout(copy, False, ",", first)
 
@@ -106,7 +108,7 @@ def _cell_text(cell: object) -> str:
         return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
     if isinstance(cell, dt.timedelta):
         return _cell_text(cell / dt.timedelta(days=1))
-    return str(cell)
+    return re.sub("\r\n?", "\n", cell) if isinstance(cell, str) else str(cell)
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
@@ -138,6 +140,12 @@ def _all_numbers(rows: Sequence[Sequence[str]], width: int) -> bool:
     return all(number_in(cell, codes=True) is not None for cell in cells)
 
 
+def _is_caption(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row stops short of the one below it, which is words throughout."""
+    short = len(row) < len(below) or not row[-1]
+    return short and bool(below) and all(re.search(r"[^\W\d]", cell) for cell in below)
+
+
 def _layout(path: Path, gzipped: bool, delimiter: str, rows: Sequence[Sequence[str]]) -> Layout:
     """The header is the first row that is full enough. A title has a cell or two, padded or not."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -147,6 +155,7 @@ def _layout(path: Path, gzipped: bool, delimiter: str, rows: Sequence[Sequence[s
     fullest = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
     for place, row in enumerate(rows):
         index_first = len(row) == 2 and filled[place] == 1 and not row[0]
-        if filled[place] and (filled[place] > fullest / 2 or index_first):
+        below = next((later for later in rows[place + 1 :] if any(later)), ())
+        if (filled[place] > fullest / 2 or index_first) and not _is_caption(row, below):
             return Layout(path, gzipped, delimiter, place + 1, [cell.strip() for cell in row])
     raise InputError("it has no header row")

@@ -1,7 +1,7 @@
 """Columns that would make a rule look better than it is. Each comes with a sentence to say so."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ def likely_leaks(
     if table.rows < _MIN_ROWS:
         return {}
     rows: Any = slice(None)
-    if table.rows > 10 * _SAMPLE_ROWS:
+    if table.rows > _SAMPLE_ROWS:
         rows = _sample_of_each_class(y_codes)
     labels = y_codes[rows]
     baseline = len(labels) - np.bincount(labels).max()
@@ -104,8 +104,9 @@ def likely_leaks(
 def _sample_of_each_class(y_codes: NDArray[Any]) -> NDArray[np.intp]:
     """Rare classes are kept whole, so that a leak of them still shows."""
     counts = np.bincount(y_codes)
-    share = np.minimum(1, 5 * _SAMPLE_ROWS / len(counts) / np.maximum(counts, 1))
-    draws = np.random.default_rng(0).random(len(y_codes), dtype=np.float32)
+    share = np.minimum(1, max(_SAMPLE_ROWS / len(counts), 50) / np.maximum(counts, 1))
+    # An unusual seed: with the one that made a user's labels, the draws would follow them.
+    draws = np.random.default_rng(0x5CA1AB1E).random(len(y_codes), dtype=np.float32)
     return np.flatnonzero(draws < share.astype(np.float32)[y_codes])
 
 
@@ -116,40 +117,36 @@ def _gives_away(
     labels: NDArray[Any],
     allowed: float,
 ) -> bool:
-    classes = int(labels.max()) + 1
-    errors = 0
+    """Whether a label for each value, or a range for each class, errs on `allowed` rows at most."""
     if missing is not None and missing.any():
-        errors = np.count_nonzero(missing) - np.bincount(labels[missing]).max()
+        allowed -= np.count_nonzero(missing) - np.bincount(labels[missing]).max()
         data, labels = data[~missing], labels[~missing]
-    if errors > allowed or not len(data):
-        return bool(errors <= allowed)
-    for cells in _partitions(column, data, labels, classes):
-        pairs, counts = np.unique(cells * classes + labels, return_counts=True)
-        starts = np.flatnonzero(np.diff(pairs // classes, prepend=-1))
-        most = np.maximum.reduceat(counts, starts)
-        # A value seen once predicts its own row and nothing else.
-        if errors + len(labels) - most[most > 1].sum() <= allowed:
-            return True
-    return False
-
-
-def _partitions(
-    column: Column, data: NDArray[Any], labels: NDArray[Any], classes: int
-) -> Iterator[NDArray[np.intp]]:
-    """Ways to group the rows by this column alone: by value, and by a range for each class."""
-    if not column.ordered:
-        yield data.astype(np.intp)
-        return
+    if allowed < 0 or not len(data):
+        return allowed >= 0
     order = np.argsort(data)
-    ordered = data[order]
-    first = np.searchsorted(ordered, ordered)
-    rank = np.empty_like(first)
-    rank[order] = first
-    yield rank
-    sizes = np.bincount(labels, minlength=classes)
-    middles = np.bincount(labels, rank, classes) / np.maximum(sizes, 1)
+    data, labels = data[order], labels[order]
+    tied, changed = data[1:] == data[:-1], labels[1:] != labels[:-1]
+    # An error explains two changes of label at most, which rules out most columns at once.
+    if np.count_nonzero(tied & changed) > 2 * allowed:
+        return False
+    repeats = 2 * np.count_nonzero(tied) >= len(data) - allowed
+    if repeats and _errors(np.cumsum(np.append(0, ~tied)), labels) <= allowed:
+        return True
+    sizes = np.bincount(labels)
+    if not column.ordered or np.count_nonzero(changed) > len(sizes) + 2 * allowed:
+        return False
+    ranks = np.searchsorted(data, data)
+    middles = np.bincount(labels, ranks) / np.maximum(sizes, 1)
     ends = np.cumsum(sizes[np.argsort(middles)])
-    yield np.searchsorted(ends, rank, side="right")
+    return _errors(np.searchsorted(ends, ranks, side="right"), labels) <= allowed
+
+
+def _errors(groups: NDArray[np.intp], labels: NDArray[Any]) -> int:
+    """The rows that their group's commonest label gets wrong. A group of one predicts nothing."""
+    classes = int(labels.max()) + 1
+    pairs, counts = np.unique(groups * classes + labels, return_counts=True)
+    most = np.maximum.reduceat(counts, np.flatnonzero(np.diff(pairs // classes, prepend=-1)))
+    return int(len(labels) - most[most > 1].sum())
 
 
 def numbers_as_text(table: Table) -> dict[str, str]:

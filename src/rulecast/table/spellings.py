@@ -5,7 +5,7 @@ a file's columns by position: c0, c1 and so on.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from duckdb import DuckDBPyRelation
 
@@ -157,7 +157,8 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
             min(first), list(DISTINCT regexp_extract(cell, '{_UNIT}')),
             bool_or(cell <> key)
         FROM words GROUP BY ALL"""
-    for place, form, cells, distinct, example, units, padded in raw.query("raw", query).fetchall():
+    counts = cast(DuckDBPyRelation, raw.query("raw", query)).fetchall()
+    for place, form, cells, distinct, example, units, padded in counts:
         found[place][form] = Seen(cells, distinct, example.strip(), units)
         if padded:
             found[place]["padded"] = Seen(0, 0, example, [])
