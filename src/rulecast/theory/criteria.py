@@ -7,6 +7,9 @@ strictly monotone, which Theorem 4.1 needs.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rulecast.compiling import kernel
 from rulecast.errors import InputError
 
@@ -67,6 +70,19 @@ def informativeness(code: int, p: float, n: float, positives: float, negatives: 
     if code == GINI:
         return _ratio(2.0 * spread, total * total)
     return _ratio(spread * total, positives * negatives)
+
+
+@kernel
+def score_rules(
+    code: int, p: NDArray[np.int64], n: NDArray[np.int64], positives: int, negatives: int
+) -> NDArray[np.float64]:
+    """`informativeness` for many rules on one sample."""
+    scores = np.empty(len(p))
+    for i in range(len(p)):
+        scores[i] = informativeness(
+            code, float(p[i]), float(n[i]), float(positives), float(negatives)
+        )
+    return scores
 
 
 @kernel
