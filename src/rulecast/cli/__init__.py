@@ -43,6 +43,7 @@ COMMANDS: list[str] = [
     "fit",
     "show",
     "find",
+    "neighbors",
 ]
 for _name in COMMANDS:
     app.command(_name)(import_module(f"rulecast.cli.{_name}").command)

@@ -1,18 +1,17 @@
 """What `fit` and `find` share: their options, and reading a table to learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from rulecast.cli.options import numbers_by_name
+from rulecast.cli.options import Jobs, Seed, gathering, numbers_by_name
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 
 if TYPE_CHECKING:
-    from rulecast.table.schema import Label, Table
-
+    from rulecast.table.schema import Table
 
 MaxRules = Annotated[int | None, typer.Option(metavar="N", help="The most rules.")]
 MaxConditions = Annotated[
@@ -56,48 +55,80 @@ Groups = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Rows that belong together, such as one customer's."),
 ]
+ClassName = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The one class to make rules for.")
+]
+
+
+def _settings(
+    label: ClassName = None,
+    max_rules: MaxRules = None,
+    max_conditions: MaxConditions = None,
+    max_total_conditions: MaxTotalConditions = None,
+    min_coverage: MinCoverage = None,
+    min_precision: MinPrecision = None,
+    alert_budget: AlertBudget = None,
+    criterion: Criterion = None,
+    correction: Correction = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
+    monotone: Monotone = None,
+    weight: Weight = None,
+    groups: Groups = None,
+    jobs: Jobs = None,
+    seed: Seed = 0,
+) -> dict[str, Any]:
+    """The options that the user set, under the learners' names. The rest keep their defaults."""
+    settings = {name: value for name, value in locals().items() if value is not None}
+    if monotone:
+        directions = numbers_by_name("--monotone", monotone)
+        if not set(directions.values()) <= {1, -1}:
+            raise InputError("--monotone takes COLUMN=+1 or COLUMN=-1")
+        settings["monotone"] = {name: int(sign) for name, sign in directions.items()}
+    renamed = {"jobs": "n_jobs", "seed": "random_state"}
+    return {renamed.get(name, name): value for name, value in settings.items()}
+
+
+learns = gathering("settings", _settings)
 
 
 class Training(NamedTuple):
     features: "Table"
     labels: Any
     per_row: dict[str, Any]  # `sample_weight` and `groups`, where they were asked for.
-    ignored: list[str]
-
-    def label(self, word: str) -> "Label":
-        """The class that a word on the command line names."""
-        from rulecast.table.target import class_named, encode_target
-
-        return class_named(word, encode_target(self.labels)[0].tolist())
+    parameters: dict[str, Any]
 
 
 def read_training(
-    data: Path,
-    reading: Reading,
-    target: str,
-    weight: str | None,
-    groups: str | None,
-    ignore: Sequence[str] | None,
+    data: Path, reading: Reading, target: str, settings: Mapping[str, Any]
 ) -> Training:
+    """Read the file, and put its columns and classes in place of the names in `settings`."""
     from rulecast.table.files import read_table
-    from rulecast.table.target import groups_of, labels_of, weights_of, without
+    from rulecast.table.target import (
+        class_named,
+        encode_target,
+        groups_of,
+        labels_of,
+        weights_of,
+        without,
+    )
 
+    parameters = dict(settings)
+    weight, groups = parameters.pop("weight", None), parameters.pop("groups", None)
     if target in (weight, groups):
         raise InputError(f"the target {target!r} cannot also give the weights or the groups")
-    ignored = [name for name in ignore or () if name not in (target, weight, groups)]
-    table = read_table(data, reading=reading, unused=ignored)
+    ignore = [name for name in parameters.pop("ignore", ()) if name not in (target, weight, groups)]
+    table = read_table(data, reading=reading, unused=ignore)
     labels, per_row = labels_of(table, target), dict[str, Any]()
+    classes = encode_target(labels)[0].tolist()
     if weight is not None:
         per_row["sample_weight"] = weights_of(table, weight)
     if groups is not None:
         per_row["groups"] = groups_of(table, groups)
-    return Training(without(table, target, weight, groups), labels, per_row, ignored)
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set, as the learners take them. The rest keep their defaults."""
-    directions = numbers_by_name("--monotone", options.pop("monotone"))
-    if not set(directions.values()) <= {1, -1}:
-        raise InputError("--monotone takes COLUMN=+1 or COLUMN=-1")
-    options["monotone"] = {name: int(sign) for name, sign in directions.items()} or None
-    return {name: value for name, value in options.items() if value is not None}
+    if ignore:
+        parameters["ignore"] = ignore
+    if "label" in parameters:
+        parameters["label"] = class_named(parameters["label"], classes)
+    if costs := parameters.pop("class_weight", None):
+        parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
+    return Training(without(table, target, weight, groups), labels, per_row, parameters)

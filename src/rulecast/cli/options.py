@@ -14,6 +14,8 @@ from rulecast.errors import InputError
 from rulecast.printing import printable
 from rulecast.table.reading import Reading
 
+Command = Callable[..., None]
+
 DataFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, perhaps gzipped.")
 ]
@@ -81,20 +83,25 @@ def _reading(
     return Reading(encoding, decimal, date_order, sheet, tuple(missing or ()), tuple(text or ()))
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading files, gathered into its parameter `reading`.
+def gathering(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator: a command gets the options of `gather`, and its result as parameter `name`."""
+    added = inspect.signature(gather).parameters
 
-    Declare that as `*, reading: Reading`, and pass it on to `read_table` or `open_table`.
-    """
-    added = inspect.signature(_reading).parameters
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
-    parameters = [*own, *(one.replace(kind=one.KEYWORD_ONLY) for one in added.values())]
+    def decorate(command: Command) -> Command:
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != name]
+        parameters = [*own, *(one.replace(kind=one.KEYWORD_ONLY) for one in added.values())]
 
-    @functools.wraps(command)
-    def with_options(**arguments: Any) -> None:
-        reading = _reading(**{name: arguments.pop(name) for name in added})
-        command(**arguments, reading=reading)
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            gathered = gather(**{option: arguments.pop(option) for option in added})
+            command(**arguments, **{name: gathered})
 
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {one.name: one.annotation for one in parameters}
-    return with_options
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {one.name: one.annotation for one in parameters}
+        return with_options
+
+    return decorate
+
+
+# For a command that declares `*, reading: Reading` and passes it to `read_table` or `open_table`.
+reads_table = gathering("reading", _reading)

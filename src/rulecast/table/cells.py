@@ -15,6 +15,7 @@ from rulecast.table.schema import Kind, Values
 from rulecast.table.words import BOOLEANS, is_blank, number_in
 
 MICROSECONDS_PER_DAY = 86_400_000_000
+_FEW_ROWS = 5_000  # Up to here, Python encodes text before a query engine has started.
 
 
 class UnusableCell(InputError, TypeError):
@@ -141,6 +142,8 @@ def _from_series(native: Any) -> Cells:
         native = sys.modules["pyarrow"].chunked_array([native])
     series = nw.from_native(native, series_only=True)
     dtype = series.dtype
+    if dtype == nw.String and len(series) <= _FEW_ROWS:
+        return _from_objects(series.to_list())
     missing = series.is_null().to_numpy() if series.null_count() else None
     if missing is not None and missing.all():
         return empty_cells(len(series))

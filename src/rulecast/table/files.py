@@ -356,9 +356,10 @@ def _about(name: str) -> Iterator[None]:
 def _faults(path: PathLike, opening: bool) -> Iterator[None]:
     """Say what is wrong with a file in one line, with its name."""
     own = (InputError, EOFError, BadGzipFile, zlib.error, UnicodeError, LookupError)
+    caught = (duckdb.Error, *own) if opening else (duckdb.Error,)
     try:
         yield
-    except (duckdb.Error, *(own if opening else ())) as error:
+    except caught as error:
         if isinstance(error, duckdb.InterruptException):
             raise KeyboardInterrupt from None
         if isinstance(error, duckdb.IOException) and "write" in str(error):
