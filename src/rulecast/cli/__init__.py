@@ -65,7 +65,7 @@ def main() -> None:
             _fail("interrupted", _INTERRUPTED)
         raise
     except Exception as error:
-        # Compiled code and DuckDB report Ctrl-C as the cause of an error of their own.
+        # Compiled code reports Ctrl-C as the cause of an error of its own.
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             _fail("interrupted", _INTERRUPTED)
         raise

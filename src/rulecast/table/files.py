@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from gzip import BadGzipFile
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from rulecast.table.cells import Cells, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.frames import MAX_COLUMNS, as_table, positions_of, require_distinct
 from rulecast.table.layout import MAX_LINE_BYTES, Layout, text_layout, workbook_layout
-from rulecast.table.lazy import LazyValues
+from rulecast.table.lazy import HEAD_ROWS, LazyValues
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.spellings import Spellings, listed, literal, survey, trimmed
@@ -214,7 +214,9 @@ def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) ->
         with open_table(path, file.reading) as again:
             return again.fetch({name: expressions[name]}).values[name]
 
-    return Table(tuple(columns), LazyValues(held, expressions, read), file.count())
+    stored = {name: sql for name, sql in expressions.items() if name not in held}
+    heads = replace(file, raw=file.raw.limit(HEAD_ROWS)).fetch(stored).values
+    return Table(tuple(columns), LazyValues(held, heads, read), file.count())
 
 
 def _coded(connection: DuckDBPyConnection, relation: DuckDBPyRelation, name: str) -> Cells:
@@ -359,9 +361,11 @@ def _faults(path: PathLike, opening: bool) -> Iterator[None]:
     caught = (duckdb.Error, *own) if opening else (duckdb.Error,)
     try:
         yield
-    except caught as error:
-        if isinstance(error, duckdb.InterruptException):
+    except (duckdb.InterruptException, RuntimeError) as error:
+        if "interrupt" in str(error).lower():  # How DuckDB reports Ctrl-C.
             raise KeyboardInterrupt from None
+        raise
+    except caught as error:
         if isinstance(error, duckdb.IOException) and "write" in str(error):
             raise OSError(_cause(error)) from None
         raise InputError(f"cannot read {path}: {_cause(error)}") from None

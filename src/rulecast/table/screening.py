@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table
 from rulecast.table.words import is_blank, number_in
 
@@ -43,10 +44,10 @@ def _identifier(table: Table, column: Column) -> str | None:
     if column.kind not in ("number", "integer"):
         return None
 
-    data, missing = table.values[column.name]
+    data, missing = head_of(table, column.name)
     if (missing is None or not missing[0]) and not float(data[0]).is_integer():
         return None
-    head = data[:_SAMPLE_ROWS] if missing is None else data[:_SAMPLE_ROWS][~missing[:_SAMPLE_ROWS]]
+    head = data if missing is None else data[~missing]
     if len(head) < _MIN_ROWS:
         return None
     ordered = np.sort(head)
@@ -59,7 +60,10 @@ def _identifier(table: Table, column: Column) -> str | None:
     if keyed or _ID_NAME.search(column.name):
         return "an ID"
     # Whole-number measurements repeat long before they fill their range; a counter never does.
-    if distinct < 1 or missing is not None:
+    if distinct < 1:
+        return None
+    data, missing = table.values[column.name]
+    if missing is not None and missing.any():
         return None
     if int(data.max()) - int(data.min()) > table.rows**2 / 20 and not _counts_up(ordered):
         return None
