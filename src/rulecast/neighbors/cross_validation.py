@@ -20,9 +20,9 @@ from rulecast.neighbors.checks import (
     check_train_size,
 )
 from rulecast.neighbors.distances import Metric
+from rulecast.neighbors.losses import Tested, make_plan, vote_errors
 from rulecast.neighbors.search import Index, Neighborhoods, count_classes
 from rulecast.neighbors.splits import RankLaw
-from rulecast.neighbors.votes import Tested, make_plan, vote_errors
 
 TOLERANCE = 1e-12
 TESTED_AT_ONCE = 512  # Between these, Python can answer Ctrl-C.
@@ -159,7 +159,7 @@ def _errors(
     # Rows at one place have one fate if they are alike in class and in being able to vote.
     kinds = np.arange(len(labels)) if ties == "index" else 2 * labels + (own_site >= 0)
     fates, fate_of_row = count_classes(index.place_of_row, kinds)
-    example = np.empty(len(fates.count), np.int64)
+    example = np.empty(len(fates.size), np.int64)
     example[fate_of_row] = np.arange(len(labels))
     classes = int(labels.max()) + 1
 
@@ -169,7 +169,7 @@ def _errors(
         query = np.repeat(np.arange(len(counts)), counts)
         chosen = np.arange(len(query)) + (first - np.cumsum(counts) + counts)[query]
         rows = example[chosen]
-        tested = Tested(query, labels[rows], own_site[rows], fates.count[chosen])
+        tested = Tested(query, labels[rows], own_site[rows], fates.size[chosen])
         errors, profile = np.zeros((len(rows), len(k))), np.zeros_like(weights)
         for start in range(0, len(rows), TESTED_AT_ONCE):
             part = slice(start, start + TESTED_AT_ONCE)

@@ -22,11 +22,11 @@ BLOCK_NEIGHBORS = 1 << 16  # Caps the memory of a block, and the wait for Ctrl-C
 
 
 class Sites(NamedTuple):
-    """Site s holds `count[i]` rows of class `label[i]`, for i from `start[s]` to `start[s + 1]`."""
+    """Site s holds `size[i]` rows of class `label[i]`, for i from `start[s]` to `start[s + 1]`."""
 
     start: Integers
     label: Integers
-    count: Integers
+    size: Integers
 
 
 class Neighborhoods(NamedTuple):

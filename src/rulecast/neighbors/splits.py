@@ -17,7 +17,7 @@ class RankLaw:
         none_passed = np.cumsum(np.log((train_size - drawn) / (others - drawn)))[k - 1]
         passed = np.arange(others - train_size)[:, None]
         ratios = (k + passed) / (passed + 1) * (others - train_size - passed)
-        ratios /= np.maximum(others - k - passed, 1)
+        ratios = ratios / np.maximum(others - k - passed, 1)
         self._chances = np.exp(np.cumsum(np.vstack([none_passed, np.log(ratios)]), axis=0))
         self._chances /= self._chances.sum(axis=0)
         tails = np.cumsum(self._chances[::-1], axis=0)[::-1]
@@ -41,4 +41,5 @@ class RankLaw:
     def left_out(self, depths: Integers) -> Floats:
         """For each k, the share of splits with fewer than k training rows within its depth."""
         passed = np.clip(depths - self.k + 1, 0, len(self._chances))
-        return self._tails[passed, np.arange(len(self.k))]
+        tails: Floats = self._tails[passed, np.arange(len(self.k))]
+        return tails

@@ -270,26 +270,3 @@ def _fill_binomials(
     for i in range(min(count, most) + 1):
         binomials[column, side, i] = value
         value *= scale * (count - i) / (i + 1)
-
-
-@kernel
-def vote_shares(neighbors: Integers, ranks: Integers, sites: Sites, k: int, classes: int) -> Floats:
-    """Each class's share of k votes. Rows tied for the last places split those places evenly."""
-    start, label, count = sites
-    shares = np.zeros((len(neighbors), classes))
-    for query in range(len(neighbors)):
-        near = tied = first = last = 0
-        while near + tied < k:
-            near, tied, first = near + tied, 0, last
-            while last < neighbors.shape[1] and ranks[query, last] == ranks[query, first]:
-                site = neighbors[query, last]
-                for entry in range(start[site], start[site + 1]):
-                    tied += count[entry]
-                last += 1
-        for place in range(last):  # Whole numbers until the end, so that a draw is exact.
-            site = neighbors[query, place]
-            for entry in range(start[site], start[site + 1]):
-                shares[query, label[entry]] += count[entry] * (tied if place < first else k - near)
-        for column in range(classes):
-            shares[query, column] /= tied * k
-    return shares

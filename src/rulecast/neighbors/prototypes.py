@@ -1,0 +1,180 @@
+"""A subset of rows that serves 1-NN as well as all of them, by complete cross-validation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rulecast.compiling import kernel
+from rulecast.errors import InputError
+from rulecast.neighbors.checks import Booleans, Floats, Integers, check_table, check_train_size
+from rulecast.neighbors.distances import Metric, shuffled_rows
+from rulecast.neighbors.search import Index, Neighborhoods
+from rulecast.neighbors.splits import RankLaw
+from rulecast.neighbors.voting import class_shares
+
+LEFT_OUT = 1e-4  # Of each row's error, while selecting.
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """The chosen rows. The errors are of 1-NN, ties averaged, on folds the selection never saw."""
+
+    rows: Integers = field(repr=False)
+    share: float
+    error: float
+    standard_error: float
+    error_with_all_rows: float
+
+
+def select_prototypes(
+    X: ArrayLike,
+    y: ArrayLike,
+    train_size: float = 0.8,
+    *,
+    slack: float = 0.01,
+    folds: int = 5,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Prototypes:
+    """Delete rows, the most harmful first, while the error of 1-NN over all splits holds.
+
+    A row goes if that adds no more than `slack` misclassified rows. Each class keeps at least one.
+    The selection's own criterion flatters it, so the error is measured by selecting afresh within
+    each of `folds` folds. The other parameters are `complete_cv`'s.
+    """
+    distance = Metric(metric, metric_params)
+    points, _, labels = check_table(X, y, metric)
+    share = check_train_size(train_size, len(points)) / len(points)
+    if not 2 <= folds <= len(points) // 2:
+        raise InputError(f"folds must be from 2 to half of the {len(points)} rows, not {folds}.")
+    if not slack >= 0:
+        raise InputError(f"slack must be 0 or more, not {slack}.")
+    order = shuffled_rows(points, labels, distance, random_state)
+
+    def take(rows: Integers, columns: Integers) -> Floats:
+        return points[np.ix_(rows, columns)] if distance.precomputed else points[rows]
+
+    def select(rows: Integers) -> Integers:
+        return rows[_select(take(rows, rows), labels[rows], distance, share, slack, n_jobs)]
+
+    def mistakes(train: Integers, test: Integers) -> float:
+        index = Index(take(train, train), labels[train], distance)
+        votes = class_shares(index, take(test, train), 1, n_jobs=n_jobs)
+        return len(test) - float(votes[labels[test, None] == np.arange(votes.shape[1])].sum())
+
+    by_class = order[np.argsort(labels[order], kind="stable")]
+    selected = unselected = 0.0
+    for fold in range(folds):
+        test = by_class[fold::folds]
+        train = order[~np.isin(order, test)]
+        selected += mistakes(select(train), test)
+        unselected += mistakes(train, test)
+    rows, total = np.sort(select(order)), len(points)
+    error = selected / total
+    spread = float(np.sqrt(error * (1 - error) / total))
+    return Prototypes(rows, len(rows) / total, error, spread, unselected / total)
+
+
+def _select(
+    X: Floats, labels: Integers, metric: Metric, share: float, slack: float, n_jobs: int | None
+) -> Booleans:
+    """Search among the rows that remain, delete what can go, and repeat until none can."""
+    law = RankLaw(len(X), min(max(int(share * len(X)), 1), len(X) - 1), np.array([1]))
+    weights = law.weights(law.depths(LEFT_OUT))[:, 0].copy()
+    kept = np.ones(len(X), bool)
+    while True:
+        # Lists longer than the weights let later neighbours move up as earlier ones go.
+        nearest = _nearest_rows(
+            Index(X, labels, metric, np.flatnonzero(kept)), 24 + 3 * len(weights), n_jobs
+        )
+        listed = np.argsort(nearest, axis=None, kind="stable")
+        start = np.searchsorted(nearest.ravel()[listed], np.arange(len(X) + 1))
+        lists = nearest, start, listed // nearest.shape[1]
+        remaining = np.bincount(labels[kept], minlength=labels.max() + 1)
+        before, last = kept.sum(), None
+        while last != kept.sum():
+            last = kept.sum()
+            costs = _costs(*lists, labels, kept, weights)
+            candidates = np.flatnonzero(kept & (costs <= slack))
+            candidates = candidates[np.argsort(costs[candidates].round(9), kind="stable")]
+            _delete(candidates, *lists, labels, kept, weights, remaining, slack)
+        if last == before:
+            return kept
+
+
+def _nearest_rows(index: Index, depth: int, n_jobs: int | None) -> Integers:
+    def rows(block: Neighborhoods) -> tuple[Integers, Integers]:
+        return block.queries, index.first_rows(block, depth)
+
+    nearest = np.empty((len(index.places), min(depth, len(index.members))), np.int64)
+    for places, found in index.map(rows, index.places, depth, n_jobs):
+        nearest[places] = found
+    return nearest[index.place_of_row]
+
+
+@kernel
+def _costs(
+    nearest: Integers,
+    start: Integers,
+    listers: Integers,
+    labels: Integers,
+    kept: Booleans,
+    weights: Floats,
+) -> Floats:
+    costs = np.zeros(len(kept))
+    for row in range(len(kept)):
+        if kept[row]:
+            costs[row] = _cost(
+                row, nearest, listers[start[row] : start[row + 1]], labels, kept, weights
+            )
+    return costs
+
+
+@kernel
+def _delete(
+    candidates: Integers,
+    nearest: Integers,
+    start: Integers,
+    listers: Integers,
+    labels: Integers,
+    kept: Booleans,
+    weights: Floats,
+    remaining: Integers,
+    slack: float,
+) -> None:
+    """Delete each candidate in turn, if it can still go after those before it."""
+    for row in candidates:
+        cost = _cost(row, nearest, listers[start[row] : start[row + 1]], labels, kept, weights)
+        if cost <= slack and remaining[labels[row]] > 1:
+            kept[row] = False
+            remaining[labels[row]] -= 1
+
+
+@kernel
+def _cost(
+    candidate: int,
+    nearest: Integers,
+    listers: Integers,
+    labels: Integers,
+    kept: Booleans,
+    weights: Floats,
+) -> float:
+    """The rise in misclassified rows if the candidate went. Past a list's end, a row is wrong."""
+    cost = 0.0
+    for row in listers:
+        rank, passed = 0, 0
+        for neighbor in nearest[row]:
+            if neighbor == row or not kept[neighbor]:
+                continue
+            if rank - passed == len(weights):
+                break
+            if labels[neighbor] == labels[row]:
+                cost += weights[rank] if rank < len(weights) else 0.0
+                cost -= weights[rank - passed] if neighbor != candidate else 0.0
+            passed += neighbor == candidate
+            rank += 1
+    return cost
