@@ -18,7 +18,7 @@ class LazyValues(UserDict[str, Any]):
     ) -> None:
         super().__init__(dict.fromkeys(heads) | held)
         self.heads = heads
-        self._read = lru_cache(maxsize=2)(read)
+        self._read = lru_cache(maxsize=1)(read)
 
     def __getitem__(self, name: str) -> Values:
         return self.data[name] or self._read(name)
