@@ -43,6 +43,7 @@ COMMANDS: list[str] = [
     "fit",
     "show",
     "find",
+    "bound",
     "neighbors",
 ]
 for _name in COMMANDS:

@@ -84,24 +84,35 @@ class Conjunctions(Family):
             [_Axis.of(column, way, max_thresholds) for way in ("<=", ">=") if sign in (way, "any")]
             for column, sign in zip(table.T, self.signs, strict=True)
         ]
-        self._orthants = [_Orthant(axes, positive) for axes in itertools.product(*choices)]
-        if not self._holds_at_most(10 * BLOCK, count=False):
-            self._check_size()
+        directions = list(itertools.product(*choices))
+        self._combinations = len(directions) * (
+            math.prod(len(axis.thresholds) for axis in directions[0]) + 1
+        )
+        self._orthants = list(self._within_limits(directions, positive))
 
-    def _check_size(self) -> None:
-        rules, steps = np.sum([orthant.estimate() for orthant in self._orthants], axis=0)
-        if rules > MOST_RULES or steps > MOST_STEPS:
-            enough = int((MOST_RULES / 100 / len(self._orthants)) ** (1 / len(self.signs)))
-            raise InputError(
-                f"this family has about {rules:.1e} rules, found in {steps:.1e} steps; the limits "
-                f"are {MOST_RULES:.0e} and {MOST_STEPS:.0e}. Use fewer features or rows, or "
-                f"max_thresholds={max(enough, 2)}"
-            )
+    def _within_limits(
+        self, directions: list[tuple["_Axis", ...]], positive: Mask
+    ) -> Iterator["_Orthant"]:
+        """The parts of the family, or a refusal as soon as they add up to too much."""
+        most = corners.highest_rank(len(self.signs))
+        enough = min(int((MOST_RULES / 100 / len(directions)) ** (1 / len(self.signs))), most - 1)
+        advice = f"Use fewer features or rows, or max_thresholds={max(enough, 2)}"
+        rules = steps = 0.0
+        for axes in directions:
+            if max(len(axis.thresholds) for axis in axes) > most:
+                raise InputError(f"each of {len(axes)} features may have {most} values. {advice}")
+            part = _Orthant(axes, positive)
+            if self._combinations > 10 * BLOCK:
+                rules, steps = np.add((rules, steps), part.estimate())
+            if rules > MOST_RULES or steps > MOST_STEPS:
+                raise InputError(
+                    f"this family is past the limit of {MOST_RULES:,} rules, found in "
+                    f"{MOST_STEPS:,} steps. {advice}"
+                )
+            yield part
 
-    def _holds_at_most(self, most: int, count: bool = True) -> bool:
-        if sum(math.prod(orthant.levels) + 1 for orthant in self._orthants) <= most:
-            return True
-        return count and self.size <= most
+    def _holds_at_most(self, count: int) -> bool:
+        return self._combinations <= count or self.size <= count
 
     @cached_property
     def profile(self) -> Integers:
@@ -226,14 +237,7 @@ class _Orthant:
         self.axes, self.positive, self.positives = axes, positive, int(positive.sum())
         # The last axis is swept, at no cost for its thresholds: it takes the feature with most.
         self.order = sorted(range(len(axes)), key=lambda axis: len(axes[axis].thresholds))
-        self.levels = [len(axes[axis].thresholds) for axis in self.order]
         self.ranks = np.array([axes[axis].ranks for axis in self.order])
-        most = corners.highest_rank(len(axes))
-        if self.levels[-1] > most:
-            raise InputError(
-                f"with {len(axes)} features, each may have {most} values, not {self.levels[-1]}: "
-                "use fewer features, or max_thresholds"
-            )
         self.points, index = np.unique(corners.pack(self.ranks), return_inverse=True)
         inside = np.bincount(index[positive], minlength=len(self.points))
         self.counts = inside, np.bincount(index) - inside
@@ -245,10 +249,8 @@ class _Orthant:
     @cached_property
     def prefixes(self) -> Integers:
         """The tight corners of all axes but the last."""
-        if len(self.axes) <= 2:
-            return (
-                np.arange(1, self.levels[0] + 1) if len(self.axes) == 2 else np.zeros(1, np.int64)
-            )
+        if len(self.axes) == 2:  # Each threshold of a single feature is tight.
+            return np.arange(1, self.ranks[0].max() + 1)
         prefixes = np.zeros(1, np.int64)
         for axis in range(len(self.axes) - 1):
             parts = [
@@ -291,7 +293,8 @@ class _Orthant:
         cells = np.ones((4, len(self.points)), np.int64)  # One feature lies in a single column.
         cells[2 - len(self.axes) : 2] = corners.unpack(self.points, len(self.axes))
         cells[2], cells[3] = self.counts
-        return describe_plane(cells, block.start and block.start + 1, block.stop + 1, ceiling)
+        first = block.start + 1 if block.start else 0  # Threshold 0 is the empty rule.
+        return describe_plane(cells, first, block.stop + 1, ceiling)
 
     def rule(self, found: Integers, score: float) -> Conjunction:
         """A corner as thresholds, less the conditions that change nothing on the sample."""

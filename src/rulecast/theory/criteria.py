@@ -49,15 +49,15 @@ def informativeness(code: int, p: float, n: float, positives: float, negatives: 
         return (p + PRIOR_ROWS * _ratio(positives, total)) / (p + n + PRIOR_ROWS)
     if code == SQRT:
         return math.sqrt(max(p, 0.0)) - math.sqrt(max(n, 0.0))
-    if code == ACCURACY:
-        return _ratio(p + negatives - n, total)
-    if code == WRACC:
-        return _ratio(p * negatives - n * positives, total * total)
 
     # The four cells of the table. Sums of weights can stray outside it by a rounding error.
     p, n = min(max(p, 0.0), positives), min(max(n, 0.0), negatives)
     missed, rejected = positives - p, negatives - n
     excess = p * rejected - n * missed
+    if code == ACCURACY:
+        return _ratio(p + rejected, total)
+    if code == WRACC:
+        return _ratio(excess, total * total)
     if excess == 0.0:
         return 0.0
     if code == GAIN:

@@ -168,12 +168,36 @@ class Family(ABC):
         random_state: int | np.random.Generator | None = 0,
     ) -> Overfitting:
         """Estimates of `exact` from sampled splits. The learner chooses within `layers`."""
+        return self.simulate_for(
+            train_size,
+            [errors],
+            criterion=criterion,
+            ties=ties,
+            splits=splits,
+            layers=layers,
+            random_state=random_state,
+        )[0]
+
+    def simulate_for(
+        self,
+        train_size: float,
+        errors: Sequence[ErrorType],
+        *,
+        criterion: Criterion = "accuracy",
+        ties: Ties = "pessimistic",
+        splits: int = 1000,
+        layers: Layers = "auto",
+        random_state: int | np.random.Generator | None = 0,
+    ) -> list[Overfitting]:
+        """`simulate` for several types of error, from one run of the learner on each split."""
         check_count("splits", splits, least=2)
-        sizes = self._sizes(train_size, [errors], criterion)
-        trial = Trial(self._layout, sizes, errors, criterion, ties)
+        if ties == "worst" and len(errors) > 1:
+            raise InputError("the worst tie differs by type of error: ask for one type at a time")
+        sizes = self._sizes(train_size, errors, criterion)
+        trial = Trial(self._layout, sizes, errors[0], criterion, ties)
         kept, ceiling = self._layers(layers, sizes, criterion)
         random = np.random.default_rng(random_state)
-        return trial.sample(lambda: self._rows(ceiling), splits, random, kept)
+        return trial.sample(lambda: self._rows(ceiling), errors, splits, random, kept)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -182,6 +206,8 @@ class Family(ABC):
     def _sizes(self, train_size: float, errors: Sequence[ErrorType], criterion: Criterion) -> Sizes:
         for counted in errors:
             check_option("errors", counted, ErrorType)
+        if not errors:
+            raise InputError("errors must name at least one type of error")
         if self.positive is None and (set(errors) - {"all"} or criterion != "accuracy"):
             raise InputError(
                 "error types and criteria need the objects' classes: pass positive= to ErrorMatrix"

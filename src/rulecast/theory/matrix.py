@@ -151,8 +151,8 @@ class ErrorMatrix(Family):
         order, blocks = self._by_layer()
         rows, counts = self._packed[order], self.error_counts[order]
         found = np.zeros_like(rows), np.zeros_like(rows), np.zeros_like(counts)
-        for block in blocks:
-            _compare(rows, counts, *block, *found)
+        for start, stop in blocks:
+            _compare(rows, counts, start, stop, *found)
         back = np.argsort(order)
         return found[0][back], found[1][back], found[2][back]
 
@@ -206,7 +206,7 @@ def _compare(
 @kernel
 def _covers(rows: Words, start: int, stop: int) -> list[tuple[int, int]]:
     """Going down the layers, a better classifier is an edge unless it lies below an earlier one."""
-    edges = [(start, stop)][:0]
+    edges = [(start, stop)][:0]  # Empty, but of a type that Numba can see.
     for worse in range(start, stop):
         first = len(edges)
         for better in range(worse - 1, -1, -1):

@@ -32,7 +32,10 @@ def check_count(name: str, value: object, least: int = 1) -> None:
 
 def as_mask(name: str, values: ArrayLike, dimensions: int) -> Mask:
     """Zeros and ones as booleans."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must have rows of one length") from error
     if array.ndim != dimensions or array.size == 0:
         raise InputError(f"{name} must be a non-empty {dimensions}-D array, not {array.shape}")
     if array.dtype != np.bool_ and not ((array == 0) | (array == 1)).all():
@@ -121,7 +124,7 @@ class Overfitting:
         """ε(η), the least deviation that is exceeded in at most a share `eta` of splits."""
         risk = np.asarray(eta, dtype=np.float64)
         if not ((risk >= 0) & (risk <= 1)).all():
-            raise InputError(f"eta must lie between 0 and 1, not {eta}")
+            raise InputError(f"eta must lie between 0 and 1, not {risk}")
         above = self.deviations.tails()[1:]
         return _plain(self.deviations.values[np.searchsorted(-above, -risk * (1 + 10 * ROUNDING))])
 

@@ -13,7 +13,7 @@ from rulecast.theory.conjunctions import Conjunction, Conjunctions, as_features
 from rulecast.theory.corners import highest_rank
 from rulecast.theory.criteria import criterion_code, informativeness
 from rulecast.theory.family import Family, Layers
-from rulecast.theory.measure import as_mask, check_count, check_option
+from rulecast.theory.measure import ErrorType, as_mask, check_count, check_option
 
 Correction = Literal["bound", "expected", "resample", "none"]
 MOST_ROWS = 8192
@@ -54,12 +54,11 @@ def corrections(
     check_option("correction", correction, Correction)
     if correction == "none":
         return Corrections(0.0, 0.0)
-    types: tuple[Literal["misses"], Literal["false_alarms"]] = ("misses", "false_alarms")
+    types: list[ErrorType] = ["misses", "false_alarms"]
     if correction == "resample":
-        sampled = [
-            family.simulate(train_size, errors, criterion=criterion, ties="random", layers=layers)
-            for errors in types
-        ]
+        sampled = family.simulate_for(
+            train_size, types, criterion=criterion, ties="random", layers=layers
+        )
         return Corrections(*(result.expected_overfitting for result in sampled))
     bounds = family.bounds_for(train_size, types, criterion=criterion, layers=layers)
     if correction == "bound":
@@ -123,8 +122,7 @@ def count_corrections(
         table, positive = table[rows], positive[rows]
     table = as_features(table)
     family = Conjunctions(table, positive, signs, max_thresholds=_thresholds(table, MOST_CELLS))
-    layers: Layers = family.needed_layers(0.5) if criterion == "accuracy" else "all"
-    found = corrections(family, 0.5, correction, criterion=criterion, layers=layers)
+    found = corrections(family, 0.5, correction, criterion=criterion)
     return Corrections(*(max(share, 0.0) * math.sqrt(len(table) / length) for share in found))
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -47,8 +47,7 @@ class Choices(NamedTuple):
     taste: Integers
     place: Integers
     tied: Integers
-    train: Integers
-    test: Integers
+    outcomes: Integers  # Its misses and false alarms, by part (training, test), split and type.
 
 
 class Trial:
@@ -77,23 +76,30 @@ class Trial:
             if self.learner.random:
                 self._offer(rows, splits, np.zeros(0, np.uint64), choices, table)
             else:
-                np.add.at(table, (choices.train, choices.test), 1.0)
+                np.add.at(table, tuple(choices.outcomes @ self.learner.counted), 1.0)
         train, test = np.nonzero(table)
         return self._result((train, test, table[train, test]), None, None)
 
     def sample(
-        self, rows: Callable[[], Rows], count: int, random: np.random.Generator, layers: int | None
-    ) -> Overfitting:
-        """`count` splits, drawn independently."""
+        self,
+        rows: Callable[[], Rows],
+        errors: Sequence[ErrorType],
+        count: int,
+        random: np.random.Generator,
+        layers: int | None,
+    ) -> list[Overfitting]:
+        """`count` splits, drawn independently, and what they show for each type of error."""
         first, blocks = np.arange(sum(self.sizes)) < self.sizes.train, []
         for start in range(0, count, self.block):
             size = min(self.block, count - start)
             splits = random.permuted(np.tile(first, (size, 1)), axis=1)
             salts = random.integers(1 << 63, size=size, dtype=np.uint64)
-            blocks.append(self._choose(rows(), splits, salts))
-        train = np.concatenate([choices.train for choices in blocks])
-        test = np.concatenate([choices.test for choices in blocks])
-        return self._result((train, test, np.ones(count)), layers, count)
+            blocks.append(self._choose(rows(), splits, salts).outcomes)
+        outcomes = np.concatenate(blocks, axis=1)
+        return [
+            self._result((train, test, np.ones(count)), layers, count)
+            for train, test in (outcomes @ COUNTED[counted] for counted in errors)
+        ]
 
     def _all_splits(self) -> Iterator[Mask]:
         length, fewer = sum(self.sizes), min(self.sizes)
@@ -105,8 +111,10 @@ class Trial:
             yield splits if fewer == self.sizes.train else ~splits
 
     def _choose(self, rows: Rows, splits: Mask, salts: Words) -> Choices:
-        choices = Choices(np.full(len(splits), -math.inf), *np.zeros((6, len(splits)), np.int64))
-        choices.errors[:] = sum(self.sizes) + 1
+        count = len(splits)
+        errors, taste, place, tied = np.full((4, count), sum(self.sizes) + 1)
+        outcomes = np.zeros((2, count, 2), np.int64)
+        choices = Choices(np.full(count, -math.inf), errors, taste, place, tied, outcomes)
         self._offer(rows, splits, salts, choices, np.zeros((0, 0)))
         return choices
 
@@ -123,7 +131,7 @@ class Trial:
         for errors, places in rows:
             for start in range(0, len(errors), size):
                 part = errors[start : start + size]
-                scores = np.zeros((0, 0))
+                scores: Floats = np.zeros((0, 0))
                 if callable(self.criterion):
                     misses, alarms = self.layout.count(part[:, None] & packed)
                     scores = np.empty(misses.shape)
@@ -164,7 +172,7 @@ def _offer_rules(
     """
     splits, positives, negatives, salts = lanes
     code, count = learner.code, len(positives)
-    best_score, best_errors, best_taste, best_place, tied, best_train, best_test = choices
+    best_score, best_errors, best_taste, best_place, tied, outcomes = choices
     misses, alarms = np.zeros(count, np.int64), np.zeros(count, np.int64)
     previous = np.zeros(rows.shape[1], np.uint64)
     all_misses = all_alarms = 0
@@ -217,7 +225,8 @@ def _offer_rules(
                     tied[split] = 1
                 best_score[split], best_errors[split] = score, errors
                 best_taste[split], best_place[split] = taste, place
-                best_train[split], best_test[split] = train, counted - train
+                outcomes[0, split, 0], outcomes[1, split, 0] = missed, all_misses - missed
+                outcomes[0, split, 1], outcomes[1, split, 1] = alarmed, all_alarms - alarmed
 
 
 @kernel
