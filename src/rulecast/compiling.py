@@ -1,18 +1,37 @@
 """The one place that says how kernels are compiled."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code for later runs."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # No folder can be written: compile in each process.
             compiled.enable_caching()
     return cast(Function, compiled)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the pause the first time that one of our kernels is not in the cache."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("rulecast"):
+            self.given = True
+            print("rulecast: compiling, for the first run only...", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to add."""
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,233 @@
+"""The scikit-learn estimators: thin wrappers that fit, and then hold, a plain `Model`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from rulecast.errors import InputError
+from rulecast.rules import path, scoring, storage
+from rulecast.rules.listing import Rules
+from rulecast.rules.model import AccuracyForecast, Model, Step
+from rulecast.table.frames import as_table
+from rulecast.table.schema import Label, Table
+from rulecast.writing import PathLike
+
+if TYPE_CHECKING:
+    from rulecast.rules.explanation import Explanation
+
+Columns = Iterable[str | int] | None
+
+
+class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    kind: str
+    model_: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn rules from a table as it is: no encoding or imputing is needed.
+
+        Rows that share a value of `groups`, such as one customer's, stay on one side of every split.
+        """
+        from rulecast.models.learning import learn  # Only fitting needs Numba.
+
+        model, classes = learn(self.kind, X, y, sample_weight, groups, self.get_params())
+        return self._hold(model, classes)
+
+    def _hold(self, model: Model, classes: NDArray[Any] | None = None) -> Self:
+        if classes is None:
+            classes = np.array(model.classes, object if isinstance(model.classes[0], str) else None)
+        self.model_, self.classes_ = model, classes
+        self.n_features_in_ = len(model.columns)
+        vars(self).pop("feature_names_in_", None)
+        if model.named:
+            self.feature_names_in_ = np.array([column.name for column in model.columns], object)
+        return self
+
+    @property
+    def _fitted(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
+    def rules_(self) -> Rules:
+        """The rules, as a sequence that prints as a table."""
+        return Rules(self._fitted.rules, model=self.model_)
+
+    @property
+    def forecast_(self) -> AccuracyForecast | None:
+        """The accuracy to expect of the whole model on new rows."""
+        return self._fitted.forecast
+
+    @property
+    def path_(self) -> tuple[Step, ...]:
+        """Size against forecast accuracy, for each model that the fit passed through."""
+        return self._fitted.path
+
+    def smaller(self, max_rules: int | None = None, max_total_conditions: int | None = None) -> "_RuleClassifier":
+        """A fitted copy, cut back along `path_` with no new search."""
+        model = path.smaller(self._fitted, max_rules, max_total_conditions)
+        return type(self)(**self.get_params())._hold(model, self.classes_)
+
+    def _table(self, X: Any) -> Table:
+        model = self._fitted
+        table = as_table(X, scoring.used_columns(model), model.named)
+        if not table.named and not isinstance(X, Table):
+            width = np.shape(X[:1] if isinstance(X, list | tuple) else X)[1]
+            if width != self.n_features_in_:
+                raise InputError(
+                    f"X has {width} features, but {type(self).__name__} is expecting"
+                    f" {self.n_features_in_} features as input"
+                )
+        return table
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        table = self._table(X)
+        return self.classes_.take(scoring.predict_codes(self.model_, table))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        table = self._table(X)
+        return scoring.probabilities(self.model_, table)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Each class's score or, for two classes, the log-odds of the second."""
+        table = self._table(X)
+        scores = scoring.scores(self.model_, table)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def explain(self, X: Any) -> "Explanation":
+        """For each row: the rules that fired, what each added, and its forecast."""
+        from rulecast.rules.explanation import explain
+
+        return explain(self._fitted, X)
+
+    def to_sql(self, table: str = "data", dialect: str = "duckdb", **options: Any) -> str:
+        """A SELECT that predicts as `predict` does, in a column `prediction`."""
+        from rulecast.rules.sql import to_sql
+
+        return to_sql(self._fitted, table, dialect, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, atomically. `rulecast.load` reads it back."""
+        storage.save(self._fitted, path)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "model_"):
+            return dict(super()._repr_mimebundle_(**options))
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self.model_._repr_html_ if hasattr(self, "model_") else super()._repr_html_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class RuleSetClassifier(_RuleClassifier):
+    """Rules that vote with weights, each with a forecast of how it will hold on new data.
+
+    Parameters
+    ----------
+    max_rules : the most rules in all. By default, up to 20 for each class.
+    max_conditions : the most conditions in one rule.
+    max_total_conditions : the most conditions in all rules together.
+    min_coverage : the least share of the training rows that a rule covers.
+    criterion : "newton", the fall in logistic loss, or a name in `rulecast.theory.CRITERIA`.
+    correction : how a rule's score is corrected for the search: "resample", "bound",
+        "expected" or "none".
+    class_weight : the cost of missing each class, as a dict, or "balanced".
+    ignore : columns to make no rule on.
+    keep : columns to use although they look like IDs.
+    monotone : columns whose higher values only raise (+1) or lower (-1) the odds of the second
+        of two classes.
+    n_jobs : threads. The result does not depend on them.
+    random_state : the seed of the sampled splits.
+    progress : whether a long fit shows a bar on a terminal or in a notebook.
+    """
+
+    kind = "set"
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int = 5,
+        max_total_conditions: int | None = None,
+        min_coverage: float = 0.0,
+        criterion: str = "newton",
+        correction: str = "resample",
+        class_weight: Mapping[Label, float] | str | None = None,
+        ignore: Columns = None,
+        keep: Columns = None,
+        monotone: Mapping[str | int, int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool = True,
+    ) -> None:
+        vars(self).update(_parameters(locals()))
+
+
+class RuleListClassifier(_RuleClassifier):
+    """Ordered rules, of which the first that matches decides, each with its forecast.
+
+    It takes the parameters of `RuleSetClassifier`, with up to 40 rules for each class, and these.
+
+    Parameters
+    ----------
+    label : the one class to make rules for, and that `monotone` speaks of.
+    min_precision : the least precision of a rule, which its whole forecast interval must reach.
+    alert_budget : the largest share of rows to flag as `label` (by default, the rarest class),
+        both in training and by the forecast.
+    beam_width : how many rules of each length the search keeps.
+    """
+
+    kind = "list"
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int = 5,
+        max_total_conditions: int | None = None,
+        min_coverage: float = 0.0,
+        label: Label | None = None,
+        min_precision: float | None = None,
+        alert_budget: float | None = None,
+        criterion: str = "m_estimate",
+        correction: str = "resample",
+        beam_width: int = 3,
+        class_weight: Mapping[Label, float] | str | None = None,
+        ignore: Columns = None,
+        keep: Columns = None,
+        monotone: Mapping[str | int, int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool = True,
+    ) -> None:
+        vars(self).update(_parameters(locals()))
+
+
+def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name != "self"}
+
+
+def from_model(model: Model) -> RuleSetClassifier | RuleListClassifier:
+    """The fitted estimator that holds a plain model."""
+    estimator = RuleSetClassifier() if model.kind == "set" else RuleListClassifier()
+    known = estimator.get_params()
+    saved = {name: value for name, value in model.parameters.items() if name in known}
+    # JSON keys are text, so mappings are kept as pairs.
+    saved |= {name: dict(saved[name]) for name in ("class_weight", "monotone") if isinstance(saved.get(name), list)}
+    estimator.set_params(**saved)
+    return estimator._hold(model)
+
+
+def load(path: PathLike) -> RuleSetClassifier | RuleListClassifier:
+    """Read a model file. It is checked, and it runs no code."""
+    return from_model(storage.load(path))

@@ -1,0 +1,168 @@
+"""From a checked table to a finished model: search, measure, forecast, assemble."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.models.running import Run, running
+from rulecast.models.training import Training, prepare
+from rulecast.rules.model import Model, Step
+from rulecast.rules.rule import Figures, Rule
+from rulecast.search.boosting import boost
+from rulecast.search.chance import Shuffler, Verdict, test_for_rules
+from rulecast.search.covering import cover
+from rulecast.search.forecast import forecast_accuracy, forecast_rules
+from rulecast.search.outcome import Outcome, Stage
+from rulecast.search.sample import Sample, draw_sample
+from rulecast.search.tally import Tally, tally
+from rulecast.table.screening import likely_leaks
+
+DECIMALS = 3  # Of weights, so that the printed model is the model.
+NO_SIGNAL = (
+    "No reliable rule: the same search finds rules as good when the labels are shuffled, so"
+    " any rule here could be luck. Predictions follow the base rates."
+)
+
+
+def learn(
+    kind: str, X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]
+) -> tuple[Model, NDArray[Any]]:
+    """A "set" or a "list", and its classes in the target's own type."""
+    training = prepare(X, y, sample_weight, groups, options)
+    with running(training.examples.table, options) as run:
+        model = (learn_set if kind == "set" else learn_list)(training, run)
+    name = getattr(y, "name", None)
+    parameters = {option: _plain(value) for option, value in options.items()}
+    model = replace(model, target=name if isinstance(name, str) and name else None, parameters=parameters)
+    return model, training.classes
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON can hold it. A mapping becomes pairs, whose keys keep their type."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Iterable):
+        return [_plain(part) for part in (value.items() if isinstance(value, Mapping) else value)]
+    return None
+
+
+def learn_set(training: Training, run: Run) -> Model:
+    sample, verdict = begin(training, run)
+    outcome = _without_idle_rules(boost(sample, training.settings, verdict, run.map, run.progress))
+    rules, _ = measured_rules(training, outcome, False, run)
+    answers = [
+        (_rounded(stage.default - stage.default.min()), _rounded(stage.weights))
+        for stage in outcome.stages
+    ]
+    rules = [replace(rule, weight=weight) for rule, weight in zip(rules, answers[-1][1], strict=True)]
+    return _assemble("set", training, sample, verdict, rules, outcome.stages, answers)
+
+
+def learn_list(training: Training, run: Run) -> Model:
+    sample, verdict = begin(training, run)
+    outcome = cover(sample, training.settings, verdict, run.progress)
+    rules, tallies = measured_rules(training, outcome, True, run)
+    rules = [replace(r, probabilities=tuple(np.eye(sample.classes)[f.label]*1e-3+(t.by_class+1)/(t.by_class+1).sum()*.999)) for r,t,f in zip(rules,tallies,outcome.found)]
+    answers = [(tuple(stage.default/stage.default.sum()), ()) for stage in outcome.stages]
+    return _assemble("list", training, sample, verdict, rules, outcome.stages, answers)
+
+
+def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
+    """The rows to search and, unless there is no correction, whether they hold any rule."""
+    settings = training.settings
+    corrected = settings.correction != "none"
+    sample = draw_sample(training.examples, run.random, run.map, split=corrected)
+    if not corrected:
+        return sample, None
+    labels = [settings.only] if settings.only is not None else np.unique(sample.labels).tolist()
+    return sample, test_for_rules(Shuffler(sample, settings, run.random), labels, settings.max_conditions)
+
+
+def measured_rules(training: Training, outcome: Outcome, ordered: bool, run: Run) -> tuple[list[Rule], list[Tally]]:
+    """Each found rule with its training figures and its forecast."""
+    tallies = tally(training.examples, outcome.found, ordered, run.map)
+    forecasts = forecast_rules(outcome, tallies, training.settings)
+    labels, base_rates = training.labels, training.examples.base_rates.tolist()
+    rules = [
+        Rule(
+            found.conditions,
+            labels[found.label],
+            train=Figures(counted.precision, counted.coverage, counted.rows),
+            forecast=forecast,
+            base_rate=base_rates[found.label],
+            p_value=found.p_value,
+        )
+        for found, counted, forecast in zip(outcome.found, tallies, forecasts, strict=True)
+    ]
+    return rules, tallies
+
+
+def notes_on(training: Training, sample: Sample, rules: Sequence[Rule]) -> tuple[str, ...]:
+    examples = training.examples
+    labels = np.empty_like(sample.labels)
+    labels[sample.order] = sample.labels
+    used = {condition.column.name for rule in rules[:3] for condition in rule.conditions}
+    notes = (*training.notes, *likely_leaks(sample.table, labels, used).values())
+    if sample.table.rows < examples.table.rows:
+        notes += (f"The search drew {sample.table.rows:,} of the rows; the rules' figures are on all.",)
+    return notes
+
+
+def _rounded(values: NDArray[np.float64]) -> tuple[float, ...]:
+    return tuple(values.round(DECIMALS).tolist())
+
+
+def _without_idle_rules(outcome: Outcome) -> Outcome:
+    """Drop the rules whose final weight is zero, and the earlier stages that leaned on them."""
+    active = outcome.stages[-1].weights.round(DECIMALS) > 0
+    if active.all():
+        return outcome
+    stages = [
+        stage._replace(rules=int(kept.sum()), weights=stage.weights[kept])
+        for stage in outcome.stages
+        for kept in [active[: stage.rules]]
+        if not stage.weights[~kept].round(DECIMALS).any()
+    ]
+    found = [rule for rule, kept in zip(outcome.found, active, strict=True) if kept]
+    return Outcome(found, stages, outcome.trials)
+
+
+def _assemble(
+    kind: Literal["set", "list"],
+    training: Training,
+    sample: Sample,
+    verdict: Verdict | None,
+    rules: Sequence[Rule],
+    stages: Sequence[Stage],
+    answers: Sequence[tuple[tuple[float, ...], tuple[float, ...]]],
+) -> Model:
+    """`answers` holds each stage's default and weights."""
+    sizes = np.cumsum([0, *(len(rule.conditions) for rule in rules)]).tolist()
+    evidence = float(sample.real.sum())
+    steps = {  # Of several stages with the same rules, the last has the best weights.
+        stage.rules: Step(stage.rules, sizes[stage.rules], verdict and forecast_accuracy(stage, evidence), *answer)
+        for stage, answer in zip(stages, answers, strict=True)
+    }
+    notes = notes_on(training, sample, rules)
+    if not rules:
+        notes = (NO_SIGNAL, *notes)
+    whole = steps[len(rules)]
+    return Model(
+        kind,
+        training.columns,
+        tuple(training.labels),
+        whole.default,
+        tuple(rules),
+        tuple(training.examples.base_rates.tolist()),
+        training.examples.table.rows,
+        named=training.examples.table.named,
+        correction=training.settings.correction,
+        forecast=whole.forecast,
+        path=tuple(steps.values()),
+        notes=notes,
+    )

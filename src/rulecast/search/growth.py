@@ -1,0 +1,319 @@
+"""The search: a beam of rules, grown one condition at a time, in every lane at once.
+
+It sums two channels in each bin and scores them with a criterion. The channels are the weights of
+positive and of negative rows or, for `NEWTON`, the gradient and the curvature of a loss.
+
+A condition is seven integers, indexed by the names below. It holds for the codes up to CUT and
+for its MEMBERS or, if NEGATED, for all others. A FEATURE of -1 means no condition.
+
+These kernels share a file because Numba's cache does not notice edits to a callee elsewhere.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.search.lanes import (
+    WIDTH,
+    LaneArray,
+    Masks,
+    above,
+    larger,
+    load,
+    spread,
+    store,
+    where,
+    zeros,
+)
+from rulecast.table.binning import Bins
+from rulecast.theory.criteria import informativeness
+
+FEATURE, CUT, NEGATED, MEMBERS, FIELDS = 0, 1, 2, 3, 7
+MOST_MEMBERS = FIELDS - MEMBERS
+NEWTON = -1
+WORST = -1e30  # The score of a rule that is not allowed, or of an empty place in the beam.
+BLOCK = 4  # Features summed in one pass over the rows: their histograms fit the first cache.
+SLOTS = 260  # Bins for each; not a power of two, or they would contend for the same cache sets.
+
+# The rows of `Goal.limits`. The first two hold the channels' totals over the training rows.
+LEAST_WEIGHT, MOST_WEIGHT, LEAST_PRECISION, CAUTION = 2, 3, 4, 5
+
+
+class Goal(NamedTuple):
+    """What makes a rule good."""
+
+    # Two rows for each row of the table. Where limits apply, as many again follow, which hold
+    # the row's real weight and, if it is of the rule's class, that weight once more.
+    channels: LaneArray
+    limits: LaneArray
+    criterion: int
+    ridge: float
+    handicaps: NDArray[np.float32]  # Per feature: what it gains by luck alone.
+    directions: NDArray[np.int8]  # Per feature: 1 allows only `>`, and -1 only `<=`.
+
+
+class Beam(NamedTuple):
+    """Rules of one length. Each place in the beam holds a rule for each lane."""
+
+    rules: NDArray[np.int32]  # Places, conditions, fields, lanes.
+    scores: NDArray[np.float32]  # Places, lanes.
+    covers: Masks  # Places, rows.
+
+
+class Workspace(NamedTuple):
+    rows: NDArray[np.uint32]
+    histogram: LaneArray
+    sums: LaneArray  # The channels of each candidate, laid out as in the histogram.
+    merits: LaneArray  # Their scores.
+    best: LaneArray  # For each feature, its best condition; the score stands in for FEATURE.
+
+
+def workspace(bins: Bins) -> Workspace:
+    features, rows = bins.codes.shape
+    return Workspace(
+        np.empty(rows + 1, dtype=np.uint32),
+        zeros(4 * BLOCK * SLOTS),
+        zeros(4 * SLOTS),
+        zeros(2 * SLOTS),
+        zeros(FIELDS * features),
+    )
+
+
+@kernel
+def extend(
+    bins: Bins, goal: Goal, training: Masks, parents: Beam, children: Beam, work: Workspace
+) -> None:
+    """Fill an empty beam with the best rules that add a condition to a parent and improve on it."""
+    width, length = children.rules.shape[:2]
+    origins = np.zeros((width, WIDTH), dtype=np.int64)
+    ranks = children.scores.copy()
+    best = work.best
+    for parent in range(len(parents.scores)):
+        floor = load(parents.scores, parent)
+        alive = above(floor, WORST / 2)
+        if alive == 0:
+            continue
+        _scan(bins, goal, parents.covers[parent], training, alive, work)
+        floor += 1e-5 * larger(floor, 0.0 - floor)
+        for feature in range(len(bins.sizes)):
+            lanes = alive & above(load(best, FIELDS * feature), floor)
+            for lane in range(WIDTH):
+                score = best[FIELDS * feature, lane]
+                rank = score - goal.handicaps[feature]
+                last, repeated = 0, False
+                for place in range(width):
+                    last = place if ranks[place, lane] < ranks[last, lane] else last
+                    # The same conditions in another order differ by a rounding error at most.
+                    repeated |= abs(children.scores[place, lane] - score) <= 2e-6 * abs(score)
+                if lanes >> lane & 1 and rank > ranks[last, lane] and not repeated:
+                    ranks[last, lane], children.scores[last, lane] = rank, score
+                    origins[last, lane] = parent
+                    children.rules[last, -1, FEATURE, lane] = feature
+                    for field in range(1, FIELDS):
+                        value = np.floor(best[FIELDS * feature + field, lane])
+                        children.rules[last, -1, field, lane] = value
+
+    for place in range(width):
+        for lane in range(WIDTH):
+            if children.scores[place, lane] > WORST / 2:
+                origin, rule = origins[place, lane], children.rules[place]
+                for earlier in range(length - 1):
+                    for field in range(FIELDS):
+                        rule[earlier, field, lane] = parents.rules[origin, earlier, field, lane]
+                _cover(bins.codes, rule[-1], lane, parents.covers[origin], children.covers[place])
+
+
+@kernel
+def _cover(
+    codes: NDArray[np.uint8], condition: NDArray[np.int32], lane: int, among: Masks, cover: Masks
+) -> None:
+    """Copy a lane's bit from `among` to `cover` where its condition holds."""
+    column, cut = codes[condition[FEATURE, lane]], np.int16(condition[CUT, lane])
+    a, b = np.int16(condition[MEMBERS, lane]), np.int16(condition[MEMBERS + 1, lane])
+    c, d = np.int16(condition[MEMBERS + 2, lane]), np.int16(condition[MEMBERS + 3, lane])
+    inside = np.uint16(0 if condition[NEGATED, lane] else 1 << lane)
+    outside = np.uint16(inside ^ (1 << lane))
+    for row in range(len(cover)):
+        code = np.int16(column[row])
+        holds = (code <= cut) | (code == a) | (code == b) | (code == c) | (code == d)
+        cover[row] |= among[row] & (inside if holds else outside)
+
+
+@kernel
+def _scan(
+    bins: Bins, goal: Goal, cover: Masks, training: Masks, lanes: int, work: Workspace
+) -> None:
+    """For each feature and lane, the best condition to add on the covered training rows."""
+    rows, histogram, codes, channels = work.rows, work.histogram, bins.codes, goal.channels
+    count = 0
+    for row in range(len(cover)):
+        rows[count] = row
+        count += cover[row] & training[row] & lanes != 0
+    layers, last = len(channels) // (2 * len(cover)), len(codes) - 1
+    for start in range(0, len(codes), BLOCK):
+        for layer in range(layers):
+            sums, values = histogram[2 * SLOTS * BLOCK * layer :], channels[2 * len(cover) * layer :]
+            for offset in range(BLOCK):
+                for slot in range(2 * bins.sizes[min(start + offset, last)] + 4):
+                    store(sums, 2 * SLOTS * offset + slot, 0.0)
+            for index in range(count):
+                at = rows[index]
+                mask = cover[at] & training[at]
+                first = where(mask, load(values, 2 * at), 0.0)
+                second = where(mask, load(values, 2 * at + 1), 0.0)
+                for offset in range(BLOCK):
+                    slot = 2 * (SLOTS * offset + codes[np.uint64(min(start + offset, last)), at])
+                    store(sums, slot, load(sums, slot) + first)
+                    store(sums, slot + 1, load(sums, slot + 1) + second)
+        for feature in range(start, min(start + BLOCK, len(codes))):
+            sums = histogram[2 * SLOTS * (feature - start) :]
+            best = work.best[FIELDS * feature :]
+            size, has_missing = bins.sizes[feature], bins.has_missing[feature]
+            store(best, FEATURE, WORST)
+            if bins.ordered[feature]:
+                direction = goal.directions[feature]
+                _best_threshold(goal, sums, size, has_missing, direction, layers, work, best)
+            else:
+                _best_set(goal, sums, size, has_missing, layers, work, best)
+
+
+@kernel
+def _best_threshold(
+    goal: Goal,
+    histogram: LaneArray,
+    size: int,
+    has_missing: bool,
+    direction: int,
+    layers: int,
+    work: Workspace,
+    best: LaneArray,
+) -> None:
+    sums, merits = work.sums, work.merits
+    for with_missing in range(1 + has_missing):
+        for negated in range(2):
+            if direction == 1 - 2 * negated:
+                continue
+            # Candidate c takes c bins from one end. With none or all, it only asks if missing.
+            for layer in range(layers):
+                source, target = 2 * SLOTS * BLOCK * layer, 2 * SLOTS * layer
+                first = load(histogram, source + 2 * size) * with_missing
+                second = load(histogram, source + 2 * size + 1) * with_missing
+                for taken in range(size + 1):
+                    store(sums, target + 2 * taken, first)
+                    store(sums, target + 2 * taken + 1, second)
+                    code = max(size - 1 - taken, 0) if negated else taken
+                    first += load(histogram, source + 2 * code)
+                    second += load(histogram, source + 2 * code + 1)
+            stop = size + (has_missing and not with_missing)
+            _score(goal, sums, stop, layers, merits)
+            top, low, high = spread(WORST), spread(0.0), spread(0.0)
+            for taken in range(1 - with_missing, stop):
+                merit = load(merits, taken)
+                better = above(merit, top)
+                run = above(high, taken - 2) & ~above(top, merit)
+                low, high = where(better, taken, low), where(better | run, taken, high)
+                top = larger(top, merit)
+            better = above(top, load(best, FEATURE))
+            member = size if with_missing != negated else -1
+            store(best, FEATURE, larger(top, load(best, FEATURE)))
+            middle = (low + high) * 0.5  # Of a run of equal cuts, this leaves the widest margin.
+            cut = size - 1 - middle if negated else middle - 1.0
+            store(best, CUT, where(better, cut, load(best, CUT)))
+            store(best, NEGATED, where(better, negated, load(best, NEGATED)))
+            for field in range(MEMBERS, FIELDS):
+                store(best, field, where(better, member, load(best, field)))
+
+
+@kernel
+def _best_set(
+    goal: Goal,
+    histogram: LaneArray,
+    size: int,
+    has_missing: bool,
+    layers: int,
+    work: Workspace,
+    best: LaneArray,
+) -> None:
+    """Try the one to four most promising categories in, and the least promising out."""
+    sums, merits = work.sums, work.merits
+    promise, picks = merits[SLOTS:], merits[2 * SLOTS - MOST_MEMBERS :]
+    all_first, all_second = spread(0.0), spread(1e-9)
+    counted = goal.criterion != NEWTON
+    for code in range(size + 2):
+        all_first += load(histogram, 2 * code)
+        all_second += load(histogram, 2 * code + 1) + load(histogram, 2 * code) * counted
+    named = size + has_missing
+    places = min(MOST_MEMBERS, named // 2)
+    store(best, CUT, -1.0)
+    for negated in range(2):
+        for code in range(named):
+            first = load(histogram, 2 * code)
+            mass = load(histogram, 2 * code + 1) + first * counted
+            surplus = (first - all_first / all_second * mass) / (mass + goal.ridge)
+            store(promise, code, where(above(mass, 0.0), surplus * (1 - 2 * negated), WORST))
+        for place in range(places):
+            top, pick = spread(WORST), spread(-1.0)
+            for code in range(named):
+                pick = where(above(load(promise, code), top), code, pick)
+                top = larger(top, load(promise, code))
+            store(picks, place, pick)
+            for layer in range(layers):
+                source = 2 * SLOTS * BLOCK * layer
+                first, second = spread(0.0), spread(0.0)
+                for code in range(size + 2):
+                    other = above(pick, code) | above(code, pick)
+                    store(promise, code, where(other, load(promise, code), WORST))
+                    for earlier in range(place):
+                        other &= above(load(picks, earlier), code) | above(code, load(picks, earlier))
+                    taken = other if negated else ~other
+                    first += where(taken, load(histogram, source + 2 * code), 0.0)
+                    second += where(taken, load(histogram, source + 2 * code + 1), 0.0)
+                store(sums, 2 * (SLOTS * layer + place), first)
+                store(sums, 2 * (SLOTS * layer + place) + 1, second)
+        _score(goal, sums, places, layers, merits)
+        for place in range(places):
+            merit, so_far = load(merits, place), load(best, FEATURE)
+            better = above(merit, so_far + 1e-5 * larger(so_far, 0.0 - so_far))
+            better &= above(load(picks, place), -1.0)
+            store(best, FEATURE, where(better, merit, so_far))
+            store(best, NEGATED, where(better, negated, load(best, NEGATED)))
+            for member in range(MOST_MEMBERS):
+                pick = load(picks, min(member, place))
+                store(best, MEMBERS + member, where(better, pick, load(best, MEMBERS + member)))
+
+
+@kernel
+def _score(goal: Goal, sums: LaneArray, count: int, layers: int, merits: LaneArray) -> None:
+    limits = goal.limits
+    if goal.criterion == NEWTON:
+        share = 1.0 / load(limits, 1)
+        for index in range(count):
+            gradient, curvature = load(sums, 2 * index), load(sums, 2 * index + 1)
+            # The default is refitted too: it takes up the mean, and moves the other rows back.
+            gradient -= curvature * share * load(limits, 0)
+            stiffness = curvature * (1.0 - curvature * share) + goal.ridge
+            merit = gradient * larger(gradient, 0.0 - gradient) / stiffness
+            store(merits, index, where(above(curvature, 0.0), merit, WORST))
+    else:
+        score_counts(goal.criterion, sums, limits, merits[:count])
+    for index in range(count * (layers - 1)):
+        weight, hits = load(sums, 2 * (SLOTS + index)), load(sums, 2 * (SLOTS + index) + 1)
+        surplus = hits - load(limits, LEAST_PRECISION) * weight
+        refused = above(load(limits, LEAST_WEIGHT), weight) | above(0.0, surplus)
+        refused |= above(weight, load(limits, MOST_WEIGHT))
+        refused |= above(load(limits, CAUTION) * weight, surplus * surplus)
+        store(merits, index, where(refused, WORST, load(merits, index)))
+
+
+@kernel
+def score_counts(criterion: int, counts: LaneArray, totals: LaneArray, merits: LaneArray) -> None:
+    """A criterion of (p, n) in every lane, with ties going to the larger p - n."""
+    for index in range(len(merits)):
+        for lane in range(WIDTH):
+            p, n = float(counts[2 * index, lane]), float(counts[2 * index + 1, lane])
+            positives, negatives = float(totals[0, lane]), float(totals[1, lane])
+            merit = informativeness(criterion, p, n, positives, negatives)
+            merit += 1e-3 * abs(merit) * (p - n) / (positives + negatives)
+            merits[index, lane] = merit if p + n > 0 else WORST

@@ -1,0 +1,166 @@
+"""The rows that a search sees, binned, and dealt into the splits that rerun it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, load, store, where
+from rulecast.table.binning import Bins, bin_table
+from rulecast.table.schema import Table
+
+FOLDS = 5  # Three rounds of five folds fill the lanes beside lane 0.
+MOST_ROWS = 50_000
+MOST_SCORES = 2_000_000  # Rows times classes: each takes 64 bytes in a vote.
+Map = Callable[..., Iterable[Any]]
+
+
+class Examples(NamedTuple):
+    """A training table, and what is known of each row beside its columns."""
+
+    table: Table
+    labels: NDArray[np.int64]
+    weights: NDArray[np.float64]  # Sample weights: how many real rows each stands for.
+    costs: NDArray[np.float64]  # Class weights, one for each class.
+    groups: NDArray[np.intp] | None
+    variances: NDArray[np.float64]  # Each row's part in the variance of a weighted sum.
+    base_rates: NDArray[np.float64]
+
+
+class Sample(NamedTuple):
+    table: Table
+    order: NDArray[np.intp]  # The table's row behind each row of all that follows.
+    bins: Bins
+    labels: NDArray[np.int64]
+    costs: NDArray[np.float64]
+    # Both are scaled so that they count about as many rows as would carry the same evidence.
+    weights: NDArray[np.float32]  # Times the class weights: what the learner fits.
+    real: NDArray[np.float32]  # What a forecast speaks of.
+    groups: NDArray[np.intp]
+    training: Masks
+
+    @property
+    def classes(self) -> int:
+        return len(self.costs)
+
+
+def variances(
+    labels: NDArray[np.int64], weights: NDArray[np.float64], groups: NDArray[np.intp] | None
+) -> NDArray[np.float64]:
+    """Squared weights, plus each row's covariance with the rest of its group."""
+    squares = weights * weights
+    if groups is None:
+        return squares
+    mates = weights * np.bincount(groups, weights)[groups] - squares
+    if not mates.sum() > 0:
+        return squares
+    cells = np.unique(groups * (labels.max() + 1) + labels, return_inverse=True)[1]
+    alike = (np.square(np.bincount(cells, weights)).sum() - squares.sum()) / mates.sum()
+    by_chance = np.square(np.bincount(labels, weights) / weights.sum()).sum()
+    return np.asarray(squares + np.clip((alike - by_chance) / (1 - by_chance), 0, 1) * mates)
+
+
+def draw_sample(examples: Examples, random: np.random.Generator, map: Map, split: bool) -> Sample:
+    """Without `split`, lane 0 alone has training rows."""
+    table, labels, real, costs, groups, *_ = examples
+    most = min(MOST_ROWS, MOST_SCORES // len(costs))
+    if len(labels) > most:
+        chances = _chances(np.bincount(labels), most)
+        rows = np.flatnonzero(random.random(len(labels), np.float32) < chances[labels])
+        table, labels = table.take(rows), labels[rows]
+        real, groups = real[rows] / chances[labels], None if groups is None else groups[rows]
+    bins = bin_table(table, labels, map)
+
+    # Sorting by content first makes the fit independent of the order of the rows.
+    order = np.lexsort((real, labels if groups is None else groups, _digests(bins.codes, labels)))
+    order = random.permutation(order)
+    bins = bins._replace(codes=bins.codes.take(order, axis=1))
+    labels, real = labels[order], real[order]
+    groups = None if groups is None else np.unique(groups[order], return_inverse=True)[1]
+    weights = _as_evidence(labels, real * costs[labels], groups)
+    real = _as_evidence(labels, real, groups)
+    groups = np.arange(len(labels)) if groups is None else groups
+    training = _deal(labels, groups, random) if split else np.ones(len(labels), np.uint16)
+    return Sample(table, order, bins, labels, costs, weights, real, groups, training)
+
+
+def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
+    """Each class's chance of being drawn. Rare classes, which hold the signal, are kept whole."""
+    quota = most / len(counts)
+    for _ in range(8):
+        quota += (most - np.minimum(counts, quota).sum()) / max(np.sum(counts > quota), 1)
+    return np.minimum(1, quota / np.maximum(counts, 1)).astype(np.float32)
+
+
+def _as_evidence(
+    labels: NDArray[np.int64], weights: NDArray[np.float64], groups: NDArray[np.intp] | None
+) -> NDArray[np.float32]:
+    """Weights scaled so that a sum of residuals has the variance that its weight suggests."""
+    shares = np.bincount(labels, weights) / weights.sum()
+    residuals = (1 - 2 * shares + np.square(shares).sum())[labels]
+    scale = (weights * residuals).sum() / (variances(labels, weights, groups) * residuals).sum()
+    return np.asarray(weights * scale, dtype=np.float32)
+
+
+def _deal(labels: NDArray[np.int64], groups: NDArray[np.intp], random: np.random.Generator) -> Masks:
+    """Deal whole groups into folds, class by class."""
+    group_labels = np.empty(groups.max() + 1, dtype=np.int16)
+    group_labels[groups] = labels
+    folds = np.arange(len(group_labels)) % FOLDS
+    training = np.full(len(group_labels), EVERY_LANE, dtype=np.uint16)
+    for first_lane in range(1, WIDTH, FOLDS):
+        shuffled = random.permutation(len(group_labels))
+        dealt = shuffled[np.argsort(group_labels[shuffled], kind="stable")]
+        training[dealt] ^= (1 << (first_lane + folds)).astype(np.uint16)
+    return training[groups]
+
+
+@kernel
+def _digests(codes: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDArray[np.uint64]:
+    digests = np.empty(len(labels), dtype=np.uint64)
+    for row in range(len(labels)):
+        digests[row] = labels[row]
+    for feature in range(len(codes)):
+        for row in range(len(labels)):
+            mixed = (digests[row] ^ digests[row] >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+            digests[row] = mixed + np.uint64(codes[feature, row])
+    return digests
+
+
+@kernel
+def channel_sums(channels: LaneArray, covers: Masks, training: Masks) -> NDArray[np.float32]:
+    """For each cover: both channels over its training rows, then over its held-out rows."""
+    result = np.zeros((len(covers), 4, WIDTH), dtype=np.float32)
+    for index in range(len(covers)):
+        cover, sums = covers[index], result[index]
+        first = second = held_first = held_second = load(sums, 0)
+        for row in range(len(cover)):
+            if cover[row]:
+                inside, outside = cover[row] & training[row], cover[row] & ~training[row]
+                first += where(inside, load(channels, 2 * row), 0.0)
+                second += where(inside, load(channels, 2 * row + 1), 0.0)
+                held_first += where(outside, load(channels, 2 * row), 0.0)
+                held_second += where(outside, load(channels, 2 * row + 1), 0.0)
+        store(sums, 0, first)
+        store(sums, 1, second)
+        store(sums, 2, held_first)
+        store(sums, 3, held_second)
+    return result
+
+
+@kernel
+def class_sums(
+    labels: NDArray[np.int64], weights: NDArray[np.float32], classes: int, cover: Masks, training: Masks
+) -> NDArray[np.float32]:
+    """Each class's weight among the covered training rows, then among the covered held-out rows."""
+    result = np.zeros((2, classes, WIDTH), dtype=np.float32)
+    trained, held = result[0], result[1]
+    for row in range(len(cover)):
+        if cover[row]:
+            label, weight = labels[row], weights[row]
+            inside, outside = cover[row] & training[row], cover[row] & ~training[row]
+            store(trained, label, load(trained, label) + where(inside, weight, 0.0))
+            store(held, label, load(held, label) + where(outside, weight, 0.0))
+    return result
