@@ -169,7 +169,7 @@ def test_no_rows_can_be_scored():
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (scipy.sparse.eye(2), "sparse"),
+        (scipy.sparse.dok_array((2, 2)), "sparse"),
         (np.eye(2, dtype=complex), "Complex data not supported"),
         (np.ones(3), "Reshape your data"),
         (pd.Series([1, 2]), "Reshape your data"),

@@ -43,6 +43,11 @@ COMMANDS: list[str] = [
     "fit",
     "show",
     "find",
+    "predict",
+    "explain",
+    "audit",
+    "sql",
+    "rules",
     "bound",
     "neighbors",
 ]

@@ -127,6 +127,8 @@ def _frame(X: Any) -> _Frame:
         return _table_frame(X)
     if isinstance(X, np.ndarray):
         return _array_frame(X)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        raise InputError("sparse input is not supported: make it dense with X.toarray()")
     if isinstance(X, Mapping):
         return _mapping_frame(X)
     if isinstance(X, list | tuple):
@@ -138,8 +140,6 @@ def _frame(X: Any) -> _Frame:
         return _array_frame(np.array(X, dtype=object))
     if (pandas := sys.modules.get("pandas")) and isinstance(X, pandas.DataFrame):
         return _pandas_frame(X)
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
-        raise InputError("sparse input is not supported: make it dense with X.toarray()")
     return _other_frame(X)
 
 

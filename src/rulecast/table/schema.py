@@ -55,8 +55,9 @@ class Table:
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """The table of the given rows."""
         values = {
-            name: Values(data[rows], None if missing is None else missing[rows])
-            for name, (data, missing) in self.values.items()
+            column.name: Values(data[rows], None if missing is None else missing[rows])
+            for column in self.columns
+            for data, missing in [self.values[column.name]]
         }
         count = len(np.broadcast_to(False, self.rows)[rows])
         return Table(self.columns, values, count, self.named)
