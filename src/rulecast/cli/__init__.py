@@ -1,5 +1,7 @@
 """The command line: arguments in, calls down, printing out."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -57,6 +59,10 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run a command. Bad input ends it with one line and a non-zero exit."""
+    # Imports make many lasting objects. Searching them for garbage, again and again and
+    # once more at exit, would take a good part of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="rulecast")
     except InputError as error:

@@ -1,0 +1,66 @@
+"""`rulecast predict`: a model's answer for each row of a file."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulecast.cli.options import DataFile, Json, ModelFile, Output, reads_table, say, say_json
+from rulecast.table.reading import Reading
+from rulecast.writing import check_output
+
+
+@reads_table
+def command(
+    model: ModelFile,
+    data: DataFile,
+    output: Output = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Carry this column through, and no others. Repeatable."
+        ),
+    ] = None,
+    bare: Annotated[bool, typer.Option("--bare", help="Carry no column through.")] = False,
+    rules: Annotated[
+        bool, typer.Option("--rules", help="Add a column for each rule: 1 where it fired.")
+    ] = False,
+    json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Add a prediction and probabilities to each row, in order.
+
+    DATA may also be a folder of Parquet files, and larger than memory. The output's name ends in
+    .csv, .tsv, .parquet or .xlsx; without one, the rows are printed.
+    """
+    from rulecast.models.findings import describe_unseen
+    from rulecast.models.queries import score
+    from rulecast.rules.storage import load
+
+    check_output(output, model, data)
+    with tempfile.TemporaryDirectory(prefix="rulecast-") as folder:
+        path = output or Path(folder, "scored.json" if json else "scored.csv")
+        kept = keep or ([] if bare else None)
+        scored = score(load(model), data, path, keep=kept, rules=rules, reading=reading)
+        if output is None:
+            _print(path)
+    if output and json:
+        say_json(scored)
+        return
+    for line in describe_unseen(scored.unseen):
+        say(line, err=True)
+    if output:
+        say(f"Wrote {scored.rows:,} row{'s' * (scored.rows != 1)} to {output}", err=True)
+
+
+def _print(path: Path) -> None:
+    with path.open("rb") as stream:
+        if sys.stdout.isatty():  # A terminal would obey control codes in the cells.
+            for line in stream:
+                say(line.decode().removesuffix("\n"))
+        else:
+            shutil.copyfileobj(stream, sys.stdout.buffer)

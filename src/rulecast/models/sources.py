@@ -1,0 +1,174 @@
+"""Files and Spark DataFrames behind one face, so that a model's query is built once for both."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from rulecast.errors import InputError
+from rulecast.rules.dialects import constant, field
+from rulecast.rules.model import Model
+from rulecast.rules.scoring import used_columns
+from rulecast.rules.sql import Names, stages
+from rulecast.table.cells import read_cells
+from rulecast.table.conforming import conform
+from rulecast.table.files import TableFile
+from rulecast.table.frames import positions_of
+from rulecast.table.schema import Column
+
+
+class Source(Protocol):
+    """A table that stays where it lies. `frame` is lazy; its columns are c0, c1 and so on."""
+
+    @property
+    def dialect(self) -> str: ...
+
+    @property
+    def frame(self) -> Any: ...
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def typed(self, columns: Sequence[Column], named: bool) -> list[str]:
+        """The SQL that reads each of a model's columns."""
+
+    def period(self, name: str) -> str:
+        """The SQL that reads a column as what it holds, with times cut to days."""
+
+    def select(self, frame: Any, expressions: Sequence[str]) -> Any: ...
+
+    def totals(self, frame: Any, keys: Sequence[str], sums: Sequence[str], most: int) -> list[Any]:
+        """Up to `most` groups, each as its keys, its number of rows, and its sums."""
+
+
+@dataclass(frozen=True)
+class FileSource:
+    file: TableFile
+    dialect: str = "duckdb"
+
+    @property
+    def frame(self) -> Any:
+        return self.file.raw
+
+    @property
+    def names(self) -> list[str]:
+        return self.file.names
+
+    def typed(self, columns: Sequence[Column], named: bool) -> list[str]:
+        return list(self.file.expressions(columns, named).values()) if columns else []
+
+    def period(self, name: str) -> str:
+        sql = self.file.inferred([name])[name]
+        return f"({sql})::DATE" if self.frame.project(sql).types[0].id == "timestamp" else sql
+
+    def select(self, frame: Any, expressions: Sequence[str]) -> Any:
+        return frame.project(", ".join(expressions))
+
+    def totals(self, frame: Any, keys: Sequence[str], sums: Sequence[str], most: int) -> list[Any]:
+        results = [*keys, "count(*)", *map("sum({})".format, sums)]
+        return list(frame.aggregate(", ".join(results), ", ".join(keys)).limit(most).fetchall())
+
+
+class SparkSource:
+    dialect = "spark"
+
+    def __init__(self, frame: Any) -> None:
+        self.names: list[str] = frame.columns
+        self.frame = frame.toDF(*(f"c{place}" for place in range(len(self.names))))
+        self._types: list[str] = [kind for _, kind in frame.dtypes]
+
+    def typed(self, columns: Sequence[Column], named: bool) -> list[str]:
+        places = positions_of(columns, self.names, len(self.names), named)
+        return [self._typed(place, column) for place, column in zip(places, columns, strict=True)]
+
+    def period(self, name: str) -> str:
+        (place,) = positions_of([Column(name, "category", 0)], self.names, len(self.names), True)
+        return f"to_date(c{place})" if self._types[place].startswith("timestamp") else f"c{place}"
+
+    def select(self, frame: Any, expressions: Sequence[str]) -> Any:
+        return frame.selectExpr(*expressions)
+
+    def totals(self, frame: Any, keys: Sequence[str], sums: Sequence[str], most: int) -> list[Any]:
+        from pyspark.sql.functions import expr
+
+        results = map(expr, ["count(*)", *map("sum({})".format, sums)])
+        return list(frame.groupBy(*map(expr, keys)).agg(*results).limit(most).collect())
+
+    def _typed(self, place: int, column: Column) -> str:
+        stored, kind = f"c{place}", self._types[place]
+        if column.kind in ("number", "integer") and kind in ("string", "boolean"):
+            return f"CAST({stored} AS DOUBLE)"
+        if column.kind != "category" or kind == "string":
+            return stored
+        # Spark's reader may have made 7 of "007": find the category that each value came from.
+        text = f"CAST({stored} AS STRING)"
+        distinct = self.frame.selectExpr(stored, f"{text} AS word").dropna().distinct().collect()
+        codes = conform(read_cells([value for value, _ in distinct]), column).data.tolist()
+        cases = "".join(
+            f" WHEN '{word}' THEN {constant(column.categories[code], 'spark').sql('spark')}"
+            for (_, word), code in zip(distinct, codes, strict=True)
+            if code < len(column.categories) and "'" not in word and "\\" not in word
+        )
+        return f"CASE {text}{cases} WHEN 'NaN' THEN NULL ELSE {text} END"
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_spark(source: Any) -> bool:
+    return type(source).__module__.startswith("pyspark.sql")
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A model's lazy results. `unseen` is, by column, SQL that gives 1 for an unseen category."""
+
+    frame: Any
+    names: Names
+    unseen: dict[str, str]
+
+
+def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
+    """The model's query over a source, beside the `carried` expressions by name."""
+    used = used_columns(model)
+    # Engines ignore case in names, and tables do not: so the query sees none of the table's own.
+    inputs = {column.name: replace(column, name=f"input_{column.position}") for column in used}
+    rules = tuple(
+        replace(
+            rule,
+            conditions=tuple(
+                replace(part, column=inputs[part.column.name]) for part in rule.conditions
+            ),
+        )
+        for rule in model.rules
+    )
+    renamed = replace(model, columns=tuple(inputs.values()), rules=rules)
+    dialect, names = source.dialect, Names(renamed)
+    typed = zip(renamed.columns, source.typed(used, model.named), strict=True)
+    first = {column.name: sql for column, sql in typed} | carried
+    frame = source.select(source.frame, [f"{sql} AS {name}" for name, sql in first.items()] or "*")
+    for stage in stages(renamed, names, dialect):
+        added = [
+            f"{sql.sql(dialect, copy=False)} AS {quoted(name, dialect)}"
+            for name, sql in stage.items()
+        ]
+        frame = source.select(frame, [*added, "*"])
+    unseen = {}
+    for name, column in inputs.items():
+        if column.kind == "category" and column.categories:
+            known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)
+            unseen[name] = f"CASE WHEN {column.name} NOT IN ({known}) THEN 1 ELSE 0 END"
+    return Applied(frame, names, unseen)
+
+
+def quoted(name: str, dialect: str) -> str:
+    return field(name).sql(dialect)
+
+
+def model_of(fitted: Any) -> Model:
+    """The plain model, whether given as it is or inside an estimator."""
+    model = getattr(fitted, "model_", getattr(fitted, "model", fitted))
+    if not isinstance(model, Model):
+        raise InputError(f"expected a fitted model, got {type(fitted).__name__}: fit or load one")
+    return model

@@ -1,0 +1,49 @@
+"""Rules as a person wrote them, before their names and values are matched to a table's."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from rulecast.errors import InputError
+from rulecast.table.schema import Label
+
+MAX_ALTERNATIVES = 256  # The rules that one line's ORs may turn into.
+
+Value = Label | dt.date
+Operator = Literal["<=", "<", ">=", ">", "in", "not in", "missing", "not missing"]
+
+
+class Place(NamedTuple):
+    line: int
+    column: int | None = None
+
+    def error(self, cause: str) -> InputError:
+        column = "" if self.column is None else f", column {self.column}"
+        return InputError(f"line {self.line}{column}: {cause}")
+
+
+class Comparison(NamedTuple):
+    place: Place
+    name: str
+    operator: Operator
+    values: tuple[Value, ...] = ()
+    or_missing: bool = False
+
+
+class DraftRule(NamedTuple):
+    """It holds where all the comparisons of any one alternative do."""
+
+    place: Place
+    alternatives: list[tuple[Comparison, ...]]
+    label: Label | None = None
+    weight: float | None = None
+
+
+@dataclass
+class Draft:
+    """A text's rules, and its last line: a set's `default` scores or a list's `otherwise`."""
+
+    rules: list[DraftRule] = field(default_factory=list)
+    default: list[tuple[Label, float]] = field(default_factory=list)
+    otherwise: Label | None = None
+    end: Place = field(default=Place(1))

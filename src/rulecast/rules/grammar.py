@@ -1,0 +1,143 @@
+"""Reads the grammar that `text` prints."""
+
+import datetime as dt
+import json
+import re
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from rulecast.rules.drafts import Comparison, Draft, DraftRule, Operator, Place
+from rulecast.rules.text import WORD
+from rulecast.table.words import number_in
+
+_GRAMMAR = rf"""
+start: rule* (default | otherwise)?
+rule: (NUMBER ".")? "if"i conditions "then"i _value ["," "weight"i NUMBER]
+conditions: "always"i | _condition ("and"i _condition)*
+default: "default"i _value NUMBER ("," _value NUMBER)*
+otherwise: "otherwise"i _value
+_condition: _test | or_missing | missing
+or_missing: "(" _test "or"i "missing"i ")"
+missing: _name "is"i [NOT] "missing"i
+_test: threshold | interval | membership
+threshold: _name (BELOW | ABOVE) _bound
+interval: _bound BELOW _name BELOW _bound
+membership: _name "is"i [NOT] _cell | _name [NOT] "in"i "(" _cell ("," _cell)* ")"
+_bound: NUMBER | INF | MOMENT
+_name: WORD | STRING
+_value: WORD | STRING | NUMBER | TRUE | FALSE
+_cell: _value | MOMENT
+
+NOT: "not"i
+TRUE: "true"i
+FALSE: "false"i
+INF: "inf"i
+BELOW: /<=?/
+ABOVE: />=?/
+MOMENT.2: /\d{{4}}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?)?(?![\w.:+-])/
+NUMBER: /([+-]?([0-9]+(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]inf)(?!\w|\.\d)/
+WORD: /{WORD.pattern}/
+STRING: /"(?:[^"\\\n]|\\.)*"/
+%ignore /\s+/
+%ignore /[#|][^\n]*/
+"""
+_OPENING = re.compile(
+    r"(?:\s|[#|][^\n]*+)*+(?:(?:\d+\s*\.\s*)?if\s|(?:default|otherwise)\s++(?![<>=!]|(?:is|in|not)\b))",
+    re.IGNORECASE,
+)
+_EXPECTED = {
+    "$END": "the end",
+    "ABOVE": "'>'",
+    "BELOW": "'<='",
+    "COMMA": "','",
+    "DOT": "'.'",
+    "LPAR": "'('",
+    "MOMENT": "a date",
+    "NUMBER": "a number",
+    "RPAR": "')'",
+    "STRING": '"text in quotes"',
+    "WORD": "a word",
+}
+
+
+def is_printed(text: str) -> bool:
+    """Whether a text opens as printed rules do, rather than as SQL."""
+    return _OPENING.match(text) is not None
+
+
+def read_printed(text: str) -> Draft:
+    try:
+        tree = _parser().parse(text)
+    except UnexpectedInput as error:
+        raise _explained(error, text) from None
+    draft = Draft()
+    for part in tree.children:
+        draft.end = Place(part.meta.line)
+        if part.data == "rule":
+            *_, conditions, label, weight = part.children
+            tests = tuple(test for one in conditions.children for test in _comparisons(one))
+            weight = None if weight is None else float(weight)
+            draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight))
+        elif part.data == "default":
+            labels, scores = part.children[::2], part.children[1::2]
+            draft.default = list(zip(map(_value, labels), map(float, scores), strict=True))
+        else:
+            draft.otherwise = _value(part.children[0])
+    return draft
+
+
+@cache
+def _parser() -> Any:
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True)
+
+
+def _explained(error: Any, text: str) -> Exception:
+    place = Place(error.line, error.column)
+    if not hasattr(error, "token"):
+        word = text[error.pos_in_stream :].split(maxsplit=1)[0][:40]
+        return place.error(f"cannot read {word!r}; put a name or a category in double quotes")
+    found = "the end" if error.token.type == "$END" else repr(str(error.token)[:40])
+    expected = sorted(_EXPECTED.get(name, repr(name.lower())) for name in error.accepts)
+    return place.error(f"expected {' or '.join(expected)}, found {found}")
+
+
+def _comparisons(tree: Tree[Any]) -> list[Comparison]:
+    parts: list[Any] = tree.children
+    if tree.data == "or_missing":
+        return [test._replace(or_missing=True) for test in _comparisons(parts[0])]
+    name = parts[2 if tree.data == "interval" else 0]
+
+    def test(operator: Any, *values: Token) -> Comparison:
+        sign: Operator = operator[:]  # A plain string, not a token.
+        return Comparison(_place(name), _value(name), sign, tuple(map(_value, values)))
+
+    match tree.data:
+        case "missing":
+            return [test("not missing" if parts[1] else "missing")]
+        case "membership":
+            return [test("not in" if parts[1] else "in", *parts[2:])]
+        case "threshold":
+            return [test(parts[1], parts[2])]
+    return [test(parts[1].replace("<", ">"), parts[0]), test(parts[3], parts[4])]
+
+
+def _value(token: Token) -> Any:
+    try:
+        match token.type:
+            case "STRING":
+                return json.loads(token).encode().decode()  # Refuses half a surrogate pair.
+            case "NUMBER" | "INF":
+                return number_in(token, codes=True)
+            case "MOMENT":
+                return (dt.datetime if "T" in token else dt.date).fromisoformat(token)
+            case "TRUE" | "FALSE":
+                return token.type == "TRUE"
+    except ValueError:
+        raise _place(token).error(f"cannot read {token[:40]}") from None
+    return str(token)
+
+
+def _place(token: Token) -> Place:
+    return Place(token.line or 1, token.column)

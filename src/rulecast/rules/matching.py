@@ -1,0 +1,129 @@
+"""Written comparisons matched to columns, which are known or else guessed from the values."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.drafts import Comparison, Value
+from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
+from rulecast.table.conforming import conform
+from rulecast.table.schema import Column, Kind
+from rulecast.table.words import BOOLEANS, no_such_column, number_in, some_of
+
+_SETS = ("in", "not in")
+
+
+class Schema:
+    """The columns that rules may name. Categories new to a column are added if `growing`."""
+
+    def __init__(self, columns: Sequence[Column], growing: bool) -> None:
+        self.columns = {column.name: column for column in columns}
+        self.notes: list[str] = []
+        self._growing = growing
+
+    @classmethod
+    def guessed(cls, tests: Sequence[Comparison]) -> "Schema":
+        by_name: dict[str, list[Comparison]] = {}
+        for test in tests:
+            by_name.setdefault(test.name, []).append(test)
+        from_array = all(re.fullmatch(r"x(0|[1-9][0-9]{0,4})", name) for name in by_name)
+        columns = []
+        for place, (name, own) in enumerate(by_name.items()):
+            kind = _kind(own)
+            words = tuple(sorted({text_of(value) for test in own for value in test.values}))
+            categories = {"boolean": BOOLEANS, "category": words}.get(kind, ())
+            columns.append(Column(name, kind, int(name[1:]) if from_array else place, categories))
+        return cls(columns, growing=True)
+
+    def admit(self, test: Comparison) -> None:
+        """Check a comparison's column and categories. Do so for all before `conditions`."""
+        column = self._column(test)
+        if column.kind != "category" or test.operator not in _SETS:
+            return
+        for word in self._words(test, column):
+            if word not in column.categories:
+                absent = f"{column.name!r} has no category {word!r}"
+                if not self._growing:
+                    raise test.place.error(f"{absent}; it has {some_of(column.categories)}")
+                self.notes.append(f"Line {test.place.line}: in the data, {absent}.")
+                column = replace(column, categories=(*column.categories, word))
+        self.columns[column.name] = column
+
+    def conditions(self, test: Comparison) -> list[tuple[Condition, ...]]:
+        """The alternatives that make up a comparison: `n is not 3` is `n < 3` or `n > 3`."""
+        column, missing = self._column(test), test.or_missing
+        if not test.values:
+            return [(Absence(column, test.operator == "missing"),)]
+        if not column.ordered:
+            if test.operator not in _SETS:
+                raise test.place.error(f"{column.name!r} holds categories, which have no order")
+            words = tuple(dict.fromkeys(self._words(test, column)))
+            return [(Membership(column, words, test.operator == "not in", missing),)]
+
+        def threshold(operator: Any, value: int | float) -> Threshold:
+            if column.kind == "date":  # Round to the day on the side that keeps the same days.
+                up = operator in ("<", ">=")
+                value = -(-value // MICROSECONDS_PER_DAY) if up else value // MICROSECONDS_PER_DAY
+            return Threshold(column, operator, value, missing)
+
+        limits = sorted({_limit(value, column, test) for value in test.values})
+        if test.operator == "in":
+            return [(threshold(">=", limit), threshold("<=", limit)) for limit in limits]
+        if test.operator == "not in":
+            gaps = [(threshold(">", low), threshold("<", high)) for low, high in pairwise(limits)]
+            return [(threshold("<", limits[0]),), *gaps, (threshold(">", limits[-1]),)]
+        return [(threshold(test.operator, limits[0]),)]
+
+    def _column(self, test: Comparison) -> Column:
+        if test.name in self.columns:
+            return self.columns[test.name]
+        alike = [name for name in self.columns if name.casefold() == test.name.casefold()]
+        if len(alike) != 1:  # SQL ignores case.
+            raise test.place.error(no_such_column([test.name], list(self.columns)))
+        return self.columns[alike[0]]
+
+    def _words(self, test: Comparison, column: Column) -> list[str]:
+        words = []
+        for value in test.values:
+            (code,) = conform(read_cells([value]), column).data.tolist()
+            if code == len(column.categories) and column.kind == "boolean":
+                raise test.place.error(f"{column.name!r} is true or false, not {value!r}")
+            words.append((*column.categories, text_of(value))[code])
+        return words
+
+
+def _kind(tests: Sequence[Comparison]) -> Kind:
+    values = [value for test in tests for value in test.values]
+    if any(isinstance(value, dt.date) for value in values):
+        return "date" if all(type(value) is dt.date for value in values) else "datetime"
+    if values and all(isinstance(value, bool) for value in values):
+        return "boolean"
+    bounds = [test.values[0] for test in tests if test.values and test.operator not in _SETS]
+    if not values or (not bounds and any(isinstance(value, str) for value in values)):
+        return "category"
+    if bounds and isinstance(bounds[0], str) and number_in(bounds[0]) is None:
+        return "datetime"  # SQL writes dates as text.
+    huge = any(isinstance(value, int) and abs(value) >= 2**53 for value in values)
+    return "integer" if huge else "number"
+
+
+def _limit(value: Value, column: Column, test: Comparison) -> int | float:
+    """A number as it is, and a date or a time in microseconds."""
+    if column.kind in ("number", "integer"):
+        number = number_in(value, codes=True) if isinstance(value, str) else value
+        if isinstance(number, int | float):
+            exact = isinstance(number, int) and column.kind == "integer" and abs(number) <= 2**64
+            return int(number) if exact else float(number)
+        raise test.place.error(f"{column.name!r} holds numbers, and {str(value)!r} is not one")
+    try:
+        moment = dt.datetime.fromisoformat(str(value) if isinstance(value, str | dt.date) else "")
+    except ValueError:
+        raise test.place.error(
+            f"{column.name!r} is compared with {value!r}, which is not a date such as 2024-01-31"
+        ) from None
+    epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC if moment.tzinfo else None)
+    return (moment - epoch) // dt.timedelta(microseconds=1)

@@ -1,0 +1,231 @@
+"""A model as a SELECT that agrees with `scoring` row for row."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+
+from rulecast.rules.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
+from rulecast.rules.model import Model
+from rulecast.rules.scoring import answers, points
+
+GROUP = 50  # Engines limit the depth of an expression and the arguments of a function.
+MAX_EXPONENT = 700  # PostgreSQL raises an error where EXP leaves the range of a double.
+MAX_NAME_BYTES = 56  # PostgreSQL cuts names at 63 bytes; the rest is room to tell them apart.
+
+Stage = dict[str, Sql]  # New columns by name, computed from the table's and earlier stages'.
+
+
+class Names:
+    """The names of the columns that a query adds, kept apart from `taken` and from each other."""
+
+    def __init__(self, model: Model, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.lower() for name in taken}
+        self.prediction = self.new("prediction")
+        self._taken |= {column.name.lower() for column in model.columns}
+        self.probabilities = [self.new(f"probability_{label}") for label in model.classes]
+        self.rules = [self.new(f"rule_{number}") for number in range(1, len(model.rules) + 1)]
+
+    def new(self, name: str) -> str:
+        """`name`, or `name_2` and so on if it is taken. Most engines ignore case."""
+        stem = name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").replace("${", "$_{")
+        count = 1
+        while name.lower() in self._taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self._taken.add(name.lower())
+        return name
+
+
+def to_sql(
+    model: Model, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] | None = None
+) -> str:
+    """A SELECT that adds `prediction`, `probability_CLASS` and `rule_N` to each row of `table`.
+
+    `table` is a name as SQL would take it, such as `risk.applications`. The result also holds
+    a rule set's scores and all the table's columns. Given `keep`, it holds those columns and
+    the three kinds above, and no others.
+    """
+    dialect = dialect_named(dialect)
+    keep = [keep] if isinstance(keep, str) else keep
+    names = Names(model, keep or ())
+    source: Sql = _table(table, dialect)
+    for depth, stage in enumerate(stages(model, names, dialect)):
+        added = [_named(value, name) for name, value in stage.items()]
+        # Ours come first: DuckDB and SQLite take the first of two columns with one name.
+        carried = [field(name, SOURCE) for name in keep] if depth == 0 and keep else [_everything()]
+        query = _select([*added, *carried], source)
+        if (model.kind == "list" or len(model.classes) > 2) and dialect in ("postgres", "sqlite"):
+            # OFFSET stops the planner from pasting a whole stage into each column of the next.
+            query.set("offset", exp.Offset(expression=constant(0, dialect)))
+            if dialect == "sqlite":
+                query.set("limit", exp.Limit(expression=constant(-1, dialect)))
+        source = exp.Subquery(this=query)
+    if keep is not None:
+        shown = [*keep, names.prediction, *names.probabilities, *names.rules]
+        query = _select([field(name) for name in shown], source)
+    query.set("offset", None)
+    query.set("limit", None)
+    return query.sql(dialect, copy=False, pretty=True, max_text_width=100)
+
+
+def stages(model: Model, names: Names, dialect: str) -> list[Stage]:
+    """The query's steps, innermost first."""
+    steps = _set_stages if model.kind == "set" else _list_stages
+    return [stage for stage in steps(model, names, dialect) if stage]
+
+
+def flag(test: Sql) -> Sql:
+    """1 where `test` is true; 0 where it is false or NULL."""
+    return _case([(test, exp.Literal.number(1))], exp.Literal.number(0))
+
+
+def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
+    first = names.new("first_rule")
+    numbers = range(1, len(model.rules) + 1)
+    matches = [
+        (conjunction(rule.conditions, dialect), constant(number, dialect))
+        for number, rule in zip(numbers, model.rules, strict=True)
+    ]
+
+    def by_rule(values: list[Sql]) -> Sql:
+        *own, default = values
+        cases = [
+            (constant(number, dialect), value)
+            for number, value in zip(numbers, own, strict=True)
+            if value != default
+        ]
+        return _case(cases, default, field(first))
+
+    shares = answers(model)
+    winners = [constant(model.classes[code], dialect) for code in shares.argmax(axis=1)]
+    results = {names.prediction: by_rule(winners)}
+    for name, column in zip(names.probabilities, shares.T.tolist(), strict=True):
+        results[name] = _double(by_rule([constant(share, dialect) for share in column]))
+    for name, number in zip(names.rules, numbers, strict=True):
+        results[name] = flag(field(first).eq(number))
+    return [{first: _case(matches, constant(0, dialect))}, results]
+
+
+def _set_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
+    whole = points(model)
+
+    def integer(value: int) -> Sql:
+        literal = constant(value, dialect)
+        return literal if whole.narrow else exp.cast(literal, "bigint")
+
+    flags: Stage = {}
+    terms = [[integer(default)] for default in whole.default]
+    for name, rule, weight in zip(names.rules, model.rules, whole.weights, strict=True):
+        flags[name] = flag(conjunction(rule.conditions, dialect))
+        term = exp.Mul(this=integer(weight), expression=field(name))
+        terms[model.classes.index(rule.label)].append(term)
+    scores = {
+        names.new(f"score_{label}"): _divide(_double(_sum(own)), constant(whole.scale, dialect))
+        for label, own in zip(model.classes, terms, strict=True)
+    }
+    extreme = sum(map(abs, whole.default + whole.weights)) / whole.scale > MAX_EXPONENT
+
+    def odds(score: str, against: str) -> Sql:
+        lead: Sql = exp.Sub(this=field(score), expression=field(against))
+        if extreme:
+            lead = _greatest([lead, constant(-MAX_EXPONENT, dialect)], dialect)
+            ceiling = constant(MAX_EXPONENT, dialect)
+            lead = exp.Least(this=lead, expressions=[ceiling], ignore_nulls=False)
+        return exp.Exp(this=lead)
+
+    def share(total: list[Sql]) -> Sql:
+        return _divide(constant(1, dialect), exp.Paren(this=_sum(total)))
+
+    labels = [constant(label, dialect) for label in model.classes]
+    if len(scores) == 2:
+        first, second = scores
+        results = {
+            names.prediction: _case([(field(second) > field(first), labels[1])], labels[0]),
+            names.probabilities[0]: share([constant(1, dialect), odds(second, first)]),
+            names.probabilities[1]: share([constant(1, dialect), odds(first, second)]),
+        }
+        return [flags, scores, results]
+
+    top, likeliest = names.new("top_score"), names.new("top_probability")
+    cases = [
+        (field(score).eq(field(top)), label) for score, label in zip(scores, labels, strict=True)
+    ]
+    results = {names.prediction: _case(cases[:-1], labels[-1])}
+    for name, score in zip(names.probabilities, scores, strict=True):
+        results[name] = exp.Mul(this=field(likeliest), expression=odds(score, top))
+    return [
+        flags,
+        scores,
+        {top: _greatest([field(score) for score in scores], dialect)},
+        {likeliest: share([odds(score, top) for score in scores])},
+        results,
+    ]
+
+
+def _case(cases: Sequence[tuple[Sql, Sql]], default: Sql, subject: Sql | None = None) -> Sql:
+    branches = [exp.If(this=test, true=value) for test, value in cases]
+    return exp.Case(this=subject, ifs=branches, default=default) if branches else default
+
+
+def _sum(terms: list[Sql]) -> Sql:
+    def add(group: list[Sql]) -> Sql:
+        return reduce(lambda left, right: exp.Add(this=left, expression=right), group)
+
+    return _in_groups(terms, add)
+
+
+def _greatest(values: list[Sql], dialect: str) -> Sql:
+    def greatest(group: list[Sql]) -> Sql:
+        # No value is NULL, so sqlglot's care over NULL would only lengthen the query.
+        name = "MAX" if dialect == "sqlite" else "GREATEST"
+        return exp.Anonymous(this=name, expressions=group) if len(group) > 1 else group[0]
+
+    return _in_groups(values, greatest)
+
+
+def _in_groups(values: list[Sql], combine: Callable[[list[Sql]], Sql]) -> Sql:
+    while len(values) > GROUP:
+        starts = range(0, len(values), GROUP)
+        values = [exp.Paren(this=combine(values[start : start + GROUP])) for start in starts]
+    return combine(values)
+
+
+def _double(value: Sql) -> Sql:
+    return exp.cast(value, "double", copy=False)
+
+
+def _divide(left: Sql, right: Sql) -> Sql:
+    return exp.Div(this=left, expression=right)
+
+
+def _named(value: Sql, name: str) -> Sql:
+    return exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True))
+
+
+def _everything() -> Sql:
+    return exp.Column(this=exp.Star(), table=exp.to_identifier(SOURCE))
+
+
+def _select(columns: Sequence[Sql], source: Sql) -> exp.Select:
+    source.set("alias", exp.TableAlias(this=exp.to_identifier(SOURCE)))
+    return exp.Select(expressions=list(columns)).from_(source, copy=False)
+
+
+def _table(name: str, dialect: str) -> exp.Table:
+    """A dotted name as the engine would read it. Any other text is the table's whole name."""
+    try:
+        table = sqlglot.parse_one(name, dialect=dialect, into=exp.Table)
+    except sqlglot.errors.SqlglotError:
+        table = None
+    plain = table is not None and all(
+        isinstance(node, exp.Identifier) and not node.comments for node in list(table.walk())[1:]
+    )
+    if not isinstance(table, exp.Table) or not plain or ";" in name or table.comments:
+        return exp.Table(this=exp.Identifier(this=name, quoted=True))
+    normalize_identifiers(table, dialect=dialect)
+    for part in table.parts:
+        part.set("quoted", True)
+    return table

@@ -1,0 +1,89 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rulecast.rules import scoring
+from rulecast.rules.conditions import Threshold
+from rulecast.rules.explanation import explain
+from rulecast.rules.model import Model
+from rulecast.rules.rule import Rule
+from rulecast.table.frames import as_table
+from rulecast.table.schema import Column
+from tests.forms.examples import RULE_LIST, RULE_SET
+from tests.work import cases
+
+APPLICANT = {"age": 30, "net income": None, "job": "clerk", "owner": False, "opened": None}
+
+
+def results(model, table):
+    labels = [model.classes[code] for code in scoring.predict_codes(model, table)]
+    parts = zip(
+        labels, scoring.probabilities(model, table), scoring.fired(model, table), strict=True
+    )
+    return [(row, label, *shares, *fired) for row, (label, shares, fired) in enumerate(parts)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scoring_matches_the_naive_scorer(seed):
+    model, table = cases.model(seed, rules=seed), cases.table(seed)
+    cases.assert_agrees(model, table, results(model, as_table(table, model.columns)))
+
+
+def test_a_tie_goes_to_the_first_class_although_floats_would_differ():
+    assert 0.1 + 0.2 > 0.3
+    rules = (Rule((), "b", 0.1), Rule((), "b", 0.2))
+    model = Model("set", (), ("a", "b"), (0.3, 0.0), rules, (0.5, 0.5), 10)
+    table = as_table(np.zeros((1, 1)))
+    assert scoring.predict_codes(model, table).tolist() == [0]
+    assert scoring.probabilities(model, table).tolist() == [[0.5, 0.5]]
+
+
+@pytest.mark.parametrize("kind", ["set", "list"])
+def test_a_row_gets_the_same_bits_in_any_batch(kind):
+    X = np.random.default_rng(0).random((2 * scoring.BLOCK_ROWS + 5, 4))
+    X[::7, 1] = np.nan
+    model = cases.model(0, rules=300, classes=tuple(range(26)), kind=kind)
+    columns = tuple(Column(f"x{place}", "number", place) for place in range(4))
+    rules = [
+        replace(rule, conditions=(Threshold(columns[at % 4], "<=", at / 1000, at % 50 == 1),))
+        for at, rule in enumerate(model.rules)
+    ]
+    model, table = replace(model, columns=columns, rules=tuple(rules)), as_table(X)
+    for function in (scoring.probabilities, scoring.scores, scoring.predict_codes, scoring.fired):
+        whole = function(model, table)
+        for row in (0, 7, scoring.BLOCK_ROWS - 1, scoring.BLOCK_ROWS, len(X) - 1):
+            assert np.array_equal(function(model, table.take(slice(row, row + 1)))[0], whole[row])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_explanation_sums_to_the_score_and_gives_the_same_answer(seed):
+    model, table = cases.model(seed), cases.table(seed, rows=60)
+    explanation = explain(model, table)
+    for index, (label, shares, fired) in enumerate(cases.expected(model, table)):
+        row = explanation[index]
+        assert (row.prediction, list(row.probabilities.values())) == (label, pytest.approx(shares))
+        numbers = [part.number for part in row.parts if part.rule]
+        assert numbers == [place + 1 for place, on in enumerate(fired) if on]
+        for one, score in row.scores.items():
+            assert sum(part.added.get(one, 0) for part in row.parts) == pytest.approx(score)
+        added = sum(part.added[part.rule.label] for part in row.parts if part.rule)
+        assert explanation.contributions[index].sum() == pytest.approx(added)
+        assert str(row).startswith(f"Row {index}: ")
+
+
+def test_an_explanation_shows_weights_forecasts_and_cells():
+    text = str(explain(RULE_SET, [APPLICANT]))
+    for piece in ("bad, with", "+1.204", "58.0% to 80.0%", "+3.204", '"net income" is missing'):
+        assert piece in text
+    assert "no rule holds" in str(explain(RULE_LIST, [APPLICANT | {"age": 70}]))
+    assert "and 15 more rows" in str(explain(RULE_SET, [APPLICANT] * 25))
+
+
+def test_using_a_model_imports_neither_numba_nor_scikit_learn():
+    modules = "models.audit models.lookup models.measuring models.queries rules.sql"
+    code = "".join(f"import rulecast.{name};" for name in modules.split())
+    code += "import sys; assert not {'numba', 'sklearn', 'pandas', 'pyspark'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

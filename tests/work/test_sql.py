@@ -1,0 +1,143 @@
+import datetime as dt
+import random
+import sqlite3
+from dataclasses import replace
+
+import duckdb
+import pyarrow as pa
+import pytest
+import sqlglot
+
+from rulecast.errors import InputError
+from rulecast.rules.conditions import Membership, Threshold
+from rulecast.rules.dialects import DIALECTS, constant
+from rulecast.rules.model import Model
+from rulecast.rules.rule import Rule
+from rulecast.rules.sql import to_sql
+from rulecast.table.schema import Column
+from tests.work import cases
+
+
+def in_duckdb(query, table, name="data"):
+    with duckdb.connect() as connection:
+        connection.register(name, table)
+        return connection.execute("SET TimeZone = 'America/New_York'").execute(query).fetchall()
+
+
+def in_sqlite(query, table, name="data", spell=str):
+    def stored(value):
+        return spell(value) if isinstance(value, dt.date) else value
+
+    connection = sqlite3.connect(":memory:")
+    names = [column.replace('"', '""') for column in table.column_names]
+    connection.execute(f"""CREATE TABLE "{name}" ("{'", "'.join(names)}")""")
+    rows = [list(map(stored, row.values())) for row in table.to_pylist()]
+    connection.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(names))})', rows)
+    try:
+        return connection.execute(query).fetchall()
+    finally:
+        connection.close()
+
+
+ENGINES = {"duckdb": in_duckdb, "sqlite": in_sqlite}
+on_engines = pytest.mark.parametrize("dialect", ENGINES)
+
+
+def check(model, table, dialect, **options):
+    query = to_sql(model, dialect=dialect, keep=["id"])
+    cases.assert_agrees(model, table, ENGINES[dialect](query, table, **options))
+
+
+def one_rule(condition):
+    rules = (Rule((condition,), 1, 1.0),)
+    return Model("set", (condition.column,), (0, 1), (0.0, 0.0), rules, (0.5, 0.5), 9)
+
+
+@on_engines
+@pytest.mark.parametrize("seed", range(12))
+def test_engines_agree_with_the_naive_scorer(dialect, seed):
+    check(cases.model(seed, rules=2 * seed), cases.table(seed, rows=150), dialect)
+
+
+@on_engines
+@pytest.mark.parametrize(("classes", "rules"), [(26, 500), (300, 40)])
+def test_large_models(dialect, classes, rules):
+    check(cases.model(0, rules, tuple(range(classes))), cases.table(rows=20), dialect)
+
+
+@on_engines
+def test_more_rules_for_one_class_than_an_expression_may_be_deep(dialect):
+    model = one_rule(Threshold(cases.COLUMNS[0], "<=", 0.1))
+    check(replace(model, rules=model.rules * 1100), cases.table(rows=5), dialect)
+
+
+@pytest.mark.parametrize("spec", ["auto", "microseconds"])
+def test_sqlite_reads_any_iso_spelling_of_a_time(spec):
+    def spell(value):
+        return value.isoformat(timespec=spec) if isinstance(value, dt.datetime) else str(value)
+
+    check(cases.model(0, rules=150), cases.table(rows=60), "sqlite", spell=spell)
+
+
+def test_sqlite_reads_every_threshold_as_the_same_double():
+    draw, connection = random.Random(0), sqlite3.connect(":memory:")
+    for _ in range(20_000):
+        value = float(f"{draw.randrange(10**9)}e{draw.randint(-14, -5)}")
+        assert connection.execute(f"SELECT {constant(value, 'sqlite').name}").fetchone() == (value,)
+    connection.close()
+
+
+def test_sqlite_takes_imported_text_for_numbers_and_empty_text_for_missing():
+    model = one_rule(Threshold(Column("x", "number", 0), "<=", 9.5))
+    rows = in_sqlite(to_sql(model, dialect="sqlite"), pa.table({"x": ["9", "10", ""]}))
+    assert [row[0] for row in rows] == [1, 0, 0]
+
+
+def test_an_absent_column_is_an_error_in_sqlite_too():
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        in_sqlite(to_sql(cases.model(0), dialect="sqlite"), pa.table({"other": [1]}))
+
+
+def test_times_with_a_zone_are_compared_in_utc_whatever_the_session():
+    model, table = cases.model(0, rules=100), cases.table(rows=60)
+    zoned = table
+    for name in ("день", "seen at"):
+        moments = table[name].cast(pa.timestamp("us")).cast(pa.timestamp("us", "UTC"))
+        zoned = zoned.set_column(table.column_names.index(name), name, moments)
+    cases.assert_agrees(model, table, in_duckdb(to_sql(model, keep=["id"]), zoned))
+
+
+def test_yes_and_no_survive_duckdb_reading_them_as_booleans():
+    query = to_sql(one_rule(Membership(Column("x", "category", 0, ("no", "yes")), ("yes",))))
+    assert [row[0] for row in in_duckdb(query, pa.table({"x": [True, False, None]}))] == [1, 0, 0]
+    assert [row[0] for row in in_duckdb(query, pa.table({"x": ["yes", "true"]}))] == [1, 0]
+
+
+@on_engines
+def test_a_table_s_own_columns_are_carried_and_never_taken_for_ours(dialect):
+    model = one_rule(Threshold(Column("x", "number", 0), ">", 0))
+    table = pa.table({"x": [1.0], "rule_1": [0], "score_0": [99], "prediction": [7]})
+    query = to_sql(model, dialect=dialect)
+    assert ENGINES[dialect](f"SELECT prediction, x FROM ({query})", table) == [(1, 1.0)]
+
+
+@on_engines
+@pytest.mark.parametrize("name", ["order", "my table", "a; DROP TABLE b", "t -- x", "f(1)", "o'k"])
+def test_a_table_s_name_stays_a_name(dialect, name):
+    query = to_sql(cases.model(1), name, dialect)
+    assert len(ENGINES[dialect](query, cases.table(rows=3), name)) == 3
+
+
+def test_dotted_and_quoted_table_names():
+    assert '"risk"."Loans"' in to_sql(cases.model(1), 'Risk."Loans"', "postgresql")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_is_written_and_parses(dialect):
+    model = cases.model(6, rules=10)
+    assert "prediction" in sqlglot.parse_one(to_sql(model, dialect=dialect), dialect).named_selects
+
+
+def test_an_unknown_dialect_is_named():
+    with pytest.raises(InputError, match=r"'access'.*duckdb"):
+        to_sql(cases.model(0), dialect="access")
