@@ -100,6 +100,21 @@ def test_no_bound_lies_below_the_exact_value(criterion):
                 assert_bounds(family.vc_bounds(train), weights)
 
 
+def test_a_truncated_bound_holds_where_its_remainder_is_not_trivial():
+    partial = 0
+    for seed in range(0, 120, 3):
+        X, y, signs, train = naive.sample(seed, most=15)
+        family = Conjunctions(X, y, signs)
+        exact = family.exact(train, ties="worst")
+        levels = exact.deviations.values
+        for layers in range(1, 9):
+            bound = family.bounds(train, layers=layers)
+            partial += 1e-6 < bound.remainder < 0.5
+            assert (bound.probability(levels) >= exact.probability(levels) - 1e-11).all()
+            assert bound.expected_overfitting >= exact.expected_overfitting - 1e-11
+    assert partial > 20
+
+
 def test_the_lowest_layers_alone_are_in_eof_formula_and_the_rest_in_the_remainder():
     family = MonotoneChain(40, 3, 12).to_matrix()
     lowest = ErrorMatrix(family.errors[:4])

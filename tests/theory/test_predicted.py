@@ -73,5 +73,5 @@ def test_the_correction_finds_the_true_subset_more_often():
         for correction in hits:
             hits[correction] += rank_subsets(X, y, 2, correction)[0].features == (1,)
     assert hits["bound"] >= 8 > 5 >= hits["none"]
-    with pytest.raises(InputError, match="columns 0 to 2"):
-        rank_subsets(X, y, [(0, 3)])
+    with pytest.raises(InputError, match="columns 0 to 3"):
+        rank_subsets(X, y, [(0, 4)])

@@ -208,8 +208,8 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  {heading:12}{_upwards(bound):>12}{sampled:>10.2%}"
     bound, sampled = summary["bound"]["all"], summary["sampled"]["all"]
     yield (
-        f"The mean test error is at most {_upwards(bound['ccv'])}; "
-        f"sampled, {sampled['ccv']:.2%} ± {sampled['ccv_se']:.2%}."
+        f"The mean excess is at most {_upwards(bound['expected_overfitting'])}; sampled, "
+        f"{sampled['expected_overfitting']:.2%} ± {sampled['expected_overfitting_se']:.2%}."
     )
     yield f"Errors are shares of all of a part's rows. {summary['splits']:,} splits were sampled."
     yield ""

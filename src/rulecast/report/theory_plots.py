@@ -56,12 +56,12 @@ def plot_probability(axis: Axes, results: Mapping[str, Overfitting]) -> None:
             low, high = np.clip([share - margin, share + margin], 0, 1)
             axis.fill_between(eps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     axis.set(title="Probability of overfitting", xlabel="ε", ylabel="Q(ε)", ylim=(-0.02, 1.02))
-    axis.legend()
+    axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), frameon=False)
 
 
 def overview(family: Conjunctions, bound: Overfitting, sampled: Overfitting) -> Figure:
     """All three plots, for all errors. The graph shows the lowest layers."""
-    figure = Figure(figsize=(13, 4), layout="constrained")
+    figure = Figure(figsize=(13, 4.5), layout="constrained")
     graph, profile, probability = np.ravel(figure.subplots(1, 3))
     nodes = family.profile[family.fewest_errors :].cumsum()
     plot_graph(graph, family.to_matrix(max(1, int((nodes <= MOST_NODES).sum()))))

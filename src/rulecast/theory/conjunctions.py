@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -196,11 +197,11 @@ class Conjunctions(Family):
 def as_features(X: ArrayLike) -> NDArray[Any]:
     """Numbers, with one row per object. A flat array is one feature."""
     table = np.asarray(X)
-    if table.dtype.kind not in "biuf":
-        try:
+    if table.dtype.kind == "O":
+        with suppress(TypeError, ValueError):
             table = table.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"X must hold numbers: {error}") from error
+    if table.dtype.kind not in "biuf":
+        raise InputError(f"X must hold numbers, with NaN for a missing one, not {table.dtype}")
     if table.ndim not in (1, 2) or table.size == 0:
         raise InputError(f"X must have a row per object and a column per feature: {table.shape}")
     return table.reshape(len(table), -1)

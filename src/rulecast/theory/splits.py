@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.theory.bits import Layout, Words
@@ -27,7 +28,8 @@ Criterion = str | Callable[[Any, Any, Any, Any], Any]
 Rows = Iterable[tuple[Words, Integers]]  # Error sets, and their places in the family's order.
 Outcomes = tuple[Integers, Integers, Floats]  # Training errors, test errors and their weights.
 CUSTOM = -1
-TILE = 64
+TILE = 64  # Splits that are checked together for a rule that might win.
+SPREAD = 16  # A loser rules out its false alarms for this many counts of misses, from its own.
 
 
 class Learner(NamedTuple):
@@ -48,6 +50,7 @@ class Choices(NamedTuple):
     place: Integers
     tied: Integers
     outcomes: Integers  # Its misses and false alarms, by part (training, test), split and type.
+    allowed: NDArray[np.int32]  # By misses and split: more false alarms are known to lose.
 
 
 class Trial:
@@ -114,7 +117,10 @@ class Trial:
         count = len(splits)
         errors, taste, place, tied = np.full((4, count), sum(self.sizes) + 1)
         outcomes = np.zeros((2, count, 2), np.int64)
-        choices = Choices(np.full(count, -math.inf), errors, taste, place, tied, outcomes)
+        most_misses = min(self.sizes.train, 64 * self.layout.positive_words)
+        depth = most_misses + SPREAD if self.learner.code > ACCURACY else 0
+        allowed = np.full((depth, count), self.sizes.train, np.int32)
+        choices = Choices(np.full(count, -math.inf), errors, taste, place, tied, outcomes, allowed)
         self._offer(rows, splits, salts, choices, np.zeros((0, 0)))
         return choices
 
@@ -172,12 +178,10 @@ def _offer_rules(
     """
     splits, positives, negatives, salts = lanes
     code, count = learner.code, len(positives)
-    best_score, best_errors, best_taste, best_place, tied, outcomes = choices
+    best_score, best_errors, best_taste, best_place, tied, outcomes, allowed = choices
     misses, alarms = np.zeros(count, np.int64), np.zeros(count, np.int64)
     previous = np.zeros(rows.shape[1], np.uint64)
     all_misses = all_alarms = 0
-    # The fewest false alarms seen with each number of misses: a rule with more cannot win.
-    fewest = np.full((positives.max() + 1 if code > ACCURACY else 0, count), 1 << 30, np.int32)
     for rule in range(len(rows)):
         for word in range(rows.shape[1]):
             new, old = rows[rule, word], previous[word]
@@ -190,25 +194,29 @@ def _offer_rules(
         counted = learner.counted[0] * all_misses + learner.counted[1] * all_alarms
         for tile in range(0, count, TILE):
             end = min(tile + TILE, count)
+            margin = 0 if code == CUSTOM else -1
             if code == ACCURACY:
-                margin = -1
                 for lane in range(np.uint64(tile), np.uint64(end)):
                     margin = max(margin, best_errors[lane] - misses[lane] - alarms[lane])
-                if margin < 0:
-                    continue
+            elif code != CUSTOM:
+                for lane in range(np.uint64(tile), np.uint64(end)):
+                    margin = max(margin, allowed[np.uint64(misses[lane]), lane] - alarms[lane])
+            if margin < 0:
+                continue
             for split in range(np.uint64(tile), np.uint64(end)):
                 missed, alarmed = misses[split], alarms[split]
                 score, errors = 0.0, missed + alarmed
                 if code == CUSTOM:
                     score, errors = scores[rule, split], 0
                 elif code != ACCURACY:
-                    if alarmed > fewest[missed, split]:
+                    if alarmed > allowed[missed, split]:
                         continue
-                    fewest[missed, split] = alarmed
                     first, second = float(positives[split]), float(negatives[split])
                     score = informativeness(code, first - missed, float(alarmed), first, second)
                 level = score == best_score[split]
                 if score < best_score[split] or (level and errors > best_errors[split]):
+                    for worse in range(missed, min(missed + SPREAD, len(allowed))):
+                        allowed[worse, split] = min(allowed[worse, split], alarmed - 1)
                     continue
                 train = learner.counted[0] * missed + learner.counted[1] * alarmed
                 if table.size:
