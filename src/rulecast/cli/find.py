@@ -1,6 +1,8 @@
 """`rulecast find`."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from rulecast.cli import learning, options
 from rulecast.table.reading import Reading
@@ -11,12 +13,17 @@ from rulecast.table.reading import Reading
 def command(
     data: options.DataFile,
     target: options.Target,
+    max_p_value: Annotated[
+        float | None, typer.Option(metavar="P", help="Leave out rules with a higher p-value.")
+    ] = None,
     as_json: options.Json = False,
     *,
     settings: dict[str, Any],
     reading: Reading,
 ) -> None:
     """Find the best distinct rules for one class; no model."""
+    if max_p_value is not None:
+        settings["max_p_value"] = max_p_value
     features, labels, per_row, parameters = learning.read_training(data, reading, target, settings)
 
     from rulecast.models.discovery import find_rules

@@ -36,8 +36,9 @@ def command(
     """Learn rules from a table, and forecast how each will hold."""
     if kind not in ("set", "list"):
         raise InputError(f"--model is set or list, not {kind!r}")
-    if kind == "set" and settings.keys() & {"label", "min_precision", "alert_budget"}:
-        raise InputError("--label, --min-precision and --alert-budget need --model list")
+    for name in ("label", "min_precision", "alert_budget", "beam_width"):
+        if kind == "set" and name in settings:
+            raise InputError(f"--{name.replace('_', '-')} needs --model list")
     check_output(output, data)
     settings["class_weight"] = options.numbers_by_name("--class-cost", class_cost)
     features, labels, per_row, parameters = learning.read_training(data, reading, target, settings)

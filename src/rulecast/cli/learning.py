@@ -36,6 +36,9 @@ Correction = Annotated[
         metavar="NAME", help="How to forecast: resample (the default), bound, expected or none."
     ),
 ]
+BeamWidth = Annotated[
+    int | None, typer.Option(metavar="N", help="How many rules of each length the search keeps.")
+]
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Make no rule on it. Repeatable.")
 ]
@@ -70,6 +73,7 @@ def _settings(
     alert_budget: AlertBudget = None,
     criterion: Criterion = None,
     correction: Correction = None,
+    beam_width: BeamWidth = None,
     ignore: Ignore = None,
     keep: Keep = None,
     monotone: Monotone = None,
