@@ -195,3 +195,14 @@ def test_learning_curve_at_chosen_sizes():
 def test_bad_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         complete_cv(**{"X": np.arange(6)[:, None], "y": [0, 1] * 3, **change})
+
+
+def test_optimism_takes_back_part_of_picking_the_best_k_on_noise():
+    random = np.random.default_rng(7)
+    results = [
+        complete_cv(random.random((100, 5)), random.integers(2, size=100)) for _ in range(40)
+    ]
+    assert np.mean([result.best_error for result in results]) < 0.46
+    corrected = np.mean([result.best_error + result.optimism for result in results])
+    assert 0.46 < corrected < 0.5  # The true error is 0.5.
+    assert complete_cv(random.random((100, 5)), np.arange(100) % 2, 3).optimism < 1e-15

@@ -37,7 +37,7 @@ class MoreData:
     half_size: int
     error_at_half: float
     gain: float
-    helps: bool  # Whether the gain is noticeable, and over two standard errors.
+    helps: bool  # Whether the gain is noticeable, and over three standard errors.
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,7 @@ class Analysis:
             "notes": self.notes,
             "best_k": cv.best_k,
             "error": cv.best_error,
+            "optimism": cv.optimism,
             "standard_error": self.standard_error,
             "baseline_error": self.baseline_error,
             "truncation": float(cv.truncation.max()),
@@ -128,7 +129,7 @@ def analyze(
     Columns in `ignore` are left out, and so are those that look like IDs unless they are in `keep`.
     `suspects` is how many rows to list. The other parameters are `complete_cv`'s.
     """
-    if metric in ("precomputed", "haversine", "mahalanobis", "seuclidean", "pyfunc"):
+    if metric in ("precomputed", "haversine", "mahalanobis", "seuclidean"):
         raise InputError(f"the metric {metric!r} does not apply to a scaled and encoded table")
     distance, table = Metric(metric), as_table(X)
     classes, labels = encode_target(y)
@@ -190,7 +191,8 @@ def _at_half_size(index: Index, cv: CompleteCV, ties: Ties, n_jobs: int | None) 
 def _more_data(cv: CompleteCV, half: CompleteCV) -> MoreData:
     gains = _best_row_error(half) - _best_row_error(cv)
     gain = half.best_error - cv.best_error
-    helps = gain > max(NOTICEABLE, 2 * _standard_error(gains))
+    # Three, because choosing k flatters the larger size more: two was passed by pure noise.
+    helps = gain > max(NOTICEABLE, 3 * _standard_error(gains))
     return MoreData(half.train_size, half.best_error, gain, helps)
 
 

@@ -55,6 +55,20 @@ class CompleteCV:
     def best_error(self) -> float:
         return float(self.error[self.k == self.best_k][0])
 
+    @property
+    def optimism(self) -> float:
+        """An estimate of how much `best_error` is flattered by being the lowest of several.
+
+        It is a bootstrap of the rows, in its normal approximation.
+        """
+        covariance = np.atleast_2d(np.cov(self.row_error.T)) / len(self.row_error)
+        values, vectors = np.linalg.eigh(covariance)
+        root = vectors * np.sqrt(values.clip(0)) @ vectors.T
+        noise = np.random.default_rng(0).standard_normal((2000, len(self.k))) @ root
+        noise = np.vstack([noise, -noise])  # In pairs, so that a clear winner has no optimism.
+        luck = noise[np.arange(len(noise)), (self.error + noise).argmin(axis=1)]
+        return max(0.0, -float(luck.mean()))
+
 
 @dataclass(frozen=True)
 class LearningCurve:
@@ -155,13 +169,13 @@ def _errors(
     """Each row's error for each k, and the mean of P(k, m)."""
     plan = make_plan(k, depths, weights)
     labels, reach = index.labels, int(depths[-1]) + 1  # A row finds itself too.
-    sites, own_site = index.voters(ties)
-    # Rows at one place have one fate if they are alike in class and in being able to vote.
-    kinds = np.arange(len(labels)) if ties == "index" else 2 * labels + (own_site >= 0)
+    sites, own_site = index.voters(reach, ties)
+    # Rows at one place have one fate if they are alike in class and in their own site.
+    classes = int(labels.max()) + 1
+    kinds = labels + classes * (own_site + 1)
     fates, fate_of_row = count_classes(index.place_of_row, kinds)
     example = np.empty(len(fates.size), np.int64)
     example[fate_of_row] = np.arange(len(labels))
-    classes = int(labels.max()) + 1
 
     def score(block: Neighborhoods) -> tuple[Integers, Floats, Floats]:
         block = index.break_ties(block, reach, ties)

@@ -56,36 +56,35 @@ def describe(distances: Floats, own: Integers, labels: Integers, radii: Floats) 
 
 @kernel
 def log_unreplaced(distances: Floats, labels: Integers, classes: int) -> Floats:
-    """(N - s_c) ln(1 - ε_c) for each query and class. An infinite distance leaves a row out."""
+    """(N - s_c) ln(1 - ε_c) for each query and class, from rising distances and their labels."""
     logs = np.full((len(distances), classes), -np.inf)
     for query in range(len(distances)):
         sample, best = distances[query], -np.inf
-        origin = min(sample[0], sample[1])
         sums = np.zeros((3, classes + 1))  # Powers 0, 1 and 2 by class, and then in all.
         radii = np.full(classes, np.inf)
         for other in range(len(sample)):
-            if sample[other] < np.inf:
-                radii[labels[other]] = min(radii[labels[other]], sample[other])
-                for column in (labels[other], classes):
-                    sums[0, column] += 1
-                    sums[1, column] += sample[other] - origin
-                    sums[2, column] += (sample[other] - origin) ** 2
-        nearest = radii.argmin()
+            label = labels[query, other]
+            radii[label] = min(radii[label], sample[other])
+            for column in (label, classes):
+                sums[0, column] += 1
+                sums[1, column] += sample[other] - sample[0]
+                sums[2, column] += (sample[other] - sample[0]) ** 2
         for turn in range(classes):  # The likeliest class goes first, to cut the others short.
-            label = (nearest + turn) % classes
+            label = (labels[query, 0] + turn) % classes
             count = sums[0, classes] - sums[0, label]
             if count == 0:
                 logs[query, label] = 0
             elif radii[label] < np.inf:
                 total, squares = sums[1, -1] - sums[1, label], sums[2, -1] - sums[2, label]
-                bandwidth = _spread(origin, count, total, squares)[2]
+                bandwidth = _spread(sample[0], count, total, squares)[2]
                 nearer = 0.0
                 for other in range(len(sample)):
-                    if labels[other] != label:
-                        nearer += _kernel_cdf(radii[label] - sample[other], bandwidth)
-                        if nearer > 40 - best:  # Its share is below exp(-40) of another's.
+                    if labels[query, other] != label:
+                        mass = _kernel_cdf(radii[label] - sample[other], bandwidth)
+                        nearer += mass
+                        if mass == 0 or nearer > 40 - best:
                             break
-                else:
+                if nearer <= 40 - best:  # Or its share is below exp(-40) of another's.
                     logs[query, label] = count * math.log1p(-min(nearer / count, 1 - 1e-16))
                     best = max(best, logs[query, label])
     return logs

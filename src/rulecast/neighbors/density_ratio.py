@@ -94,7 +94,10 @@ class DensityRatioClassifier(DistanceClassifier):
         return probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        winners = (self._scores(X) - self._thresholds()).argmax(axis=1)
+        scores = self._scores(X) - self._thresholds()
+        best = scores.max(axis=1, keepdims=True)
+        # A draw goes to the smallest label, whichever way the sums happened to round.
+        winners = np.argmax(scores >= best - 1e-11 * (1 + np.abs(best)), axis=1)
         predictions: NDArray[Any] = self.classes_[winners]
         return predictions
 

@@ -200,7 +200,7 @@ def _ratio(gap: Floats, spread: Floats) -> Floats:
 def _gauss(ratio: Floats) -> Floats:
     """Gauss's inequality with both of its branches, and 1 past the mode."""
     far = 4 / (9 * np.maximum(ratio, 1) ** 2)
-    return np.where(ratio >= 2 / np.sqrt(3), far, np.minimum(1 - ratio / np.sqrt(3), 1))
+    return np.where(ratio >= 2 / 3**0.5, far, np.minimum(1 - ratio / 3**0.5, 1))
 
 
 def class_probabilities(
@@ -225,5 +225,7 @@ def class_probabilities(
     for block, distances in distance_blocks(asked, points, distance):
         if queries is None:
             distances[np.arange(len(block)), block] = np.inf
-        probabilities[block] = softmax(log_unreplaced(distances, labels, len(classes)), axis=1)
+        order = np.argsort(distances, axis=1)[:, : len(points) - (queries is None)]
+        rising = np.take_along_axis(distances, order, axis=1)
+        probabilities[block] = softmax(log_unreplaced(rising, labels[order], len(classes)), axis=1)
     return probabilities

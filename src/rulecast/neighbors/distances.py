@@ -27,7 +27,9 @@ class Metric:
 
     def __post_init__(self) -> None:
         if not callable(self.name):
-            check_choice(self.name, "metric", sorted(set().union(*VALID_METRICS.values())))
+            check_choice(
+                self.name, "metric", sorted(set().union(*VALID_METRICS.values()) - {"pyfunc"})
+            )
 
     @property
     def precomputed(self) -> bool:

@@ -1,7 +1,7 @@
 """A subset of rows that serves 1-NN as well as all of them, by complete cross-validation."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,16 @@ class Prototypes:
     error: float
     standard_error: float
     error_with_all_rows: float
+
+
+class Lists(NamedTuple):
+    """Each row's nearest rows, the rows that list each row, and the weight of each rank."""
+
+    nearest: Integers
+    start: Integers
+    listers: Integers
+    labels: Integers
+    weights: Floats
 
 
 def select_prototypes(
@@ -93,15 +103,15 @@ def _select(
         )
         listed = np.argsort(nearest, axis=None, kind="stable")
         start = np.searchsorted(nearest.ravel()[listed], np.arange(len(X) + 1))
-        lists = nearest, start, listed // nearest.shape[1]
+        lists = Lists(nearest, start, listed // nearest.shape[1], labels, weights)
         remaining = np.bincount(labels[kept], minlength=labels.max() + 1)
         before, last = kept.sum(), None
         while last != kept.sum():
             last = kept.sum()
-            costs = _costs(*lists, labels, kept, weights)
+            costs = _costs(lists, kept)
             candidates = np.flatnonzero(kept & (costs <= slack))
             candidates = candidates[np.argsort(costs[candidates].round(9), kind="stable")]
-            _delete(candidates, *lists, labels, kept, weights, remaining, slack)
+            _delete(candidates, lists, kept, remaining, slack)
         if last == before:
             return kept
 
@@ -117,55 +127,31 @@ def _nearest_rows(index: Index, depth: int, n_jobs: int | None) -> Integers:
 
 
 @kernel
-def _costs(
-    nearest: Integers,
-    start: Integers,
-    listers: Integers,
-    labels: Integers,
-    kept: Booleans,
-    weights: Floats,
-) -> Floats:
-    costs = np.zeros(len(kept))
+def _costs(lists: Lists, kept: Booleans) -> Floats:
+    costs = np.full(len(kept), np.inf)
     for row in range(len(kept)):
         if kept[row]:
-            costs[row] = _cost(
-                row, nearest, listers[start[row] : start[row + 1]], labels, kept, weights
-            )
+            costs[row] = _cost(row, lists, kept)
     return costs
 
 
 @kernel
 def _delete(
-    candidates: Integers,
-    nearest: Integers,
-    start: Integers,
-    listers: Integers,
-    labels: Integers,
-    kept: Booleans,
-    weights: Floats,
-    remaining: Integers,
-    slack: float,
+    candidates: Integers, lists: Lists, kept: Booleans, remaining: Integers, slack: float
 ) -> None:
     """Delete each candidate in turn, if it can still go after those before it."""
     for row in candidates:
-        cost = _cost(row, nearest, listers[start[row] : start[row + 1]], labels, kept, weights)
-        if cost <= slack and remaining[labels[row]] > 1:
+        if remaining[lists.labels[row]] > 1 and _cost(row, lists, kept) <= slack:
             kept[row] = False
-            remaining[labels[row]] -= 1
+            remaining[lists.labels[row]] -= 1
 
 
 @kernel
-def _cost(
-    candidate: int,
-    nearest: Integers,
-    listers: Integers,
-    labels: Integers,
-    kept: Booleans,
-    weights: Floats,
-) -> float:
+def _cost(candidate: int, lists: Lists, kept: Booleans) -> float:
     """The rise in misclassified rows if the candidate went. Past a list's end, a row is wrong."""
+    nearest, start, listers, labels, weights = lists
     cost = 0.0
-    for row in listers:
+    for row in listers[start[candidate] : start[candidate + 1]]:
         rank, passed = 0, 0
         for neighbor in nearest[row]:
             if neighbor == row or not kept[neighbor]:

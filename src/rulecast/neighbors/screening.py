@@ -13,7 +13,7 @@ from rulecast.compiling import kernel
 from rulecast.errors import InputError
 from rulecast.neighbors.checks import Floats, Integers
 
-TILE_BOUNDS = 1 << 20  # Bounds per matrix product: few enough to stay in the processor's cache.
+TILE_BOUNDS = 1 << 20  # Bounds held at once: few enough to stay in the processor's cache.
 NEVER = 1e30  # The bound of a padding point.
 
 
@@ -58,17 +58,18 @@ class Screen:
         neighbors = np.zeros((len(queries), min(total, 2 * count)), np.int64)
         distances = np.full(neighbors.shape, np.inf)
         limits = np.empty(len(queries))
-        step = max(32, queries.shape[1] // 2, TILE_BOUNDS // total)
-        space = np.empty((min(step, len(queries)), layers * lanes), self.precision)
+        step = max(64, queries.shape[1] // 2, TILE_BOUNDS // total)
+        space = np.empty((layers, min(step, len(queries)), lanes), self.precision)
+        factors = self.factors[: layers * lanes].reshape(layers, lanes, -1)
         width = 0
         for start in range(0, len(queries), step):
             tile = slice(start, start + step)
-            product = space[: len(terms[tile])]
-            np.matmul(terms[tile], self.factors[: layers * lanes].T, out=product)
-            bounds = product.reshape(-1, layers, lanes)
-            minima = bounds.min(axis=1)
+            minima = np.full((len(terms[tile]), lanes), np.inf, self.precision)
+            for layer in range(layers):  # One at a time, while it is still in the cache.
+                bounds = np.matmul(terms[tile], factors[layer].T, out=space[layer, : len(minima)])
+                np.minimum(minima, bounds, out=minima)
             limits[tile] = np.partition(minima, count - 1, axis=1)[:, count - 1]
-            width = max(width, _collect(bounds, minima, limits[tile], neighbors[tile]))
+            width = max(width, _collect(space, minima, limits[tile], neighbors[tile]))
         neighbors, distances = neighbors[:, :width], distances[:, :width]
         _measure(queries, self.points, neighbors, distances)
         order = np.argsort(distances, axis=1)
@@ -82,7 +83,7 @@ def _collect(
     bounds: NDArray[Any], minima: NDArray[Any], limits: Floats, neighbors: Integers
 ) -> int:
     """List the points whose bound meets the limit, then -1. Return the longest list's length."""
-    queries, layers, lanes = bounds.shape
+    layers, (queries, lanes) = len(bounds), minima.shape
     room = neighbors.shape[1]
     open_lanes = np.empty(lanes + 1, np.uint64)
     found = np.empty(room + layers + 1, np.int64)
@@ -98,7 +99,7 @@ def _collect(
         for lane in open_lanes[:opened]:
             for layer in range(layers):
                 found[count] = layer * lanes + lane
-                count += bounds[query, layer, lane] <= limit
+                count += bounds[layer, query, lane] <= limit
             if count > room:  # Too many ties to list: promise nothing about the rest.
                 count = room
                 limits[query] = 0

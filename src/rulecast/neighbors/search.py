@@ -93,12 +93,14 @@ class Index:
         _fill_first_rows(block.sites, block.ranks, self.member_start, self.members, rows)
         return rows
 
-    def voters(self, ties: Ties) -> tuple[Sites, Integers]:
-        """The sites that `break_ties` refers to, and each row's own site or -1."""
+    def voters(self, depth: int, ties: Ties) -> tuple[Sites, Integers]:
+        """The sites that `break_ties` refers to, and each row's own, or -1 if it has no vote."""
         if ties == "average":
             return self.sites, self.site_of_row
         rows = np.arange(len(self.labels))
-        return count_classes(rows, self.labels)[0], rows
+        earlier_copies = np.arange(len(self.members)) - self.member_start[:-1].repeat(self.sizes)
+        votes = np.isin(rows, self.members[earlier_copies < depth])
+        return count_classes(rows, self.labels)[0], np.where(votes, rows, -1)
 
     def break_ties(self, block: Neighborhoods, depth: int, ties: Ties) -> Neighborhoods:
         """Under "index", every row becomes a site with a rank of its own."""
@@ -132,7 +134,8 @@ class Index:
         # A tree wins only with many rows for the number of columns.
         few_rows = np.log(len(self.sizes) / 10_000) < 0.5 * self.places.shape[1]
         if self.metric.euclidean and few_rows:
-            return (self._fine_screen if again else self._screen).nearest(queries, count)
+            fine = again or queries.shape[1] > 1000  # Rounding grows with the columns.
+            return (self._fine_screen if fine else self._screen).nearest(queries, count)
         if self.metric.precomputed:
             distances = queries[:, self.place_of_site]
             sites = np.argpartition(distances, count - 1, axis=1)[:, :count]
@@ -149,7 +152,7 @@ class Index:
 
     @cached_property
     def _fine_screen(self) -> Screen:
-        return Screen(self._screen.points, np.float64)
+        return Screen(self.places[self.place_of_site], np.float64)
 
     @cached_property
     def _library_search(self) -> Any:

@@ -33,7 +33,9 @@ def _result(summary: dict[str, Any]) -> list[str]:
         f"Always naming the commonest class errs on {baseline:.1%}.",
         f"By class, worst first: {', '.join(worst)}.",
     ]
-    if error + 2 * spread >= baseline:
+    if summary["optimism"] >= 0.001:
+        lines.insert(1, f"Picking the best k flatters it: add about {summary['optimism']:.1%}.")
+    if error + summary["optimism"] + 2 * spread >= baseline:
         lines.append("kNN is not clearly better than naming the commonest class.")
     if len(tried) > 1 and summary["best_k"] == max(tried):
         lines.append("The best k is the largest that was tried: a larger one may do better.")

@@ -11,7 +11,7 @@ def class_shares(
     index: Index, queries: Floats, k: int, ties: Ties = "average", n_jobs: int | None = None
 ) -> Floats:
     """Each class's share of k votes. Rows tied for the last places split those places evenly."""
-    sites = index.voters(ties)[0]
+    sites = index.voters(k, ties)[0]
     shares = np.empty((len(queries), index.labels.max() + 1))
 
     def vote(block: Neighborhoods) -> tuple[Integers, Floats]:

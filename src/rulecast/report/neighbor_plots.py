@@ -37,8 +37,7 @@ def plot_learning_curve(axis: Axes, curve: LearningCurve) -> None:
 def plot_compactness(axis: Axes, profile: Floats) -> None:
     """`profile` is `complete_cv(X, y, k=1, depth=...).profile[:, 0]`."""
     axis.plot(np.arange(1, len(profile) + 1), profile)
-    _label(axis, "Compactness profile", "m", "rows whose m-th neighbour is of another class")
-    axis.set_ylim(bottom=0)
+    _label(axis, "Compactness profile", "m", "m-th neighbour is of another class")
 
 
 def plot_distance_densities(
