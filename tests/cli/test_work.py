@@ -90,6 +90,12 @@ def test_predict_on_a_folder_agrees_with_the_naive_scorer(rulecast, seed):
     cases.assert_agrees(model, table, found)
 
 
+def test_rows_too_wide_for_the_usual_memory_are_still_written(rulecast, monkeypatch):
+    monkeypatch.setattr("rulecast.table.exporting.MEMORY", "2MB")
+    assert rulecast("predict model.json new.csv -o out.csv").status == 0
+    assert [row[7] for row in read("out.csv")[1:]] == LABELS
+
+
 def test_nan_is_missing_although_parquet_statistics_leave_it_out(rulecast):
     Path("rules.txt").write_text("if (x > 100 or missing) then 1 otherwise 0")
     pq.write_table(pa.table({"x": [1.0, float("nan"), 2.0]}), "nan.parquet")

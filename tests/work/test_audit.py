@@ -74,6 +74,11 @@ def test_the_same_fall_is_no_alarm_among_many_rules():
     assert not audit(MODEL, data, tolerance=0.08).alarm
 
 
+def test_a_forecast_is_no_surer_than_its_training_rows():
+    data = rows(high=(325, 175))
+    assert not audit(replace(MODEL, rules=(replace(HIGH, train=Figures(1, 0.5, 10)),)), data).alarm
+
+
 def test_false_alarms_are_rare_when_the_forecasts_are_right():
     draw, alarms = np.random.default_rng(0), 0
     for _ in range(200):

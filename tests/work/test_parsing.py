@@ -151,7 +151,7 @@ def test_a_file_that_was_cut_short_is_an_error(model):
 
 def test_damaged_text_gives_an_error_or_a_model_that_says_what_it_read():
     draw, refused = random.Random(0), 0
-    sql = "age BETWEEN 1 AND 2 OR job IN ('a', 'b') THEN 'x'\nd > DATE '2024-01-01' THEN 'x'\nELSE 'y'"
+    sql = "n BETWEEN 1 AND 2 OR c IN ('a') THEN 'x'\nd > DATE '2024-01-01' THEN 'x'\nELSE 'y'"
     texts = [sql, *(describe_model(cases.model(seed, rules=3)) for seed in range(4))]
     for _ in range(800):
         text = draw.choice(texts)

@@ -67,6 +67,9 @@ def audit(
         falls = np.minimum(falls / PRECISION_SHARE, 1)
         shifts = np.minimum(shifts / (1 - PRECISION_SHARE), 1)
 
+    # A class that no row has, beside labels that are no class, is a stand-in such as "other".
+    comparable = not loose and (counts.by_class[:-1].all() or not counts.by_class[-1])
+
     def judged(period: int, index: int) -> RuleAudit:
         rule, at = plain.rules[index], (period, index)
         verdict = _verdict(rule, falls[at] <= alpha, known[at], "degraded")
@@ -89,7 +92,7 @@ def audit(
             name=name,
             rows=int(rows[period]),
             labelled=int(labelled[period]),
-            accuracy=None if loose else _ratio(correct[period], labelled[period]),
+            accuracy=_ratio(correct[period], labelled[period]) if comparable else None,
             rules=tuple(judged(period, index) for index in range(len(plain.rules))),
         )
         for period, name in enumerate(["all", *counts.periods][: len(rows)])
@@ -131,7 +134,11 @@ def _precision_p_values(rules: Sequence[Rule], hits: Any, rows: Any, tolerance: 
         for rule in rules
     ]
     share, low = np.array(stated, dtype=np.float64).reshape(-1, 2).T
-    belief = belief_from_interval(np.maximum(share - tolerance, 0), np.maximum(low - tolerance, 0))
+    # However narrow its interval, a forecast is no surer than the rows behind it allow.
+    seen = np.array([rule.train.rows if rule.train else np.inf for rule in rules], np.float64)
+    belief = belief_from_interval(
+        np.maximum(share - tolerance, 0), np.maximum(low - tolerance, 0), seen
+    )
     return np.where(_forecast(rules) & (rows > 0), at_most(hits, rows, belief), np.nan)
 
 
@@ -174,7 +181,7 @@ def _notes(model: Model, counts: Counts, loose: bool) -> tuple[str, ...]:
         notes.append("No row has a label, so only coverage is audited.")
     if counts.by_class[-1] and not loose:
         notes.append(
-            f"Rows whose label is not a class of the model count as misses: {counts.by_class[-1]:,}."
+            f"Rows whose label is no class of the model count as misses: {counts.by_class[-1]:,}."
         )
     if model.correction == "none":
         notes.append(

@@ -29,14 +29,16 @@ def belief_from_rows(share: Numbers, rows: Numbers | float) -> Belief:
     return Belief(0.5 + rows * share, 0.5 + rows * (1 - share))
 
 
-def belief_from_interval(share: Numbers, low: Numbers) -> Belief:
-    """The belief about `share` whose 90% interval starts at `low`, found by bisection."""
+def belief_from_interval(
+    share: Numbers, low: Numbers, most_rows: Numbers | float = np.inf
+) -> Belief:
+    """The belief whose 90% interval starts at `low`, unless that would take over `most_rows`."""
     fewer, more = np.ones_like(share), np.full_like(share, MAX_EVIDENCE)
     for _ in range(20):
         rows = np.sqrt(fewer * more)
         too_sure = interval(belief_from_rows(share, rows))[0] > low
         fewer, more = np.where(too_sure, fewer, rows), np.where(too_sure, rows, more)
-    return belief_from_rows(share, fewer)
+    return belief_from_rows(share, np.minimum(fewer, most_rows))
 
 
 def interval(belief: Belief) -> tuple[Numbers, Numbers]:

@@ -2,16 +2,19 @@
 
 import datetime as dt
 import math
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation, IOException, OutOfMemoryException
 
 from rulecast.errors import InputError
 from rulecast.table.spellings import literal
 from rulecast.writing import PathLike, atomic_path
 
+MEMORY = "512MB"
+GROUP_CELLS = 2_000_000  # Each thread holds a whole row group of a Parquet file.
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
 _TEXT_FORMATS = {
@@ -43,8 +46,25 @@ def export(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: Pat
         relation.create_view("exported")
         if ending == ".xlsx":
             return _write_workbook(connection, relation, draft)
-        copy = f"COPY exported TO {literal(str(draft))} ({_FORMATS[ending]})"
-        return int(connection.execute(copy).fetchall()[0][0])
+        options = _FORMATS[ending]
+        if ending == ".parquet":
+            rows = max(2048, GROUP_CELLS // max(16, len(relation.columns)))
+            options += f", ROW_GROUP_SIZE {rows}"
+        try:
+            return _copy(connection, f"COPY exported TO {literal(str(draft))} ({options})")
+        except IOException as error:
+            if cause := re.search(r'Could not write file .*?": ([^"]+)', str(error)):
+                raise OSError(None, cause[1], path) from None
+            raise
+
+
+def _copy(connection: DuckDBPyConnection, statement: str) -> int:
+    try:
+        # To keep rows in order, DuckDB reads ahead until it has used all that it is allowed.
+        connection.execute(f"SET memory_limit = '{MEMORY}'").execute(statement)
+    except OutOfMemoryException:  # Very wide rows need more.
+        connection.execute("RESET memory_limit").execute(statement)
+    return int(connection.fetchall()[0][0])
 
 
 def _write_workbook(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: Path) -> int:
