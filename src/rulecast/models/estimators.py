@@ -1,7 +1,6 @@
 """The scikit-learn estimators: thin wrappers that fit, and then hold, a plain `Model`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -67,7 +66,9 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Size against forecast accuracy, for each model that the fit passed through."""
         return self._fitted.path
 
-    def smaller(self, max_rules: int | None = None, max_total_conditions: int | None = None) -> "_RuleClassifier":
+    def smaller(
+        self, max_rules: int | None = None, max_total_conditions: int | None = None
+    ) -> "_RuleClassifier":
         """A fitted copy, cut back along `path_` with no new search."""
         model = path.smaller(self._fitted, max_rules, max_total_conditions)
         return type(self)(**self.get_params())._hold(model, self.classes_)
@@ -76,7 +77,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = self._fitted
         table = as_table(X, scoring.used_columns(model), model.named)
         if not table.named and not isinstance(X, Table):
-            width = np.shape(X[:1] if isinstance(X, list | tuple) else X)[1]
+            width = len(X[0]) if isinstance(X, list | tuple) else np.asarray(X).shape[1]
             if width != self.n_features_in_:
                 raise InputError(
                     f"X has {width} features, but {type(self).__name__} is expecting"
@@ -201,7 +202,8 @@ class RuleListClassifier(_RuleClassifier):
         alert_budget: float | None = None,
         criterion: str = "m_estimate",
         correction: str = "resample",
-        beam_width: int = 3,
+        beam_width: int = 1,
+        guided: bool = True,
         class_weight: Mapping[Label, float] | str | None = None,
         ignore: Columns = None,
         keep: Columns = None,
@@ -223,7 +225,11 @@ def from_model(model: Model) -> RuleSetClassifier | RuleListClassifier:
     known = estimator.get_params()
     saved = {name: value for name, value in model.parameters.items() if name in known}
     # JSON keys are text, so mappings are kept as pairs.
-    saved |= {name: dict(saved[name]) for name in ("class_weight", "monotone") if isinstance(saved.get(name), list)}
+    saved |= {
+        name: dict(saved[name])
+        for name in ("class_weight", "monotone")
+        if isinstance(saved.get(name), list)
+    }
     estimator.set_params(**saved)
     return estimator._hold(model)
 

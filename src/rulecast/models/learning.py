@@ -7,24 +7,28 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.models.answers import with_answers
+from rulecast.models.reporting import (
+    NO_SIGNAL,
+    alerts,
+    broken_limit,
+    measured_rules,
+    notes_on,
+    why_none,
+)
 from rulecast.models.running import Run, running
 from rulecast.models.training import Training, prepare
 from rulecast.rules.model import Model, Step
-from rulecast.rules.rule import Figures, Rule
+from rulecast.rules.rule import Rule
 from rulecast.search.boosting import boost
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.covering import cover
-from rulecast.search.forecast import forecast_accuracy, forecast_rules
+from rulecast.search.forecast import forecast_accuracy
+from rulecast.search.guide import plain_guide, smooth_guide
 from rulecast.search.outcome import Outcome, Stage
 from rulecast.search.sample import Sample, draw_sample
-from rulecast.search.tally import Tally, tally
-from rulecast.table.screening import likely_leaks
 
 DECIMALS = 3  # Of weights, so that the printed model is the model.
-NO_SIGNAL = (
-    "No reliable rule: the same search finds rules as good when the labels are shuffled, so"
-    " any rule here could be luck. Predictions follow the base rates."
-)
 
 
 def learn(
@@ -36,7 +40,9 @@ def learn(
         model = (learn_set if kind == "set" else learn_list)(training, run)
     name = getattr(y, "name", None)
     parameters = {option: _plain(value) for option, value in options.items()}
-    model = replace(model, target=name if isinstance(name, str) and name else None, parameters=parameters)
+    model = replace(
+        model, target=name if isinstance(name, str) and name else None, parameters=parameters
+    )
     return model, training.classes
 
 
@@ -59,17 +65,33 @@ def learn_set(training: Training, run: Run) -> Model:
         (_rounded(stage.default - stage.default.min()), _rounded(stage.weights))
         for stage in outcome.stages
     ]
-    rules = [replace(rule, weight=weight) for rule, weight in zip(rules, answers[-1][1], strict=True)]
-    return _assemble("set", training, sample, verdict, rules, outcome.stages, answers)
+    rules = [
+        replace(rule, weight=weight) for rule, weight in zip(rules, answers[-1][1], strict=True)
+    ]
+    return _assemble("set", training, sample, verdict, rules, outcome.stages, answers, run)
 
 
 def learn_list(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
-    outcome = cover(sample, training.settings, verdict, run.progress)
+    settings, reliable = training.settings, verdict is None or verdict.reliable
+    if verdict and reliable and settings.guided:
+        guide = smooth_guide(sample, settings, verdict, run.random, run.map, run.progress)
+    else:
+        guide = plain_guide(sample)
+    outcome = cover(guide, settings, reliable, run.progress)
     rules, tallies = measured_rules(training, outcome, True, run)
-    rules = [replace(r, probabilities=tuple(np.eye(sample.classes)[f.label]*1e-3+(t.by_class+1)/(t.by_class+1).sum()*.999)) for r,t,f in zip(rules,tallies,outcome.found)]
-    answers = [(tuple(stage.default/stage.default.sum()), ()) for stage in outcome.stages]
-    return _assemble("list", training, sample, verdict, rules, outcome.stages, answers)
+    # A rule's rows depend on those before it, so the list ends where a limit is first broken.
+    flagged = np.cumsum([alerts(rule) for rule in rules])
+    sound = [
+        not broken_limit(rule, settings)
+        and (settings.alert_budget == 1 or total <= settings.alert_budget)
+        for rule, total in zip(rules, flagged, strict=True)
+    ]
+    count = [*sound, False].index(False)
+    stages = outcome.stages[: count + 1]
+    rules, defaults = with_answers(training, rules[:count], tallies)
+    answers = [(default, ()) for default in defaults]
+    return _assemble("list", training, sample, verdict, rules, stages, answers, run)
 
 
 def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
@@ -80,37 +102,9 @@ def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
     if not corrected:
         return sample, None
     labels = [settings.only] if settings.only is not None else np.unique(sample.labels).tolist()
-    return sample, test_for_rules(Shuffler(sample, settings, run.random), labels, settings.max_conditions)
-
-
-def measured_rules(training: Training, outcome: Outcome, ordered: bool, run: Run) -> tuple[list[Rule], list[Tally]]:
-    """Each found rule with its training figures and its forecast."""
-    tallies = tally(training.examples, outcome.found, ordered, run.map)
-    forecasts = forecast_rules(outcome, tallies, training.settings)
-    labels, base_rates = training.labels, training.examples.base_rates.tolist()
-    rules = [
-        Rule(
-            found.conditions,
-            labels[found.label],
-            train=Figures(counted.precision, counted.coverage, counted.rows),
-            forecast=forecast,
-            base_rate=base_rates[found.label],
-            p_value=found.p_value,
-        )
-        for found, counted, forecast in zip(outcome.found, tallies, forecasts, strict=True)
-    ]
-    return rules, tallies
-
-
-def notes_on(training: Training, sample: Sample, rules: Sequence[Rule]) -> tuple[str, ...]:
-    examples = training.examples
-    labels = np.empty_like(sample.labels)
-    labels[sample.order] = sample.labels
-    used = {condition.column.name for rule in rules[:3] for condition in rule.conditions}
-    notes = (*training.notes, *likely_leaks(sample.table, labels, used).values())
-    if sample.table.rows < examples.table.rows:
-        notes += (f"The search drew {sample.table.rows:,} of the rows; the rules' figures are on all.",)
-    return notes
+    return sample, test_for_rules(
+        Shuffler(sample, settings, run.random), labels, settings.max_conditions
+    )
 
 
 def _rounded(values: NDArray[np.float64]) -> tuple[float, ...]:
@@ -140,17 +134,24 @@ def _assemble(
     rules: Sequence[Rule],
     stages: Sequence[Stage],
     answers: Sequence[tuple[tuple[float, ...], tuple[float, ...]]],
+    run: Run,
 ) -> Model:
     """`answers` holds each stage's default and weights."""
     sizes = np.cumsum([0, *(len(rule.conditions) for rule in rules)]).tolist()
     evidence = float(sample.real.sum())
     steps = {  # Of several stages with the same rules, the last has the best weights.
-        stage.rules: Step(stage.rules, sizes[stage.rules], verdict and forecast_accuracy(stage, evidence), *answer)
+        stage.rules: Step(
+            stage.rules,
+            sizes[stage.rules],
+            verdict and forecast_accuracy(stage, stages[0], evidence),
+            *answer,
+        )
         for stage, answer in zip(stages, answers, strict=True)
     }
     notes = notes_on(training, sample, rules)
     if not rules:
-        notes = (NO_SIGNAL, *notes)
+        cause = NO_SIGNAL if verdict and not verdict.reliable else why_none(training, sample, run)
+        notes = (cause, *notes)
     whole = steps[len(rules)]
     return Model(
         kind,

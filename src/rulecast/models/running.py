@@ -37,7 +37,9 @@ def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
         # Spawned, so that the draws do not follow data that was made with the same seed.
         random = np.random.default_rng(random_state).spawn(1)[0]
     except (TypeError, ValueError):
-        raise InputError(f"random_state must be a seed of 0 or more, not {random_state!r}") from None
+        raise InputError(
+            f"random_state must be a seed of 0 or more, not {random_state!r}"
+        ) from None
     with ExitStack() as stack:
         spread: Map = map
         if cells >= THREADED_CELLS and (threads := effective_n_jobs(n_jobs)) > 1:
@@ -45,7 +47,7 @@ def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
             pool = ThreadPoolExecutor(threads)
             stack.callback(pool.shutdown, cancel_futures=True)
             spread = pool.map
-        yield Run(random, spread, _Bar(stack) if options["progress"] else lambda _: None)
+        yield Run(random, spread, _Bar(stack) if options.get("progress") else lambda _: None)
 
 
 class _Bar:

@@ -37,7 +37,9 @@ class Training(NamedTuple):
         return list(self.classes.tolist())
 
 
-def prepare(X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]) -> Training:
+def prepare(
+    X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]
+) -> Training:
     """`options` are a learner's parameters; those that it lacks have no effect."""
     _check_options(options)
     table = as_table(X)
@@ -48,7 +50,9 @@ def prepare(X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[st
         if values is not None and len(values) != table.rows:
             raise InputError(f"{name} has {len(values):,} rows, but the table has {table.rows:,}")
     if groups is not None and groups.max() + 1 < FOLDS:
-        raise InputError(f"there are {groups.max() + 1} groups, and a forecast needs {FOLDS} or more")
+        raise InputError(
+            f"there are {groups.max() + 1} groups, and a forecast needs {FOLDS} or more"
+        )
 
     usable, notes = _usable(table, options)
     if sample_weight is not None and not weights.all():
@@ -60,8 +64,26 @@ def prepare(X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[st
     names = classes.tolist()
     totals = np.bincount(labels, weights, len(names))
     costs = _costs(options.get("class_weight"), names, totals)
-    examples = Examples(usable, labels, weights, costs, groups, variances(labels, weights, groups), totals / totals.sum())
-    return Training(examples, _settings(options, table, usable, names, totals), table.columns, classes, notes)
+    examples = Examples(
+        usable,
+        labels,
+        weights,
+        costs,
+        groups,
+        variances(labels, weights, groups),
+        totals / totals.sum(),
+    )
+    # The values of a column that is left out, such as people's names, stay out of the model.
+    used = {column.name for column in usable.columns}
+    columns = tuple(
+        column
+        if column.name in used or column.kind != "category"
+        else replace(column, categories=())
+        for column in table.columns
+    )
+    return Training(
+        examples, _settings(options, table, usable, names, totals), columns, classes, notes
+    )
 
 
 def _check_options(options: Mapping[str, Any]) -> None:
@@ -93,7 +115,9 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     except (TypeError, ValueError):
         raise InputError("sample_weight must hold numbers") from None
     if weights.shape not in ((), (rows,)):
-        raise InputError(f"sample_weight has shape {weights.shape}, but the table has {rows:,} rows")
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but the table has {rows:,} rows"
+        )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("sample_weight must hold finite numbers, none below 0")
     if not weights.any():
@@ -101,7 +125,9 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return np.asarray(np.ones(rows) * (weights / weights.max()))
 
 
-def _costs(class_weight: Any, classes: Sequence[Label], totals: NDArray[Any]) -> NDArray[np.float64]:
+def _costs(
+    class_weight: Any, classes: Sequence[Label], totals: NDArray[Any]
+) -> NDArray[np.float64]:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, Mapping):
@@ -128,7 +154,9 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
     names = [column.name for column in table.columns]
     listed = [wanted] if isinstance(wanted, str | int) else [] if wanted is None else list(wanted)
     found = [
-        names[one] if isinstance(one, int | np.integer) and str(one) not in names and 0 <= one < len(names) else str(one)
+        names[one]
+        if isinstance(one, int | np.integer) and str(one) not in names and 0 <= one < len(names)
+        else str(one)
         for one in listed
     ]
     if absent := [name for name in found if name not in names]:
@@ -141,7 +169,9 @@ def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str,
 
     def without(table: Table, names: Iterable[str]) -> Table:
         unwanted = set(names)
-        return replace(table, columns=tuple(one for one in table.columns if one.name not in unwanted))
+        return replace(
+            table, columns=tuple(one for one in table.columns if one.name not in unwanted)
+        )
 
     keep, allowed = _names(table, options["keep"]), without(table, _names(table, options["ignore"]))
     identifiers = identifier_columns(without(allowed, keep))
@@ -152,7 +182,11 @@ def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str,
 
 
 def _settings(
-    options: Mapping[str, Any], table: Table, usable: Table, classes: Sequence[Label], totals: NDArray[Any]
+    options: Mapping[str, Any],
+    table: Table,
+    usable: Table,
+    classes: Sequence[Label],
+    totals: NDArray[Any],
 ) -> Settings:
     budget, only = options.get("alert_budget"), options.get("label")
     if only is not None:
@@ -163,20 +197,26 @@ def _settings(
     if budget == 0:
         raise InputError("alert_budget must be above 0")
     monotone = options["monotone"] or {}
-    if not isinstance(monotone, Mapping) or any(sign not in (1, 0, -1) for sign in monotone.values()):
+    if not isinstance(monotone, Mapping) or any(
+        sign not in (1, 0, -1) for sign in monotone.values()
+    ):
         raise InputError(f"monotone must map columns to +1 or -1, not {monotone!r}")
     if monotone and len(classes) > 2 and only is None:
         raise InputError("monotone needs two classes, or the one `label` that it speaks of")
     signs = dict(zip(_names(table, monotone), monotone.values(), strict=True))
     for column in table.columns:
         if signs.get(column.name) and not column.ordered:
-            raise InputError(f"monotone needs an ordered column, but {column.name!r} holds categories")
+            raise InputError(
+                f"monotone needs an ordered column, but {column.name!r} holds categories"
+            )
     theoretical = options["correction"] in ("bound", "expected")
     return Settings(
         criterion=ALL_CRITERIA[options["criterion"]],
         correction=options["correction"],
         max_conditions=int(options["max_conditions"]),
-        directions=np.array([signs.get(column.name, 0) for column in usable.columns], dtype=np.int8),
+        directions=np.array(
+            [signs.get(column.name, 0) for column in usable.columns], dtype=np.int8
+        ),
         label=len(classes) - 1 if only is None else only,
         only=only,
         max_rules=options["max_rules"],
@@ -184,6 +224,7 @@ def _settings(
         min_coverage=options["min_coverage"] or 0.0,
         min_precision=options.get("min_precision") or 0.0,
         alert_budget=1.0 if budget is None else budget,
+        guided=bool(options.get("guided")) and options["correction"] == "resample",
         # The theory corrects for given features, so it needs several sets of them to choose among.
         beam_width=int(options.get("beam_width", 2 if theoretical else 1)),
     )

@@ -9,14 +9,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition
 from rulecast.search.chance import WIDE_BEAM, Verdict
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import decode
 from rulecast.search.finder import LANES, Candidates, Choice, Finder, Settings, choose
 from rulecast.search.growth import NEGATED, NEWTON, WORST
-from rulecast.search.lanes import EVERY_LANE, zeros
-from rulecast.search.outcome import Found, Outcome, Progress, Stage, Trial, best_stage, counts, trial_of
+from rulecast.search.lanes import EVERY_LANE, WIDTH, zeros
+from rulecast.search.outcome import (
+    Found,
+    Outcome,
+    Progress,
+    Stage,
+    Trial,
+    best_stage,
+    counts,
+    trial_of,
+)
 from rulecast.search.sample import Map, Sample, channel_sums
 from rulecast.search.voting import Vote, assess, fill_channels, refit
 
@@ -31,7 +40,7 @@ HANDICAP = 0.5
 NEAR_BEST = 0.7  # A round takes each class's rule that scores this share of the best.
 PRICE, TOLERANCE = 0.15, 0.005
 PATIENCE = 12  # Rounds, for two classes, without a better held-out loss.
-RELAX = 0
+EASINGS = (0.4, 0.15)
 
 
 class Offer(NamedTuple):
@@ -45,14 +54,17 @@ def boost(
     """Learn a rule set. A `verdict` that no rule is reliable gives the set of none."""
     booster = _Booster(sample, settings, verdict)
     if verdict is None or verdict.reliable:
-        while booster.play_round(map):
-            progress(booster.added / booster.most_added)
-        if booster._room() == 0:
-          for _ in range(RELAX):
-            booster.ridge /= 2.5
-            booster._refit([*range(sample.classes + booster.added)] * 3)
-            booster._record()
+        booster.play(map, progress)
     return booster.outcome()
+
+
+def vote_shares(
+    sample: Sample, settings: Settings, verdict: Verdict, map: Map, progress: Progress
+) -> NDArray[np.float32]:
+    """Classes by rows by lanes: the probabilities that each lane's rule set gives."""
+    booster = _Booster(sample, settings, verdict)
+    booster.play(map, progress)
+    return booster.vote.odds.reshape(sample.classes, -1, WIDTH) / booster.vote.total
 
 
 class _Booster:
@@ -99,7 +111,17 @@ class _Booster:
         vote.total[:] = shares.sum()
         refit(vote, np.arange(classes), RIDGE)
 
-    def play_round(self, map: Map) -> bool:
+    def play(self, map: Map, progress: Progress) -> None:
+        while self._play_round(map):
+            progress(self.added / self.most_added)
+        if self._room() == 0 and self.added < self.most_added:
+            # The ridge holds weights back for rules to come, but a limit has barred those.
+            for easing in EASINGS:
+                self.ridge *= easing
+                self._refit([*range(self.sample.classes + self.added)] * 3)
+                self._record()
+
+    def _play_round(self, map: Map) -> bool:
         """Search the most promising classes, and add their good rules. False when it is over."""
         room = self._room()
         self.merits[self.turns == 0] = -np.inf
@@ -152,7 +174,9 @@ class _Booster:
             room,
             max(self.settings.beam_width, WIDE_BEAM if faint else 1),
             self.ridge,
-            handicaps=verdict.luck * np.float32(HANDICAP * self.unexplained) if verdict and newton else None,
+            handicaps=verdict.luck * np.float32(HANDICAP * self.unexplained)
+            if verdict and newton
+            else None,
             least_gain=LEAST_GAIN if newton else 0.0,
         )
 
@@ -179,7 +203,9 @@ class _Booster:
             return 0.0
         channels, training = self._aimed_finder(choice.label).channels, self.sample.training
         own, whole = channel_sums(channels, np.stack([choice.cover, self.everywhere]), training)
-        gains = np.maximum(own[0], 0) ** 2 / (own[1] * (1 - own[1] / (whole[1] + 1e-9)) + self.ridge)
+        gains = np.maximum(own[0], 0) ** 2 / (
+            own[1] * (1 - own[1] / (whole[1] + 1e-9)) + self.ridge
+        )
         return float(gains.sum() / choice.scores.sum())
 
     def _add(self, choice: Choice) -> bool:
@@ -207,7 +233,12 @@ class _Booster:
         conditions = decode(sample, choice.conditions)
         shares = self.corrector.shares(label, choice.conditions, self.everywhere)
         coverage = trial.covered[0, 0] / trial.searched[0, 0]
-        if sample.classes == 2 and len(choice.conditions) == 1 and 1 - coverage >= self.settings.min_coverage and _reads_better_reversed(conditions[0], label, coverage):
+        if (
+            sample.classes == 2
+            and len(choice.conditions) == 1
+            and 1 - coverage >= self.settings.min_coverage
+            and _reads_better_reversed(conditions[0], label, coverage)
+        ):
             opposite = choice._replace(label=1 - label, cover=~choice.cover)
             negated = choice.conditions.copy()
             negated[:, NEGATED] ^= 1
@@ -230,7 +261,9 @@ class _Booster:
         reverse = labels != np.array([rule.label for rule in self.found])[owners]
         default += np.bincount(labels, weights * reverse, classes)
         merged = np.bincount(owners, weights, len(self.found))
-        self.stages.append(Stage(len(merged), loss, held / everything[1], trained / everything[0], default, merged))
+        self.stages.append(
+            Stage(len(merged), loss, held / everything[1], trained / everything[0], default, merged)
+        )
         self.sizes.append(sum(len(rule.conditions) for rule in self.found))
         if self.settings.correction != "none":
             self.unexplained = min(1.0, loss / (self.stages[0].loss + 1e-9))

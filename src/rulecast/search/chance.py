@@ -31,11 +31,10 @@ class Shuffler:
 
     def __init__(self, sample: Sample, settings: Settings, random: np.random.Generator) -> None:
         training = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
-        free = replace(settings, criterion=NEWTON, min_coverage=0, min_precision=0, alert_budget=1)
+        free = replace(settings.unlimited(), criterion=NEWTON)
         self.finder = Finder(sample._replace(training=training), free)
         self.sample, self.random = sample, random
         self.sources: list[NDArray[np.intp]] = []
-        self.label_weights = np.empty(0)
 
     def batch(self, index: int) -> NDArray[np.intp]:
         """Rows by lanes: the row that each takes its label from. Run 0 leaves them in place."""
@@ -80,7 +79,9 @@ def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> V
     labels, longest = list(labels), min(longest, 3)
     single = shuffler.scores(labels[0], 0, 1, 1)[0]
     luck = shuffler.feature_scores()[:, 1:].mean(axis=1)
-    if _is_obvious(single) or any(_is_obvious(shuffler.scores(k, 0, longest, 1)[-1]) for k in labels):
+    if _is_obvious(single) or any(
+        _is_obvious(shuffler.scores(k, 0, longest, 1)[-1]) for k in labels
+    ):
         return Verdict(True, True, luck)
 
     runs = []
@@ -104,13 +105,17 @@ def _is_obvious(scores: NDArray[np.float32]) -> bool:
 def _as_good(scores: NDArray[np.float32]) -> int:
     """How many shuffles match the real labels, given classes by statistics by runs."""
     scores = np.sqrt(scores)
-    standard = (scores - scores.mean(axis=2, keepdims=True)) / (scores.std(axis=2, keepdims=True) + 1e-6)
+    standard = (scores - scores.mean(axis=2, keepdims=True)) / (
+        scores.std(axis=2, keepdims=True) + 1e-6
+    )
     # Evidence adds up over the classes; of the statistics, the strongest speaks.
     pooled = np.square(np.maximum(standard, 0)).sum(axis=0).max(axis=0)
     return int(np.sum(pooled[1:] >= pooled[0] * (1 - 1e-4)))
 
 
-def p_values(shuffler: Shuffler, label: int, scores: NDArray[np.float32], longest: int, width: int) -> NDArray[np.float64]:
+def p_values(
+    shuffler: Shuffler, label: int, scores: NDArray[np.float32], longest: int, width: int
+) -> NDArray[np.float64]:
     """The chance that the same search finds a score as high in shuffled labels.
 
     The best score of a search follows a Gumbel law, which carries the tail past the shuffles.

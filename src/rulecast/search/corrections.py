@@ -40,7 +40,9 @@ class Corrector:
         if self.settings.correction == "resample":
             misses = false_alarms = self._resampled(candidates, ridge)
         else:
-            shares = np.array([self.shares(label, rule[:, :, 0], among) for rule in candidates.rules])
+            shares = np.array(
+                [self.shares(label, rule[:, :, 0], among) for rule in candidates.rules]
+            )
             # In a logistic fit, the gradients' sizes sum to about twice the curvature.
             mass = 2 * totals[1] if newton else totals[0] + totals[1]
             misses, false_alarms = shares[:, :1] * mass, shares[:, 1:] * mass
@@ -52,7 +54,7 @@ class Corrector:
             counts[:, 0] = np.maximum(first - misses, 0)
             counts[:, 1] = np.minimum(second + false_alarms, totals[1])
             scores = np.empty_like(candidates.scores)
-            score_counts(self.settings.criterion, counts.reshape(-1, WIDTH), totals, scores)
+            score_counts(self.settings.criterion, ridge, counts.reshape(-1, WIDTH), totals, scores)
         return np.where(candidates.scores > WORST / 2, scores, candidates.scores)
 
     def _resampled(self, candidates: Candidates, ridge: float) -> NDArray[Any]:
@@ -61,7 +63,9 @@ class Corrector:
         if self.settings.criterion == NEWTON:
             noise = np.sqrt(mass + ridge)
             # Held-out gradients do not sum to zero, and the default would absorb that.
-            held_first = held_first - held_mass * candidates.totals[2] / (candidates.totals[3] + 1e-9)
+            held_first = held_first - held_mass * candidates.totals[2] / (
+                candidates.totals[3] + 1e-9
+            )
         else:
             noise = np.sqrt((first + 1) * (mass + 1) / (first + mass + 2))
             mass, held_mass = first + mass, held_first + held_mass
@@ -74,7 +78,9 @@ class Corrector:
         optimism = np.maximum.accumulate(self._shortfalls[0] / (self._shortfalls[1] + 1e-9))
         return np.asarray(optimism[candidates.lengths, None] * noise)
 
-    def shares(self, label: int, conditions: NDArray[np.int32], among: Masks) -> tuple[float, float] | None:
+    def shares(
+        self, label: int, conditions: NDArray[np.int32], among: Masks
+    ) -> tuple[float, float] | None:
         """The theory's two corrections, for the family of all rules on these features and signs."""
         if self.settings.correction not in ("bound", "expected"):
             return None

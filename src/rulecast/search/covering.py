@@ -6,42 +6,52 @@ Every lane builds a whole list of its own, so the lanes' held-out rows judge the
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.search.chance import Verdict
+from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import decode
-from rulecast.search.finder import LANES, Choice, Finder, Settings, choose
+from rulecast.search.finder import LANES, Candidates, Choice, Finder, Settings, choose
 from rulecast.search.growth import WORST
-from rulecast.search.outcome import Found, Outcome, Progress, Stage, Trial, best_stage, counts, trial_of
-from rulecast.search.sample import Sample
+from rulecast.search.guide import Guide
+from rulecast.search.lanes import WIDTH, LaneArray, Masks, load, store, where
+from rulecast.search.outcome import (
+    Found,
+    Outcome,
+    Progress,
+    Stage,
+    Trial,
+    best_stage,
+    counts,
+    trial_of,
+)
 
 RULES_PER_CLASS = 40
-RIDGE = 2.0
-PRIOR_ROWS = 2.0
-PRICE, TOLERANCE = 0.15, 0.005
-PATIENCE = 8
-SHORTER = 0.0
+PRIOR_ROWS = 0.5
+PRICE, TOLERANCE = 0.5, 0.0
+PATIENCE = 6
+SHORTER = 0.012
+LEAST_HITS = 1.5
+MM = 1.0
 
 
-def cover(sample: Sample, settings: Settings, verdict: Verdict | None, progress: Progress) -> Outcome:
-    """Learn a rule list. A `verdict` that no rule is reliable gives the list of none."""
-    coverer = _Coverer(sample, settings)
-    if verdict is None or verdict.reliable:
-        while coverer.add_rule():
-            progress(1 - coverer.left[0, :, 0].sum() / coverer.totals[0, 0])
+def cover(guide: Guide, settings: Settings, reliable: bool, progress: Progress) -> Outcome:
+    """Learn a rule list or, where no rule is `reliable`, the list of none."""
+    coverer = _Coverer(guide, settings)
+    while reliable and coverer.add_rule():
+        progress(1 - coverer.left[0, :, 0].sum() / coverer.totals[0, 0])
     return coverer.outcome()
 
 
 class _Coverer:
-    def __init__(self, sample: Sample, settings: Settings) -> None:
-        self.sample, self.settings = sample, settings
+    def __init__(self, guide: Guide, settings: Settings) -> None:
+        self.sample = sample = guide.sample
+        self.shares, self.settings = guide.shares, settings
         self.finder, self.corrector = Finder(sample, settings), Corrector(sample, settings)
         self.open = self.finder.everywhere.copy()
-        self.left = counts(sample, self.open)
+        self.left = counts(sample, self.open)  # By the real labels, unlike `guided_left`.
+        self.guided_left = self._guided_counts(self.open)
         self.totals = self.left.sum(axis=1)
-        self.prior = self.left[0] / (self.totals[0] + 1e-9)
+        self.prior = self.guided_left[0] / (self.guided_left[0].sum(axis=0) + 1e-9)
         self.merits = np.full(sample.classes, np.inf)
-        if settings.only is not None:
-            self.merits[np.arange(sample.classes) != settings.only] = -np.inf
         self.decided = np.zeros(3)  # As `_assess` gives, summed over the rules so far.
         self.found: list[Found] = []
         self.trials: list[Trial] = []
@@ -51,40 +61,47 @@ class _Coverer:
 
     def add_rule(self) -> bool:
         """Add the best rule of any class. False when there is none, or no use in going on."""
-        settings, room = self.settings, self.settings.max_conditions
+        settings, classes, room = self.settings, self.sample.classes, self.settings.max_conditions
         if settings.max_total_conditions is not None:
             room = min(room, settings.max_total_conditions - self.sizes[-1])
-        most = settings.max_rules or RULES_PER_CLASS * self.sample.classes
-        present = self.left[0, :, 0] > 0
-        if room == 0 or len(self.found) == most or present.sum() < 2:
+        wanted = self.left[0, :, 0] > 0
+        most = settings.max_rules or RULES_PER_CLASS * classes
+        if room == 0 or len(self.found) == most or wanted.sum() < 2:
             return False
-        # A rule takes few rows from the other classes, so their last merits remain a good guide.
+        if settings.only is not None:
+            wanted &= np.arange(classes) == settings.only
+        # Among many classes, a rule changes little for the others: their last merits are a guide.
+        self.merits[(self.merits == -np.inf) | (classes == 2)] = np.inf
+        self.merits[~wanted] = -np.inf
         choices: dict[int, Choice] = {}
-        if self.sample.classes == 2 and settings.only is None:
-            self.merits[:] = np.inf
-        self.merits[~present] = -np.inf
-        while (label := int(self.merits.argmax())) not in choices:
-            if self.merits[label] == -np.inf:
-                return False
+        while self.merits.max() > -np.inf:
+            label = int(self.merits.argmax())
+            if label in choices:
+                self._take(choices[label])
+                return len(self.stages) - 1 - self._best_stage() < PATIENCE + classes
             self.merits[label], choices[label] = self._search(label, room)
-        if self.merits[label] == -np.inf:
-            return False
-        self._take(choices[label])
-        return len(self.stages) - 1 - self._best_stage() < PATIENCE + self.sample.classes
+        return False
 
     def _search(self, label: int, room: int) -> tuple[float, Choice]:
-        sample, settings = self.sample, self.settings
-        self.finder.aim_at((sample.labels == label)[:, None], self.open)
+        settings, finder = self.settings, self.finder
+        finder.aim_at(self.shares[label], self.open)
         spent = 1 - self.left[0].sum(axis=0) / (self.totals[0] + 1e-9)
         budget = settings.alert_budget - spent if settings.alert_budget < 1 else 1.0
-        candidates = self.finder.grow(label, self.open, room, settings.beam_width, RIDGE, budget=budget)
-        worth = self.corrector.predict(label, candidates, self.open, RIDGE)
-        useful = (candidates.scores > WORST / 2) & self.finder.enriched(candidates, settings.alert_budget == 1)
+        ridge = MM * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
+        candidates = finder.grow(label, self.open, room, settings.beam_width, ridge, budget=budget)
+        worth = self.corrector.predict(label, candidates, self.open, ridge)
         worth = worth - SHORTER * np.abs(worth) * candidates.lengths[:, None]
+        useful = (candidates.scores > WORST / 2) & self._supported(label, candidates)
+        useful &= finder.enriched(candidates, majority=settings.alert_budget == 1)
         picks = np.where(useful, worth, -np.inf).argmax(axis=0)
         valid = useful[picks, LANES]
-        merit = float(np.median(worth[picks, LANES][valid])) if valid[0] else -np.inf
+        merit = float(worth[picks, LANES][valid].mean()) if valid[0] else -np.inf
         return merit, choose(label, candidates, picks, valid)
+
+    def _supported(self, label: int, candidates: Candidates) -> NDArray[np.bool_]:
+        """Whether real rows of the class stand behind each rule, and not made-up ones alone."""
+        hits = np.array([counts(self.sample, cover)[0, label] for cover in candidates.covers])
+        return hits >= LEAST_HITS * self.sample.real[self.sample.real > 0].min()
 
     def _take(self, choice: Choice) -> None:
         sample = self.sample
@@ -93,28 +110,48 @@ class _Coverer:
         self.found.append(Found(choice.label, decode(sample, choice.conditions), trial, shares))
         self.trials.append(trial)
         self.sizes.append(self.sizes[-1] + len(self.found[-1].conditions))
-        self.decided += self._assess(counts(sample, choice.cover), choice.label)
+        guided = self._guided_counts(choice.cover)
+        self.decided += self._assess(guided, counts(sample, choice.cover)[:, choice.label])
         self.open &= ~choice.cover
         self.left = counts(sample, self.open)
+        self.guided_left = np.maximum(self.guided_left - guided, 0)
         self._record()
 
-    def _assess(self, covered: NDArray[np.float32], label: int | None) -> NDArray[np.float64]:
+    def _guided_counts(self, cover: Masks) -> NDArray[np.float32]:
+        shares = self.shares.reshape(-1, WIDTH)
+        return _share_sums(shares, self.sample.weights, cover, self.sample.training)
+
+    def _chances(self, guided: NDArray[np.float32]) -> NDArray[np.float32]:
+        smoothed = guided[0] + PRIOR_ROWS * self.prior + 1e-9
+        return np.asarray(smoothed / smoothed.sum(axis=0))
+
+    def _assess(
+        self, guided: NDArray[np.float32], right: NDArray[np.float32]
+    ) -> NDArray[np.float64]:
         """Over the reruns: the held-out Brier loss, and the right answers held out and in training."""
-        costs = self.sample.costs[:, None]
-        chances = (covered[0] + PRIOR_ROWS * self.prior) * costs
-        chances /= chances.sum(axis=0) + 1e-9
-        loss = covered[1] * costs * (np.square(chances).sum(axis=0) - 2 * chances + 1)
-        if label is None and self.settings.flags_only:
-            chances[self.settings.only] = 0
-        right = covered[:, chances.argmax(axis=0), LANES] if label is None else covered[:, label]
+        chances = self._chances(guided)
+        loss = guided[1] * (np.square(chances).sum(axis=0) - 2 * chances + 1)
         return np.array([loss[:, 1:].sum(), right[1, 1:].sum(), right[0, 1:].sum()])
 
     def _record(self) -> None:
-        loss, held, trained = self.decided + self._assess(self.left, None)
+        chances = self._chances(self.guided_left)
+        if self.settings.flags_only:
+            others = np.delete(chances, self.settings.only, axis=0).max(axis=0)
+            chances[self.settings.only] = np.minimum(chances[self.settings.only], 0.99 * others)
+        right = self.left[:, chances.argmax(axis=0), LANES]
+        loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1) + 1e-9
-        default = (self.left[0, :, 0] + PRIOR_ROWS * self.prior[:, 0]).astype(np.float64)
-        stage = Stage(len(self.found), loss, held / held_rows, trained / trained_rows, default, np.empty(0))
-        self.stages.append(stage)
+        default = chances[:, 0].astype(np.float64)
+        self.stages.append(
+            Stage(
+                len(self.found),
+                loss,
+                held / held_rows,
+                trained / trained_rows,
+                default / default.sum(),
+                np.empty(0),
+            )
+        )
 
     def _best_stage(self) -> int:
         if self.settings.correction == "none":
@@ -124,3 +161,20 @@ class _Coverer:
     def outcome(self) -> Outcome:
         best = max(self._best_stage(), min(1, len(self.stages) - 1))
         return Outcome(self.found[:best], self.stages[: best + 1], self.trials)
+
+
+@kernel
+def _share_sums(
+    shares: LaneArray, weights: NDArray[np.float32], cover: Masks, training: Masks
+) -> NDArray[np.float32]:
+    """As `class_sums`, where each row is shared among the classes."""
+    rows = len(cover)
+    result = np.zeros((2, len(shares) // rows, WIDTH), dtype=np.float32)
+    trained, held = result[0], result[1]
+    for row in range(rows):
+        inside, outside = cover[row] & training[row], cover[row] & ~training[row]
+        for label in range(len(trained) if cover[row] else 0):
+            share = load(shares, label * rows + row) * weights[row]
+            store(trained, label, load(trained, label) + where(inside, share, 0.0))
+            store(held, label, load(held, label) + where(outside, share, 0.0))
+    return result

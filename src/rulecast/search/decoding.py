@@ -42,7 +42,7 @@ def _thresholds(sample: Sample, feature: int, parts: list[list[int]]) -> list[Co
     data = sample.table.values[column.name].data
 
     def edge(cut: int) -> Any:
-        return data[sample.order[sample.bins.codes[feature] == cut]].max().item()
+        return data[sample.order[sample.bins.codes[feature, : len(data)] == cut]].max().item()
 
     above = [Threshold(column, ">", edge(low), missing)] if low >= 0 else []
     below = [Threshold(column, "<=", edge(high), missing)] if high < size - 1 else []

@@ -1,7 +1,7 @@
 """Finding one rule for one class, and judging it by its predicted informativeness."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,11 @@ class Settings:
     min_precision: float = 0.0
     alert_budget: float = 1.0
     beam_width: int = 1
+    guided: bool = False
+
+    def unlimited(self) -> "Settings":
+        """The same, less the limits on a rule's coverage and precision."""
+        return replace(self, min_coverage=0.0, min_precision=0.0, alert_budget=1.0)
 
     @property
     def strict(self) -> bool:
@@ -154,7 +159,10 @@ class Finder:
         """Give `goal` the limit that a rule must meet as it grows; return one with all limits."""
         sample, settings = self.sample, self.settings
         real = self.channels[2 * self.rows :]
-        real[0::2], real[1::2] = sample.real[:, None], (sample.real * (sample.labels == label))[:, None]
+        real[0::2], real[1::2] = (
+            sample.real[:, None],
+            (sample.real * (sample.labels == label))[:, None],
+        )
         weight = channel_sums(real, self.everywhere[None], sample.training)[0, 0]
         goal.limits[growth.LEAST_WEIGHT] = settings.min_coverage * weight
         goal.limits[growth.MOST_WEIGHT] = np.inf
@@ -179,7 +187,9 @@ class Finder:
             growing &= children.scores > WORST / 2
             if not growing.any():
                 return
-            parents = children._replace(scores=np.where(growing, children.scores, np.float32(WORST)))
+            parents = children._replace(
+                scores=np.where(growing, children.scores, np.float32(WORST))
+            )
 
     def _extended(self, goal: Goal, parents: Beam, width: int) -> Beam:
         children = Beam(

@@ -28,7 +28,7 @@ from rulecast.search.lanes import (
     zeros,
 )
 from rulecast.table.binning import Bins
-from rulecast.theory.criteria import informativeness
+from rulecast.theory.criteria import M_ESTIMATE, PRIOR_ROWS, informativeness
 
 FEATURE, CUT, NEGATED, MEMBERS, FIELDS = 0, 1, 2, 3, 7
 MOST_MEMBERS = FIELDS - MEMBERS
@@ -154,7 +154,10 @@ def _scan(
     layers, last = len(channels) // (2 * len(cover)), len(codes) - 1
     for start in range(0, len(codes), BLOCK):
         for layer in range(layers):
-            sums, values = histogram[2 * SLOTS * BLOCK * layer :], channels[2 * len(cover) * layer :]
+            sums, values = (
+                histogram[2 * SLOTS * BLOCK * layer :],
+                channels[2 * len(cover) * layer :],
+            )
             for offset in range(BLOCK):
                 for slot in range(2 * bins.sizes[min(start + offset, last)] + 4):
                     store(sums, 2 * SLOTS * offset + slot, 0.0)
@@ -266,7 +269,9 @@ def _best_set(
                     other = above(pick, code) | above(code, pick)
                     store(promise, code, where(other, load(promise, code), WORST))
                     for earlier in range(place):
-                        other &= above(load(picks, earlier), code) | above(code, load(picks, earlier))
+                        other &= above(load(picks, earlier), code) | above(
+                            code, load(picks, earlier)
+                        )
                     taken = other if negated else ~other
                     first += where(taken, load(histogram, source + 2 * code), 0.0)
                     second += where(taken, load(histogram, source + 2 * code + 1), 0.0)
@@ -297,7 +302,7 @@ def _score(goal: Goal, sums: LaneArray, count: int, layers: int, merits: LaneArr
             merit = gradient * larger(gradient, 0.0 - gradient) / stiffness
             store(merits, index, where(above(curvature, 0.0), merit, WORST))
     else:
-        score_counts(goal.criterion, sums, limits, merits[:count])
+        score_counts(goal.criterion, goal.ridge, sums, limits, merits[:count])
     for index in range(count * (layers - 1)):
         weight, hits = load(sums, 2 * (SLOTS + index)), load(sums, 2 * (SLOTS + index) + 1)
         surplus = hits - load(limits, LEAST_PRECISION) * weight
@@ -308,12 +313,15 @@ def _score(goal: Goal, sums: LaneArray, count: int, layers: int, merits: LaneArr
 
 
 @kernel
-def score_counts(criterion: int, counts: LaneArray, totals: LaneArray, merits: LaneArray) -> None:
+def score_counts(
+    criterion: int, ridge: float, counts: LaneArray, totals: LaneArray, merits: LaneArray
+) -> None:
     """A criterion of (p, n) in every lane, with ties going to the larger p - n."""
+    unit = PRIOR_ROWS / ridge if criterion == M_ESTIMATE else 1.0  # So that its m is `ridge`.
     for index in range(len(merits)):
         for lane in range(WIDTH):
-            p, n = float(counts[2 * index, lane]), float(counts[2 * index + 1, lane])
-            positives, negatives = float(totals[0, lane]), float(totals[1, lane])
+            p, n = unit * counts[2 * index, lane], unit * counts[2 * index + 1, lane]
+            positives, negatives = unit * totals[0, lane], unit * totals[1, lane]
             merit = informativeness(criterion, p, n, positives, negatives)
             merit += 1e-3 * abs(merit) * (p - n) / (positives + negatives)
             merits[index, lane] = merit if p + n > 0 else WORST

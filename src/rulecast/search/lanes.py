@@ -111,7 +111,9 @@ def _broadcast(builder: Any, number: Any) -> Any:
 
 
 def _address(builder: Any, data: Any, row: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [builder.mul(row, row.type(WIDTH))]), _VECTOR.as_pointer())
+    return builder.bitcast(
+        builder.gep(data, [builder.mul(row, row.type(WIDTH))]), _VECTOR.as_pointer()
+    )
 
 
 def _load(builder: Any, data: Any, row: Any) -> Any:

@@ -22,7 +22,6 @@ class Trial(NamedTuple):
     searched: NDArray[np.float32]  # All the rows that were open to the rule, and
     positives: NDArray[np.float32]  # those of its class among them.
     lengths: NDArray[np.int64]
-    scores: NDArray[np.float32]
 
 
 class Found(NamedTuple):
@@ -59,7 +58,11 @@ def trial_of(sample: Sample, choice: Choice, searched: NDArray[np.float32]) -> T
     """`searched` is the `counts` of the rows that were open to the rule."""
     covered, label = counts(sample, choice.cover), choice.label
     return Trial(
-        covered.sum(axis=1), covered[:, label], searched.sum(axis=1), searched[:, label], choice.lengths, choice.scores
+        covered.sum(axis=1),
+        covered[:, label],
+        searched.sum(axis=1),
+        searched[:, label],
+        choice.lengths,
     )
 
 

@@ -6,16 +6,16 @@ from rulecast.search.chance import RIDGE, Shuffler, p_values
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import decode
 from rulecast.search.finder import Finder, Settings, choose
-from rulecast.search.growth import NEWTON, WORST
-from rulecast.search.lanes import WIDTH
+from rulecast.search.growth import WORST
 from rulecast.search.outcome import Found, Outcome, counts, trial_of
 from rulecast.search.sample import Sample
 
 MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
 
 
-def rank(sample: Sample, settings: Settings, label: int, shuffler: Shuffler) -> Outcome:
+def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
     """Every candidate that is richer in the class than the table, best first, near-duplicates out."""
+    label = settings.label
     finder, corrector = Finder(sample, settings), Corrector(sample, settings)
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width
     finder.aim_at((sample.labels == label)[:, None], everywhere)
@@ -31,12 +31,22 @@ def rank(sample: Sample, settings: Settings, label: int, shuffler: Shuffler) -> 
     found = []
     for picks, lanes in zip(order[valid[:, 0]], valid[valid[:, 0]], strict=True):
         covered = (candidates.covers[picks[0]] & 1).astype(np.bool_)
-        both, either = np.count_nonzero(kept & covered, axis=1), np.count_nonzero(kept | covered, axis=1)
+        both, either = (
+            np.count_nonzero(kept & covered, axis=1),
+            np.count_nonzero(kept | covered, axis=1),
+        )
         if not (both > MOST_OVERLAP * either).any():
             kept = np.vstack([kept, covered])
             choice = choose(label, candidates, picks, lanes)
             shares = corrector.shares(label, choice.conditions, everywhere)
-            found.append(Found(label, decode(sample, choice.conditions), trial_of(sample, choice, totals), shares))
+            found.append(
+                Found(
+                    label,
+                    decode(sample, choice.conditions),
+                    trial_of(sample, choice, totals),
+                    shares,
+                )
+            )
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
     weights, positive = sample.weights, sample.labels == label

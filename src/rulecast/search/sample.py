@@ -104,7 +104,9 @@ def _as_evidence(
     return np.asarray(weights * scale, dtype=np.float32)
 
 
-def _deal(labels: NDArray[np.int64], groups: NDArray[np.intp], random: np.random.Generator) -> Masks:
+def _deal(
+    labels: NDArray[np.int64], groups: NDArray[np.intp], random: np.random.Generator
+) -> Masks:
     """Deal whole groups into folds, class by class."""
     group_labels = np.empty(groups.max() + 1, dtype=np.int16)
     group_labels[groups] = labels
@@ -152,7 +154,11 @@ def channel_sums(channels: LaneArray, covers: Masks, training: Masks) -> NDArray
 
 @kernel
 def class_sums(
-    labels: NDArray[np.int64], weights: NDArray[np.float32], classes: int, cover: Masks, training: Masks
+    labels: NDArray[np.int64],
+    weights: NDArray[np.float32],
+    classes: int,
+    cover: Masks,
+    training: Masks,
 ) -> NDArray[np.float32]:
     """Each class's weight among the covered training rows, then among the covered held-out rows."""
     result = np.zeros((2, classes, WIDTH), dtype=np.float32)

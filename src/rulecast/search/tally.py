@@ -33,7 +33,10 @@ def tally(examples: Examples, found: Sequence[Found], ordered: bool, map: Map) -
         # A column at a time, since those of a very large file are read when asked for.
         data, missing = examples.table.values[name]
         values = Values(np.ascontiguousarray(data), missing)
-        return [np.packbits(condition.covers(values), bitorder="little") for _, condition in by_column[name]]
+        return [
+            np.packbits(condition.covers(values), bitorder="little")
+            for _, condition in by_column[name]
+        ]
 
     covers = np.full((len(found), -(-examples.table.rows // 8)), 255, dtype=np.uint8)
     for tests, results in zip(by_column.values(), map(test_column, by_column), strict=True):
@@ -45,10 +48,14 @@ def tally(examples: Examples, found: Sequence[Found], ordered: bool, map: Map) -
 
     def measure(rule: Found, cover: NDArray[np.uint8]) -> Tally:
         by_class = np.zeros(len(examples.costs))
-        rows, variance = _sum(cover, examples.labels, examples.weights, examples.variances, by_class)
+        rows, variance = _sum(
+            cover, examples.labels, examples.weights, examples.variances, by_class
+        )
         weight = max(float(by_class.sum()), 1e-300)
         precision, coverage = by_class[rule.label] / weight, min(weight / total, 1.0)
-        return Tally(float(precision), float(coverage), rows, weight**2 / (variance or 1), by_class, cover)
+        return Tally(
+            float(precision), float(coverage), rows, weight**2 / (variance or 1), by_class, cover
+        )
 
     return list(map(measure, found, covers))
 
