@@ -96,6 +96,15 @@ def test_rows_too_wide_for_the_usual_memory_are_still_written(rulecast, monkeypa
     assert [row[7] for row in read("out.csv")[1:]] == LABELS
 
 
+def test_a_long_list_of_categories_does_not_reorder_a_large_file(rulecast):
+    Path("rules.txt").write_text("if a in (k1, k2, k3, k4, k5, k6, k7) then x otherwise y")
+    rulecast("rules rules.txt -o model.json")
+    table = duckdb.sql("SELECT range AS id, 'k' || range % 11 AS a FROM range(1_000_000)")
+    table.write_parquet("large.parquet")
+    rulecast("predict model.json large.parquet -o out.parquet --keep id")
+    assert pq.read_table("out.parquet")["id"].equals(pq.read_table("large.parquet")["id"])
+
+
 def test_nan_is_missing_although_parquet_statistics_leave_it_out(rulecast):
     Path("rules.txt").write_text("if (x > 100 or missing) then 1 otherwise 0")
     pq.write_table(pa.table({"x": [1.0, float("nan"), 2.0]}), "nan.parquet")

@@ -130,6 +130,7 @@ def test_a_table_s_name_stays_a_name(dialect, name):
 
 def test_dotted_and_quoted_table_names():
     assert '"risk"."Loans"' in to_sql(cases.model(1), 'Risk."Loans"', "postgresql")
+    assert '"Loans"' in to_sql(cases.model(1), "Loans")  # As a data frame's variable is spelt.
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

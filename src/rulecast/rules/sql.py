@@ -225,7 +225,9 @@ def _table(name: str, dialect: str) -> exp.Table:
     )
     if not isinstance(table, exp.Table) or not plain or ";" in name or table.comments:
         return exp.Table(this=exp.Identifier(this=name, quoted=True))
-    normalize_identifiers(table, dialect=dialect)
+    strategy = sqlglot.Dialect.get_or_raise(dialect).normalization_strategy
+    if strategy.name in ("LOWERCASE", "UPPERCASE"):  # There, quotes would change a name's meaning.
+        normalize_identifiers(table, dialect=dialect)
     for part in table.parts:
         part.set("quoted", True)
     return table
