@@ -25,10 +25,8 @@ from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.covering import cover
 from rulecast.search.forecast import forecast_accuracy
 from rulecast.search.guide import plain_guide, smooth_guide
-from rulecast.search.outcome import Outcome, Stage
+from rulecast.search.outcome import Stage
 from rulecast.search.sample import Sample, draw_sample
-
-DECIMALS = 3  # Of weights, so that the printed model is the model.
 
 
 def learn(
@@ -59,12 +57,9 @@ def _plain(value: Any) -> Any:
 
 def learn_set(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
-    outcome = _without_idle_rules(boost(sample, training.settings, verdict, run.map, run.progress))
+    outcome = boost(sample, training.settings, verdict, run.map, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
-    answers = [
-        (_rounded(stage.default - stage.default.min()), _rounded(stage.weights))
-        for stage in outcome.stages
-    ]
+    answers = [(tuple(one.default.tolist()), tuple(one.weights.tolist())) for one in outcome.stages]
     rules = [
         replace(rule, weight=weight) for rule, weight in zip(rules, answers[-1][1], strict=True)
     ]
@@ -105,25 +100,6 @@ def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
     return sample, test_for_rules(
         Shuffler(sample, settings, run.random), labels, settings.max_conditions
     )
-
-
-def _rounded(values: NDArray[np.float64]) -> tuple[float, ...]:
-    return tuple(values.round(DECIMALS).tolist())
-
-
-def _without_idle_rules(outcome: Outcome) -> Outcome:
-    """Drop the rules whose final weight is zero, and the earlier stages that leaned on them."""
-    active = outcome.stages[-1].weights.round(DECIMALS) > 0
-    if active.all():
-        return outcome
-    stages = [
-        stage._replace(rules=int(kept.sum()), weights=stage.weights[kept])
-        for stage in outcome.stages
-        for kept in [active[: stage.rules]]
-        if not stage.weights[~kept].round(DECIMALS).any()
-    ]
-    found = [rule for rule, kept in zip(outcome.found, active, strict=True) if kept]
-    return Outcome(found, stages, outcome.trials)
 
 
 def _assemble(

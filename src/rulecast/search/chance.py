@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.finder import Finder, Settings
-from rulecast.search.growth import FIELDS, NEWTON
+from rulecast.search.growth import FIELDS, NEWTON, Shape
 from rulecast.search.lanes import EVERY_LANE, WIDTH
 from rulecast.search.sample import Sample
 
@@ -64,7 +64,7 @@ class Shuffler:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
         finder = self.finder
         finder.aim_at((self.sample.labels == label)[self.batch(index)], finder.everywhere)
-        found = finder.grow(label, finder.everywhere, longest, width, RIDGE)
+        found = finder.grow(label, finder.everywhere, Shape(longest, width), RIDGE)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
         np.maximum.at(best, found.lengths - 1, found.scores)
         return np.maximum.accumulate(best)

@@ -1,14 +1,24 @@
 """Predicted informativeness: what a rule's score is worth on rows that did not choose it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.search.finder import Candidates, Settings
-from rulecast.search.growth import FEATURE, MEMBERS, NEGATED, NEWTON, WORST, score_counts
-from rulecast.search.lanes import WIDTH, Masks
+from rulecast.compiling import kernel
+from rulecast.search.finder import Scores, Settings
+from rulecast.search.growth import (
+    FEATURE,
+    MEMBERS,
+    NEGATED,
+    NEWTON,
+    WORST,
+    Candidates,
+    score_counts,
+)
+from rulecast.search.lanes import WIDTH, Masks, above, load, store, where
 from rulecast.search.sample import Sample
 from rulecast.theory.criteria import CRITERIA
 
@@ -25,58 +35,35 @@ class Corrector:
     settings: Settings
 
     def __post_init__(self) -> None:
-        # For each length: how far held-out rates fell short, and that in standard errors of 1.
-        self._shortfalls = np.zeros((2, self.settings.max_conditions + 1))
+        # For each length: the held-out shortfalls in standard errors, and the evidence for them.
+        self._gaps = np.zeros((2, self.settings.max_conditions + 1))
         self._families: dict[Any, tuple[float, float]] = {}
 
-    def predict(
-        self, label: int, candidates: Candidates, among: Masks, ridge: float
-    ) -> NDArray[np.float32]:
-        """Candidates by lanes: the predicted score, or WORST where there is no rule."""
-        if self.settings.correction == "none":
+    def predict(self, label: int, candidates: Candidates, among: Masks, ridge: float) -> Scores:
+        """The predicted score of each candidate in each lane, or WORST where there is no rule."""
+        correction, criterion = self.settings.correction, self.settings.criterion
+        if correction == "none":
             return candidates.scores
-        first, second = candidates.sums[:, 0], candidates.sums[:, 1]
-        totals, newton = candidates.totals, self.settings.criterion == NEWTON
-        if self.settings.correction == "resample":
-            misses = false_alarms = self._resampled(candidates, ridge)
+        if correction == "resample":
+            misses = false_alarms = _optimism(candidates, criterion == NEWTON, ridge, self._gaps)
         else:
-            shares = np.array(
-                [self.shares(label, rule[:, :, 0], among) for rule in candidates.rules]
-            )
+            pairs = zip(candidates.rules[..., 0], candidates.lengths, strict=True)
+            shares = [self.shares(label, rule[:length], among) for rule, length in pairs]
             # In a logistic fit, the gradients' sizes sum to about twice the curvature.
-            mass = 2 * totals[1] if newton else totals[0] + totals[1]
-            misses, false_alarms = shares[:, :1] * mass, shares[:, 1:] * mass
-            misses = misses + false_alarms if newton else misses
-        if newton:  # The step is taken from the training gradient, and earns by the predicted one.
-            scores = candidates.scores * (1 - misses / np.maximum(first, 1e-9) * (first > 0))
-        else:
-            counts = np.empty((len(first), 2, WIDTH), dtype=np.float32)
-            counts[:, 0] = np.maximum(first - misses, 0)
-            counts[:, 1] = np.minimum(second + false_alarms, totals[1])
-            scores = np.empty_like(candidates.scores)
-            score_counts(self.settings.criterion, ridge, counts.reshape(-1, WIDTH), totals, scores)
+            mass = candidates.totals[1] + candidates.totals[int(criterion == NEWTON)]
+            misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
+            misses = misses + false_alarms if criterion == NEWTON else misses
+        first = candidates.sums[:, 0]
+        if (
+            criterion == NEWTON
+        ):  # The step follows the training gradient, and earns by the true one.
+            return _scaled(candidates.scores, candidates.sums, misses)
+        counts = np.empty((len(first), 2, WIDTH), dtype=np.float32)
+        counts[:, 0] = np.maximum(first - misses, 0)
+        counts[:, 1] = np.minimum(candidates.sums[:, 1] + false_alarms, candidates.totals[1])
+        scores = np.empty_like(candidates.scores)
+        score_counts(criterion, ridge, counts.reshape(-1, WIDTH), candidates.totals, scores)
         return np.where(candidates.scores > WORST / 2, scores, candidates.scores)
-
-    def _resampled(self, candidates: Candidates, ridge: float) -> NDArray[Any]:
-        """How much of each candidate's first channel is luck, going by the reruns of its length."""
-        first, mass, held_first, held_mass = candidates.sums.transpose(1, 0, 2)
-        if self.settings.criterion == NEWTON:
-            noise = np.sqrt(mass + ridge)
-            # Held-out gradients do not sum to zero, and the default would absorb that.
-            held_first = held_first - held_mass * candidates.totals[2] / (
-                candidates.totals[3] + 1e-9
-            )
-        else:
-            noise = np.sqrt((first + 1) * (mass + 1) / (first + mass + 2))
-            mass, held_mass = first + mass, held_first + held_mass
-        # Each rerun counts by its standard error, so that a tiny rule weighs as much as a large one.
-        ratio = held_mass / (mass + 1e-9)
-        found = ((ratio * first - held_first) / noise).sum(axis=1), ratio.sum(axis=1)
-        size = self._shortfalls.shape[1]
-        self._shortfalls *= MEMORY
-        self._shortfalls += [np.bincount(candidates.lengths, part, size) for part in found]
-        optimism = np.maximum.accumulate(self._shortfalls[0] / (self._shortfalls[1] + 1e-9))
-        return np.asarray(optimism[candidates.lengths, None] * noise)
 
     def shares(
         self, label: int, conditions: NDArray[np.int32], among: Masks
@@ -107,3 +94,46 @@ class Corrector:
                 names.get(self.settings.criterion, "accuracy"),
             )
         return self._families[key]
+
+
+@kernel
+def _optimism(
+    candidates: Candidates, newton: bool, ridge: float, gaps: NDArray[np.float64]
+) -> Scores:
+    """How much of each candidate's first channel is luck, going by the reruns of its length."""
+    sums, totals, lengths = candidates.sums, candidates.totals, candidates.lengths
+    optimism = np.empty((len(lengths), WIDTH), dtype=np.float32)
+    for length in range(gaps.shape[1]):
+        gaps[0, length] *= MEMORY
+        gaps[1, length] *= MEMORY
+    for place in range(len(lengths)):
+        for lane in range(WIDTH):
+            first, mass = sums[place, 0, lane], sums[place, 1, lane]
+            held_first, held_mass = sums[place, 2, lane], sums[place, 3, lane]
+            if newton:
+                noise = math.sqrt(mass + ridge)
+                # Held-out gradients do not sum to zero, and the default would absorb that.
+                held_first -= held_mass * totals[2, lane] / (totals[3, lane] + 1e-9)
+            else:
+                noise = math.sqrt((first + 1) * (mass + 1) / (first + mass + 2))
+                mass, held_mass = first + mass, held_first + held_mass
+            ratio = held_mass / (mass + 1e-3)
+            gaps[0, lengths[place]] += (ratio * first - held_first) / noise
+            gaps[1, lengths[place]] += ratio
+            optimism[place, lane] = noise
+    luck = 0.0
+    for place in range(len(lengths)):  # A longer rule never has less.
+        luck = max(luck, gaps[0, lengths[place]] / (gaps[1, lengths[place]] + 1e-9))
+        store(optimism, place, load(optimism, place) * luck)
+    return optimism
+
+
+@kernel
+def _scaled(scores: Scores, sums: NDArray[np.float32], optimism: Scores) -> Scores:
+    """Newton scores, cut by the share of their gradient that is luck."""
+    scaled = np.empty((len(scores), WIDTH), dtype=np.float32)
+    for place in range(len(scores)):
+        score, gradient = load(scores, place), load(sums[place], 0)
+        left = 1.0 - load(optimism, place) / gradient
+        store(scaled, place, where(above(score, 0.0) & above(gradient, 1e-6), score * left, score))
+    return scaled

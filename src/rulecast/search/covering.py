@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import decode
-from rulecast.search.finder import LANES, Candidates, Choice, Finder, Settings, choose
-from rulecast.search.growth import WORST
+from rulecast.search.finder import Choice, Finder, Settings, choose
+from rulecast.search.growth import WORST, Candidates, Shape
 from rulecast.search.guide import Guide
 from rulecast.search.lanes import WIDTH, LaneArray, Masks, load, store, where
 from rulecast.search.outcome import (
@@ -18,8 +18,8 @@ from rulecast.search.outcome import (
     Outcome,
     Progress,
     Stage,
+    Stopping,
     Trial,
-    best_stage,
     counts,
     trial_of,
 )
@@ -56,14 +56,14 @@ class _Coverer:
         self.found: list[Found] = []
         self.trials: list[Trial] = []
         self.stages: list[Stage] = []
-        self.sizes = [0]
+        self.size, self.stopping = 0, Stopping(settings.correction, PRICE, TOLERANCE)
         self._record()
 
     def add_rule(self) -> bool:
         """Add the best rule of any class. False when there is none, or no use in going on."""
         settings, classes, room = self.settings, self.sample.classes, self.settings.max_conditions
         if settings.max_total_conditions is not None:
-            room = min(room, settings.max_total_conditions - self.sizes[-1])
+            room = min(room, settings.max_total_conditions - self.size)
         wanted = self.left[0, :, 0] > 0
         most = settings.max_rules or RULES_PER_CLASS * classes
         if room == 0 or len(self.found) == most or wanted.sum() < 2:
@@ -78,25 +78,26 @@ class _Coverer:
             label = int(self.merits.argmax())
             if label in choices:
                 self._take(choices[label])
-                return len(self.stages) - 1 - self._best_stage() < PATIENCE + classes
-            self.merits[label], choices[label] = self._search(label, room)
+                return self.stopping.waited < PATIENCE + classes
+            choices[label] = self._search(label, room)
+            self.merits[label] = choices[label].merit
         return False
 
-    def _search(self, label: int, room: int) -> tuple[float, Choice]:
+    def _search(self, label: int, room: int) -> Choice:
         settings, finder = self.settings, self.finder
         finder.aim_at(self.shares[label], self.open)
         spent = 1 - self.left[0].sum(axis=0) / (self.totals[0] + 1e-9)
         budget = settings.alert_budget - spent if settings.alert_budget < 1 else 1.0
         ridge = MM * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
-        candidates = finder.grow(label, self.open, room, settings.beam_width, ridge, budget=budget)
+        candidates = finder.grow(
+            label, self.open, Shape(room, settings.beam_width), ridge, budget=budget
+        )
         worth = self.corrector.predict(label, candidates, self.open, ridge)
-        worth = worth - SHORTER * np.abs(worth) * candidates.lengths[:, None]
+        worth = worth - np.abs(worth) * (SHORTER * candidates.lengths[:, None]).astype(np.float32)
         useful = (candidates.scores > WORST / 2) & self._supported(label, candidates)
         useful &= finder.enriched(candidates, majority=settings.alert_budget == 1)
-        picks = np.where(useful, worth, -np.inf).argmax(axis=0)
-        valid = useful[picks, LANES]
-        merit = float(worth[picks, LANES][valid].mean()) if valid[0] else -np.inf
-        return merit, choose(label, candidates, picks, valid)
+        worth = np.where(useful, worth, np.float32(WORST))
+        return choose(label, candidates, worth, worth)
 
     def _supported(self, label: int, candidates: Candidates) -> NDArray[np.bool_]:
         """Whether real rows of the class stand behind each rule, and not made-up ones alone."""
@@ -109,7 +110,7 @@ class _Coverer:
         shares = self.corrector.shares(choice.label, choice.conditions, self.open)
         self.found.append(Found(choice.label, decode(sample, choice.conditions), trial, shares))
         self.trials.append(trial)
-        self.sizes.append(self.sizes[-1] + len(self.found[-1].conditions))
+        self.size += len(self.found[-1].conditions)
         guided = self._guided_counts(choice.cover)
         self.decided += self._assess(guided, counts(sample, choice.cover)[:, choice.label])
         self.open &= ~choice.cover
@@ -138,14 +139,14 @@ class _Coverer:
         if self.settings.flags_only:
             others = np.delete(chances, self.settings.only, axis=0).max(axis=0)
             chances[self.settings.only] = np.minimum(chances[self.settings.only], 0.99 * others)
-        right = self.left[:, chances.argmax(axis=0), LANES]
+        right = self.left[:, chances.argmax(axis=0), np.arange(WIDTH)]
         loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1) + 1e-9
         default = chances[:, 0].astype(np.float64)
+        self.stopping.add(loss, self.size)
         self.stages.append(
             Stage(
                 len(self.found),
-                loss,
                 held / held_rows,
                 trained / trained_rows,
                 default / default.sum(),
@@ -153,13 +154,8 @@ class _Coverer:
             )
         )
 
-    def _best_stage(self) -> int:
-        if self.settings.correction == "none":
-            return len(self.stages) - 1
-        return best_stage(self.stages, self.sizes, PRICE, TOLERANCE)
-
     def outcome(self) -> Outcome:
-        best = max(self._best_stage(), min(1, len(self.stages) - 1))
+        best = self.stopping.best
         return Outcome(self.found[:best], self.stages[: best + 1], self.trials)
 
 

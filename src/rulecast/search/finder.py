@@ -1,18 +1,18 @@
 """Finding one rule for one class, and judging it by its predicted informativeness."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.search import growth
-from rulecast.search.growth import FIELDS, NEWTON, WORST, Beam, Goal
-from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, LaneArray, Masks, zeros
-from rulecast.search.sample import Sample, channel_sums
+from rulecast.search.growth import NEWTON, WORST, Candidates, Goal, Shape, channel_sums
+from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, zeros
+from rulecast.search.sample import Sample
 
-LANES = np.arange(WIDTH)
+Scores = NDArray[np.float32]  # Candidates by lanes.
 CONFIDENCE = 2.3  # Standard errors by which a candidate must clear `min_precision` in the search.
 
 
@@ -49,34 +49,42 @@ class Settings:
         return self.strict and self.only is not None
 
 
-class Candidates(NamedTuple):
-    """Rules of all lengths. Each is a rule for each lane, or has the score WORST there."""
-
-    rules: list[NDArray[np.int32]]  # Each is conditions by fields by lanes.
-    lengths: NDArray[np.int64]
-    scores: NDArray[np.float32]
-    covers: Masks
-    sums: NDArray[np.float32]  # As `channel_sums` gives them.
-    totals: NDArray[np.float32]  # The same, over all the rows that were open to the search.
-
-
 class Choice(NamedTuple):
     """Each lane's rule, taken from among candidates."""
 
     label: int
+    merit: float  # The mean over the lanes, or -inf where lane 0 has no rule.
     conditions: NDArray[np.int32]  # Lane 0's: conditions by fields.
     lengths: NDArray[np.int64]  # 0 in a lane that has none.
     cover: Masks
-    scores: NDArray[np.float32]
 
 
-def choose(label: int, candidates: Candidates, picks: NDArray[np.intp], valid: Any) -> Choice:
-    """Take candidate picks[lane] in each lane where `valid` is true."""
-    lanes = np.bincount(picks, BITS * valid).astype(np.uint16)
-    cover = np.bitwise_or.reduce(candidates.covers[: len(lanes)] & lanes[:, None])
-    scores = np.where(valid, candidates.scores[picks, LANES], 0)
-    conditions = candidates.rules[picks[0]][:, :, 0]
-    return Choice(label, conditions, candidates.lengths[picks] * valid, cover, scores)
+def choose(label: int, candidates: Candidates, worth: Scores, merits: Scores) -> Choice:
+    """Take each lane's candidate of most `worth`, which is WORST for those that will not do."""
+    pick, merit, lengths, cover = _choose(candidates.lengths, candidates.covers, worth, merits)
+    return Choice(label, merit, candidates.rules[pick, : lengths[0], :, 0], lengths, cover)
+
+
+@kernel
+def _choose(
+    lengths: NDArray[np.int64], covers: Masks, worth: Scores, merits: Scores
+) -> tuple[int, float, NDArray[np.int64], Masks]:
+    lanes, chosen = np.zeros(len(covers), dtype=np.uint16), np.zeros(WIDTH, dtype=np.int64)
+    total, count = 0.0, 0
+    for lane in range(WIDTH - 1, -1, -1):
+        pick = 0
+        for place in range(len(covers)):
+            pick = place if worth[place, lane] > worth[pick, lane] else pick
+        if worth[pick, lane] > WORST / 2:
+            lanes[pick] |= 1 << lane
+            chosen[lane] = lengths[pick]
+            total, count = total + merits[pick, lane], count + 1
+    cover = np.zeros(covers.shape[1], dtype=np.uint16)
+    for place in range(len(covers)):
+        taken = lanes[place]
+        for row in range(len(cover) if taken else 0):
+            cover[row] |= covers[place, row] & taken
+    return pick, total / count if chosen[0] else -np.inf, chosen, cover
 
 
 @dataclass
@@ -92,6 +100,7 @@ class Finder:
         self.rows = len(self.sample.labels)
         layers = 2 if settings.strict or settings.min_coverage > 0 else 1
         self.channels = zeros(2 * layers * self.rows)
+        self.limits = np.zeros((1 + settings.strict, growth.LIMITS, WIDTH), dtype=np.float32)
         self.work = growth.workspace(self.sample.bins)
         self.everywhere = np.full(self.rows, EVERY_LANE, dtype=np.uint16)
         self.no_handicaps = np.zeros(len(settings.directions), dtype=np.float32)
@@ -111,38 +120,25 @@ class Finder:
         self,
         label: int,
         among: Masks,
-        longest: int,
-        width: int,
+        shape: Shape,
         ridge: float,
         *,
         handicaps: NDArray[np.float32] | None = None,
-        least_gain: float = 0.0,
+        training: Masks | None = None,
         budget: Any = 1.0,
     ) -> Candidates:
-        """The beams of each length, on the rows `among`, for the channels as they stand.
+        """Search the rows `among`, for the channels as they stand.
 
-        A rule grows on only while each condition adds `least_gain`. `budget` is the largest share
-        of the rows that a rule may cover, in each lane.
+        `budget` is the largest share of all rows that a rule may cover, in each lane.
         """
         sample, settings = self.sample, self.settings
-        totals = channel_sums(self.channels, among[None], sample.training)[0]
-        limits = np.zeros((6, WIDTH), dtype=np.float32)
-        limits[:2] = totals[:2]
+        if len(self.channels) > 2 * self.rows:
+            self._set_limits(label, budget)
         directions = settings.directions if label == settings.label else -settings.directions
         handicaps = self.no_handicaps if handicaps is None else handicaps
-        goal = final = Goal(self.channels, limits, settings.criterion, ridge, handicaps, directions)
-        if len(self.channels) > 2 * self.rows:
-            final = self._limited(goal, label, budget)
-        beams = list(self._beams(goal, final, among, longest, width, least_gain))
-        covers = np.concatenate([beam.covers for beam in beams])
-        return Candidates(
-            [rule for beam in beams for rule in beam.rules],
-            np.arange(1, len(beams) + 1).repeat(width),
-            np.concatenate([beam.scores for beam in beams]),
-            covers,
-            channel_sums(self.channels, covers, sample.training),
-            totals,
-        )
+        goal = Goal(self.channels, self.limits, settings.criterion, ridge, handicaps, directions)
+        training = sample.training if training is None else training
+        return growth.grow(sample.bins, goal, shape, training, among, self.work)
 
     def enriched(self, candidates: Candidates, majority: bool) -> NDArray[np.bool_]:
         """After `aim_at`: whether the class is commoner than among all open rows, or most rows."""
@@ -155,47 +151,15 @@ class Finder:
         least = np.maximum(self.rate, 0.5) if majority else self.rate
         return np.asarray(p > least * weight * (1 + 1e-5))
 
-    def _limited(self, goal: Goal, label: int, budget: Any) -> Goal:
-        """Give `goal` the limit that a rule must meet as it grows; return one with all limits."""
+    def _set_limits(self, label: int, budget: Any) -> None:
         sample, settings = self.sample, self.settings
         real = self.channels[2 * self.rows :]
-        real[0::2], real[1::2] = (
-            sample.real[:, None],
-            (sample.real * (sample.labels == label))[:, None],
-        )
+        real[0::2] = sample.real[:, None]
+        real[1::2] = (sample.real * (sample.labels == label))[:, None]
         weight = channel_sums(real, self.everywhere[None], sample.training)[0, 0]
-        goal.limits[growth.LEAST_WEIGHT] = settings.min_coverage * weight
-        goal.limits[growth.MOST_WEIGHT] = np.inf
-        if not settings.strict:
-            return goal
-        limits, precision = goal.limits.copy(), settings.min_precision
-        limits[growth.MOST_WEIGHT] = np.where(budget < 1, budget * weight, np.inf)
-        limits[growth.LEAST_PRECISION] = precision
-        limits[growth.CAUTION] = CONFIDENCE**2 * precision * (1 - precision)
-        return goal._replace(limits=limits)
-
-    def _beams(
-        self, goal: Goal, final: Goal, among: Masks, longest: int, width: int, least_gain: float
-    ) -> Iterator[Beam]:
-        """A rule may pass through a stage that breaks a limit, but only `final` ones are given."""
-        start = np.full((1, WIDTH), WORST / 4, dtype=np.float32)
-        parents = Beam(np.empty((1, 0, FIELDS, WIDTH), dtype=np.int32), start, among[None])
-        for _ in range(longest):
-            children = self._extended(goal, parents, width)
-            yield children if final is goal else self._extended(final, parents, width)
-            growing = children.scores >= parents.scores.min(axis=0) + least_gain
-            growing &= children.scores > WORST / 2
-            if not growing.any():
-                return
-            parents = children._replace(
-                scores=np.where(growing, children.scores, np.float32(WORST))
-            )
-
-    def _extended(self, goal: Goal, parents: Beam, width: int) -> Beam:
-        children = Beam(
-            np.zeros((width, parents.rules.shape[1] + 1, FIELDS, WIDTH), dtype=np.int32),
-            np.full((width, WIDTH), WORST, dtype=np.float32),
-            np.zeros((width, self.rows), dtype=np.uint16),
-        )
-        growth.extend(self.sample.bins, goal, self.sample.training, parents, children, self.work)
-        return children
+        self.limits[:, growth.LEAST_WEIGHT] = settings.min_coverage * weight
+        self.limits[:, growth.MOST_WEIGHT] = np.inf
+        finished, precision = self.limits[-1], settings.min_precision
+        finished[growth.MOST_WEIGHT] = np.where(budget < 1, budget * weight, np.inf)
+        finished[growth.LEAST_PRECISION] = precision
+        finished[growth.CAUTION] = CONFIDENCE**2 * precision * (1 - precision)

@@ -4,7 +4,7 @@ It sums two channels in each bin and scores them with a criterion. The channels 
 positive and of negative rows or, for `NEWTON`, the gradient and the curvature of a loss.
 
 A condition is seven integers, indexed by the names below. It holds for the codes up to CUT and
-for its MEMBERS or, if NEGATED, for all others. A FEATURE of -1 means no condition.
+for its MEMBERS or, if NEGATED, for all others.
 
 These kernels share a file because Numba's cache does not notice edits to a callee elsewhere.
 """
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.lanes import (
+    EVERY_LANE,
     WIDTH,
     LaneArray,
     Masks,
@@ -34,11 +35,12 @@ FEATURE, CUT, NEGATED, MEMBERS, FIELDS = 0, 1, 2, 3, 7
 MOST_MEMBERS = FIELDS - MEMBERS
 NEWTON = -1
 WORST = -1e30  # The score of a rule that is not allowed, or of an empty place in the beam.
+QUORUM = 5  # Reruns grow on without lane 0 only where this many of them want to.
 BLOCK = 4  # Features summed in one pass over the rows: their histograms fit the first cache.
 SLOTS = 260  # Bins for each; not a power of two, or they would contend for the same cache sets.
 
-# The rows of `Goal.limits`. The first two hold the channels' totals over the training rows.
-LEAST_WEIGHT, MOST_WEIGHT, LEAST_PRECISION, CAUTION = 2, 3, 4, 5
+# The rows of a table of limits. The first two hold the channels' totals over the training rows.
+LEAST_WEIGHT, MOST_WEIGHT, LEAST_PRECISION, CAUTION, LIMITS = 2, 3, 4, 5, 6
 
 
 class Goal(NamedTuple):
@@ -47,19 +49,33 @@ class Goal(NamedTuple):
     # Two rows for each row of the table. Where limits apply, as many again follow, which hold
     # the row's real weight and, if it is of the rule's class, that weight once more.
     channels: LaneArray
-    limits: LaneArray
+    # One table of limits, or two: those that hold as a rule grows, then those on a finished rule.
+    limits: NDArray[np.float32]
     criterion: int
     ridge: float
     handicaps: NDArray[np.float32]  # Per feature: what it gains by luck alone.
     directions: NDArray[np.int8]  # Per feature: 1 allows only `>`, and -1 only `<=`.
 
 
-class Beam(NamedTuple):
-    """Rules of one length. Each place in the beam holds a rule for each lane."""
+class Shape(NamedTuple):
+    """How far to search."""
+
+    longest: int
+    width: int = 1
+    # A rule grows on only while each condition adds this much, and this share, to its score.
+    least_gain: float = 0.0
+    least_share: float = 0.0
+
+
+class Candidates(NamedTuple):
+    """The beams of all lengths. Each place holds a rule for each lane, or the score WORST."""
 
     rules: NDArray[np.int32]  # Places, conditions, fields, lanes.
-    scores: NDArray[np.float32]  # Places, lanes.
-    covers: Masks  # Places, rows.
+    lengths: NDArray[np.int64]
+    scores: NDArray[np.float32]
+    covers: Masks
+    sums: NDArray[np.float32]  # As `channel_sums` gives them.
+    totals: NDArray[np.float32]  # The same, over all the rows that were open to the search.
 
 
 class Workspace(NamedTuple):
@@ -82,47 +98,105 @@ def workspace(bins: Bins) -> Workspace:
 
 
 @kernel
-def extend(
-    bins: Bins, goal: Goal, training: Masks, parents: Beam, children: Beam, work: Workspace
-) -> None:
-    """Fill an empty beam with the best rules that add a condition to a parent and improve on it."""
-    width, length = children.rules.shape[:2]
-    origins = np.zeros((width, WIDTH), dtype=np.int64)
-    ranks = children.scores.copy()
-    best = work.best
-    for parent in range(len(parents.scores)):
-        floor = load(parents.scores, parent)
-        alive = above(floor, WORST / 2)
-        if alive == 0:
-            continue
-        _scan(bins, goal, parents.covers[parent], training, alive, work)
-        floor += 1e-5 * larger(floor, 0.0 - floor)
-        for feature in range(len(bins.sizes)):
-            lanes = alive & above(load(best, FIELDS * feature), floor)
-            for lane in range(WIDTH):
-                score = best[FIELDS * feature, lane]
-                rank = score - goal.handicaps[feature]
-                last, repeated = 0, False
-                for place in range(width):
-                    last = place if ranks[place, lane] < ranks[last, lane] else last
-                    # The same conditions in another order differ by a rounding error at most.
-                    repeated |= abs(children.scores[place, lane] - score) <= 2e-6 * abs(score)
-                if lanes >> lane & 1 and rank > ranks[last, lane] and not repeated:
-                    ranks[last, lane], children.scores[last, lane] = rank, score
-                    origins[last, lane] = parent
-                    children.rules[last, -1, FEATURE, lane] = feature
-                    for field in range(1, FIELDS):
-                        value = np.floor(best[FIELDS * feature + field, lane])
-                        children.rules[last, -1, field, lane] = value
+def grow(
+    bins: Bins, goal: Goal, shape: Shape, training: Masks, among: Masks, work: Workspace
+) -> Candidates:
+    """Search the rows `among`. A row that no lane is `training` on is skipped, but still covered."""
+    width, stages = shape.width, len(goal.limits)
+    # Place 0 holds the empty rule. Then come the finished rules, and any that are yet to grow.
+    places = 1 + stages * shape.longest * width
+    rules = np.zeros((places, shape.longest, FIELDS, WIDTH), dtype=np.int32)
+    scores = np.full((places, WIDTH), WORST, dtype=np.float32)
+    covers = np.zeros((places, len(among)), dtype=np.uint16)
+    for row in range(len(among)):
+        covers[0, row] = among[row]
+    totals = channel_sums(goal.channels, covers[:1], training)[0]
+    for stage in range(stages):
+        store(goal.limits[stage], 0, load(totals, 0))
+        store(goal.limits[stage], 1, load(totals, 1))
 
-    for place in range(width):
+    growing = np.zeros(places, dtype=np.int64)  # For each place, the lanes whose rule grows on.
+    growing[0], parents, weakest = EVERY_LANE, (0, 1), spread(WORST)
+    for length in range(1, shape.longest + 1):
+        for stage in range(stages - 1, -1, -1):
+            first = 1 + ((stages - 1 - stage) * shape.longest + length - 1) * width
+            children = (first, first + width)
+            beam = (rules, scores, covers, growing)
+            _extend(bins, goal, goal.limits[stage], training, beam, parents, children, length, work)
+        needed = larger(weakest * (1 + shape.least_share) + shape.least_gain, WORST / 2)
+        parents, weakest, lanes = children, spread(-WORST), 0
+        for place in range(first, first + width):
+            score = load(scores, place)
+            growing[place] = above(score, needed)
+            weakest = where(growing[place] & above(weakest, score), score, weakest)
+            lanes |= growing[place]
+        voices = 0
         for lane in range(WIDTH):
-            if children.scores[place, lane] > WORST / 2:
-                origin, rule = origins[place, lane], children.rules[place]
+            voices += lanes >> lane & 1
+        if lanes & 1 == 0 and voices < QUORUM:
+            break
+    found = slice(1, 1 + length * width)
+    lengths = np.empty(length * width, dtype=np.int64)
+    for place in range(len(lengths)):
+        lengths[place] = 1 + place // width
+    sums = channel_sums(goal.channels, covers[found], training)
+    return Candidates(rules[found], lengths, scores[found], covers[found], sums, totals)
+
+
+@kernel
+def _extend(
+    bins: Bins,
+    goal: Goal,
+    limits: LaneArray,
+    training: Masks,
+    beam: tuple[NDArray[np.int32], NDArray[np.float32], Masks, NDArray[np.int64]],
+    parents: tuple[int, int],
+    children: tuple[int, int],
+    length: int,
+    work: Workspace,
+) -> None:
+    """Fill a range of places with the best rules that add a condition to a parent, and beat it."""
+    rules, scores, covers, growing = beam
+    first, stop = children
+    origins = np.zeros((len(scores), WIDTH), dtype=np.int32)
+    ranks = np.full((len(scores), WIDTH), WORST, dtype=np.float32)
+    best, bar = work.best, spread(WORST)
+    for parent in range(parents[0], parents[1]):
+        if growing[parent] == 0:
+            continue
+        _scan(bins, goal, limits, covers[parent], training, growing[parent], work)
+        floor = load(scores, parent)
+        floor = larger(floor + 1e-5 * larger(floor, 0.0 - floor), WORST / 2)
+        for feature in range(len(bins.sizes)):
+            score, handicap = load(best, FIELDS * feature), goal.handicaps[feature]
+            lanes = growing[parent] & above(score, floor) & above(score - handicap, bar)
+            for place in range(first, stop):  # The same conditions in another order score alike.
+                gap = load(scores, place) - score
+                lanes &= above(larger(gap, 0.0 - gap), 2e-6 * larger(score, 0.0 - score))
+            for place in range(first, stop if lanes else 0):  # Each lane replaces its weakest.
+                taken = lanes & ~above(load(ranks, place), bar)
+                lanes &= ~taken
+                store(ranks, place, where(taken, score - handicap, load(ranks, place)))
+                store(scores, place, where(taken, score, load(scores, place)))
+                for lane in range(WIDTH if taken else 0):
+                    if taken >> lane & 1:
+                        origins[place, lane] = parent
+                        condition = rules[place, length - 1]
+                        condition[FEATURE, lane] = feature
+                        for field in range(1, FIELDS):
+                            condition[field, lane] = np.floor(best[FIELDS * feature + field, lane])
+            bar = spread(-WORST)
+            for place in range(first, stop):
+                bar = where(above(bar, load(ranks, place)), load(ranks, place), bar)
+
+    for place in range(first, stop):
+        for lane in range(WIDTH):
+            if scores[place, lane] > WORST / 2:
+                origin, rule = origins[place, lane], rules[place]
                 for earlier in range(length - 1):
                     for field in range(FIELDS):
-                        rule[earlier, field, lane] = parents.rules[origin, earlier, field, lane]
-                _cover(bins.codes, rule[-1], lane, parents.covers[origin], children.covers[place])
+                        rule[earlier, field, lane] = rules[origin, earlier, field, lane]
+                _cover(bins.codes, rule[length - 1], lane, covers[origin], covers[place])
 
 
 @kernel
@@ -143,7 +217,13 @@ def _cover(
 
 @kernel
 def _scan(
-    bins: Bins, goal: Goal, cover: Masks, training: Masks, lanes: int, work: Workspace
+    bins: Bins,
+    goal: Goal,
+    limits: LaneArray,
+    cover: Masks,
+    training: Masks,
+    lanes: int,
+    work: Workspace,
 ) -> None:
     """For each feature and lane, the best condition to add on the covered training rows."""
     rows, histogram, codes, channels = work.rows, work.histogram, bins.codes, goal.channels
@@ -177,14 +257,17 @@ def _scan(
             store(best, FEATURE, WORST)
             if bins.ordered[feature]:
                 direction = goal.directions[feature]
-                _best_threshold(goal, sums, size, has_missing, direction, layers, work, best)
+                _best_threshold(
+                    goal, limits, sums, size, has_missing, direction, layers, work, best
+                )
             else:
-                _best_set(goal, sums, size, has_missing, layers, work, best)
+                _best_set(goal, limits, sums, size, has_missing, layers, work, best)
 
 
 @kernel
 def _best_threshold(
     goal: Goal,
+    limits: LaneArray,
     histogram: LaneArray,
     size: int,
     has_missing: bool,
@@ -210,7 +293,7 @@ def _best_threshold(
                     first += load(histogram, source + 2 * code)
                     second += load(histogram, source + 2 * code + 1)
             stop = size + (has_missing and not with_missing)
-            _score(goal, sums, stop, layers, merits)
+            _score(goal, limits, sums, stop, layers, merits)
             top, low, high = spread(WORST), spread(0.0), spread(0.0)
             for taken in range(1 - with_missing, stop):
                 merit = load(merits, taken)
@@ -232,6 +315,7 @@ def _best_threshold(
 @kernel
 def _best_set(
     goal: Goal,
+    limits: LaneArray,
     histogram: LaneArray,
     size: int,
     has_missing: bool,
@@ -277,7 +361,7 @@ def _best_set(
                     second += where(taken, load(histogram, source + 2 * code + 1), 0.0)
                 store(sums, 2 * (SLOTS * layer + place), first)
                 store(sums, 2 * (SLOTS * layer + place) + 1, second)
-        _score(goal, sums, places, layers, merits)
+        _score(goal, limits, sums, places, layers, merits)
         for place in range(places):
             merit, so_far = load(merits, place), load(best, FEATURE)
             better = above(merit, so_far + 1e-5 * larger(so_far, 0.0 - so_far))
@@ -290,8 +374,9 @@ def _best_set(
 
 
 @kernel
-def _score(goal: Goal, sums: LaneArray, count: int, layers: int, merits: LaneArray) -> None:
-    limits = goal.limits
+def _score(
+    goal: Goal, limits: LaneArray, sums: LaneArray, count: int, layers: int, merits: LaneArray
+) -> None:
     if goal.criterion == NEWTON:
         share = 1.0 / load(limits, 1)
         for index in range(count):
@@ -325,3 +410,25 @@ def score_counts(
             merit = informativeness(criterion, p, n, positives, negatives)
             merit += 1e-3 * abs(merit) * (p - n) / (positives + negatives)
             merits[index, lane] = merit if p + n > 0 else WORST
+
+
+@kernel
+def channel_sums(channels: LaneArray, covers: Masks, training: Masks) -> NDArray[np.float32]:
+    """For each cover: both channels over its training rows, then over its held-out rows."""
+    result = np.empty((len(covers), 4, WIDTH), dtype=np.float32)
+    rows, count = np.empty(len(training) + 1, dtype=np.uint32), 0
+    for row in range(len(training)):
+        rows[count] = row
+        count += training[row] != 0
+    for index in range(len(covers)):
+        first = second = held_first = held_second = spread(0.0)
+        for place in range(count):
+            at = rows[place]
+            inside, outside = covers[index, at] & training[at], covers[index, at] & ~training[at]
+            first += where(inside, load(channels, 2 * at), 0.0)
+            second += where(inside, load(channels, 2 * at + 1), 0.0)
+            held_first += where(outside, load(channels, 2 * at), 0.0)
+            held_second += where(outside, load(channels, 2 * at + 1), 0.0)
+        for row, value in enumerate((first, second, held_first, held_second)):
+            store(result[index], row, value)
+    return result

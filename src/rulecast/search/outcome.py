@@ -36,7 +36,6 @@ class Stage(NamedTuple):
     """The model after some of its rules."""
 
     rules: int
-    loss: float  # Held out, summed over the lanes.
     held_accuracy: float
     trained_accuracy: float
     default: NDArray[np.float64]
@@ -66,11 +65,25 @@ def trial_of(sample: Sample, choice: Choice, searched: NDArray[np.float32]) -> T
     )
 
 
-def best_stage(stages: list[Stage], sizes: list[int], price: float, tolerance: float) -> int:
-    """The stage of least held-out loss, where each condition adds `price` to the loss.
+class Stopping:
+    """Follows the held-out loss from stage to stage, with a price on each condition.
 
     The curve is noisy and flat near its least, and stopping early costs more than stopping late,
-    so this takes the last stage within `tolerance` of the least.
+    so the best stage is the last within `tolerance` of the least. With no reruns, it is the last.
     """
-    costs = np.array([stage.loss for stage in stages]) + price * np.array(sizes)
-    return int(np.flatnonzero(costs <= costs.min() * (1 + tolerance))[-1])
+
+    def __init__(self, correction: str, price: float, tolerance: float) -> None:
+        self.price, self.tolerance = 0.0 if correction == "none" else price, tolerance
+        self.least, self.best, self.stages = np.inf, 0, 0
+
+    def add(self, loss: float, conditions: int) -> None:
+        cost = loss + self.price * conditions
+        self.least = min(self.least, cost)
+        # The test for any rule has passed, so the first is taken in any case.
+        if cost <= self.least * (1 + self.tolerance) or self.stages == 1:
+            self.best = self.stages
+        self.stages += 1
+
+    @property
+    def waited(self) -> int:
+        return self.stages - 1 - self.best

@@ -6,7 +6,7 @@ from rulecast.search.chance import RIDGE, Shuffler, p_values
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import decode
 from rulecast.search.finder import Finder, Settings, choose
-from rulecast.search.growth import WORST
+from rulecast.search.growth import WORST, Shape
 from rulecast.search.outcome import Found, Outcome, counts, trial_of
 from rulecast.search.sample import Sample
 
@@ -19,7 +19,9 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
     finder, corrector = Finder(sample, settings), Corrector(sample, settings)
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width
     finder.aim_at((sample.labels == label)[:, None], everywhere)
-    candidates = finder.grow(label, everywhere, longest, width, RIDGE, budget=settings.alert_budget)
+    candidates = finder.grow(
+        label, everywhere, Shape(longest, width), RIDGE, budget=settings.alert_budget
+    )
     worth = corrector.predict(label, candidates, everywhere, RIDGE)
     useful = (candidates.scores > WORST / 2) & finder.enriched(candidates, majority=False)
     # Each lane ranks its own, so the lanes' rules of one rank are reruns of each other.
@@ -37,7 +39,8 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
         )
         if not (both > MOST_OVERLAP * either).any():
             kept = np.vstack([kept, covered])
-            choice = choose(label, candidates, picks, lanes)
+            taken = (np.arange(len(worth))[:, None] == picks) & lanes
+            choice = choose(label, candidates, np.where(taken, worth, np.float32(WORST)), worth)
             shares = corrector.shares(label, choice.conditions, everywhere)
             found.append(
                 Found(

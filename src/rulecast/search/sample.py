@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, load, store, where
+from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, load, store, where
 from rulecast.table.binning import Bins, bin_table
 from rulecast.table.schema import Table
 
@@ -129,27 +129,6 @@ def _digests(codes: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDArray[np.
             mixed = (digests[row] ^ digests[row] >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
             digests[row] = mixed + np.uint64(codes[feature, row])
     return digests
-
-
-@kernel
-def channel_sums(channels: LaneArray, covers: Masks, training: Masks) -> NDArray[np.float32]:
-    """For each cover: both channels over its training rows, then over its held-out rows."""
-    result = np.zeros((len(covers), 4, WIDTH), dtype=np.float32)
-    for index in range(len(covers)):
-        cover, sums = covers[index], result[index]
-        first = second = held_first = held_second = load(sums, 0)
-        for row in range(len(cover)):
-            if cover[row]:
-                inside, outside = cover[row] & training[row], cover[row] & ~training[row]
-                first += where(inside, load(channels, 2 * row), 0.0)
-                second += where(inside, load(channels, 2 * row + 1), 0.0)
-                held_first += where(outside, load(channels, 2 * row), 0.0)
-                held_second += where(outside, load(channels, 2 * row + 1), 0.0)
-        store(sums, 0, first)
-        store(sums, 1, second)
-        store(sums, 2, held_first)
-        store(sums, 3, held_second)
-    return result
 
 
 @kernel

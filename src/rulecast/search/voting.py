@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.lanes import (
+    EVERY_LANE,
     WIDTH,
     LaneArray,
     Masks,
@@ -16,8 +17,11 @@ from rulecast.search.lanes import (
     spread,
     store,
     where,
+    zeros,
 )
+from rulecast.search.sample import Sample
 
+SMALL, TINY = 0.06, 0.01  # Of rows with errors below these, one in 4 or in 16 is searched.
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 DEFAULT_RIDGE = 0.02  # Keeps a default finite in a lane that trains on none of its class.
 
@@ -35,21 +39,73 @@ class Vote(NamedTuple):
     rule_weights: LaneArray
 
 
+def first_vote(sample: Sample, most_rules: int) -> Vote:
+    """The vote of the base rates alone, with room for rules."""
+    classes, rows = sample.classes, len(sample.labels)
+    weights = np.bincount(sample.labels, sample.weights, classes) + 0.1
+    shares = weights / weights.mean()
+    voters = classes + most_rules
+    odds, total, covers = zeros(classes * rows), zeros(rows), np.empty((voters, rows), np.uint16)
+    odds.reshape(classes, -1)[:], total[:], covers[:classes] = shares[:, None], classes, EVERY_LANE
+    values = zeros(voters)
+    values[:classes] = np.log(shares)[:, None]
+    return Vote(
+        sample.labels,
+        sample.weights,
+        sample.training,
+        odds,
+        total,
+        np.arange(voters),
+        covers,
+        values,
+    )
+
+
 @kernel
-def fill_channels(vote: Vote, label: int, newton: bool, channels: LaneArray) -> None:
-    """The loss's gradient and curvature for one class, or else the gradient split by its sign."""
-    rows = len(vote.labels)
+def gain(vote: Vote, label: int, cover: Masks, ridge: float) -> float:
+    """A rule's Newton score now, averaged over the lanes."""
+    rows, gradient, curvature, whole = len(cover), spread(0.0), spread(0.0), spread(1e-9)
     for row in range(rows):
         chance = load(vote.odds, label * rows + row) / load(vote.total, row)
-        chance = where(above(chance, 1.0), 1.0, chance)
-        weight, own = vote.weights[row], vote.labels[row] == label
-        gradient = (own * 1.0 - chance) * weight
-        if newton:
-            store(channels, 2 * row, gradient)
-            store(channels, 2 * row + 1, chance * (1.0 - chance) * weight)
-        else:
-            store(channels, 2 * row, gradient * own)
-            store(channels, 2 * row + 1, gradient * (own - 1.0))
+        weight = where(vote.training[row], vote.weights[row], 0.0)
+        gradient += where(cover[row], ((vote.labels[row] == label) * 1.0 - chance) * weight, 0.0)
+        curvature += where(cover[row], chance * (1.0 - chance) * weight, 0.0)
+        whole += chance * (1.0 - chance) * weight
+    gradient = larger(gradient, 0.0)
+    scores = np.empty((1, WIDTH), dtype=np.float32)
+    store(scores, 0, gradient * gradient / (curvature * (1.0 - curvature / whole) + ridge))
+    total, count = 0.0, 0
+    for score in scores[0]:
+        total, count = total + score, count + (score > 0)
+    return total / max(count, 1)
+
+
+@kernel
+def fill_channels(vote: Vote, label: int, newton: bool, phase: int, channels: LaneArray) -> Masks:
+    """The loss's gradient and curvature for one class, or else the gradient split by its sign.
+
+    Rows that the vote gets nearly right say little, so with a `phase` of 0 or more, only some of
+    them are kept, and stand for the rest. Returns the training masks, with 0 for a row left out.
+    """
+    rows = len(vote.labels)
+    kept = np.zeros(rows, dtype=np.uint16)
+    for row in range(rows):
+        chance = load(vote.odds, label * rows + row) / load(vote.total, row)
+        chance = where(above(chance, 1.0), 1.0, larger(chance, 0.0))
+        own, training = 1.0 * (vote.labels[row] == label), vote.training[row]
+        error = larger(own - chance, chance - own)
+        small = 1 * (above(error, SMALL) & training == 0) + (above(error, TINY) & training == 0)
+        every = 1 << 2 * small * (phase >= 0)
+        kept[row] = training * ((row + phase) & (every - 1) == 0)
+        weight = vote.weights[row] * every
+        gradient = (own - chance) * weight
+        store(channels, 2 * row, gradient if newton else gradient * own)
+        store(
+            channels,
+            2 * row + 1,
+            chance * (1.0 - chance) * weight if newton else gradient * (own - 1),
+        )
+    return kept
 
 
 @kernel
@@ -91,8 +147,8 @@ def refit(vote: Vote, rules: NDArray[np.int64], ridge: float) -> None:
 
 
 @kernel
-def assess(vote: Vote, real: NDArray[np.float32]) -> LaneArray:
-    """The held-out Brier loss; then the real weight of right answers, held out and in training.
+def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
+    """Over the reruns: the held-out Brier loss, and the right answers held out and in training.
 
     It also sums each row's odds afresh, so that rounding errors do not build up.
     """
@@ -112,8 +168,11 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> LaneArray:
         loss += where(training, 0.0, (squares - 2.0 * own + 1.0) * vote.weights[row])
         held_right += where(right & ~training, real[row], 0.0)
         trained_right += where(right & training, real[row], 0.0)
-    result = np.empty((3, WIDTH), dtype=np.float32)
-    store(result, 0, loss)
-    store(result, 1, held_right)
-    store(result, 2, trained_right)
-    return result
+    sums = np.empty((3, WIDTH), dtype=np.float32)
+    store(sums, 0, loss)
+    store(sums, 1, held_right)
+    store(sums, 2, trained_right)
+    first = second = third = 0.0
+    for lane in range(1, WIDTH):
+        first, second, third = first + sums[0, lane], second + sums[1, lane], third + sums[2, lane]
+    return first, second, third

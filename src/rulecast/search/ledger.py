@@ -1,0 +1,119 @@
+"""The record of a rule set as it grows: lane 0's distinct rules, and their weights at each stage."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.search.corrections import Corrector
+from rulecast.search.decoding import decode
+from rulecast.search.finder import Choice, Settings
+from rulecast.search.growth import CUT, FEATURE, MEMBERS, NEGATED
+from rulecast.search.lanes import EVERY_LANE
+from rulecast.search.outcome import Found, Outcome, Stage, Trial, counts, trial_of
+from rulecast.search.sample import Sample
+
+DECIMALS = 3  # Of weights, so that the printed model is the model.
+
+
+class Ledger:
+    def __init__(self, sample: Sample, settings: Settings) -> None:
+        self.sample, self.settings = sample, settings
+        self.everywhere = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
+        self.totals = counts(sample, self.everywhere)
+        self.choices: list[Choice] = []
+        self.size = 0  # Their conditions.
+        self._places: dict[bytes, int] = {}
+        self._voters: list[tuple[int, int]] = []  # Each one's class, and its place in `choices`.
+        self._records: list[tuple[int, float, float, NDArray[np.float32]]] = []
+
+    def enter(self, choice: Choice) -> None:
+        """Add a voter. One that splits the rows as an earlier rule does is merged into it."""
+        if self.sample.classes == 2:  # A rule for one class is the opposite rule for the other.
+            key = np.packbits((choice.cover & 1) != choice.label).tobytes()
+        else:
+            key = choice.label.to_bytes(4) + np.packbits((choice.cover & 1) != 0).tobytes()
+        if key not in self._places:
+            self._places[key] = len(self.choices)
+            self.choices.append(choice)
+            ordered = self.sample.bins.ordered
+            # Two thresholds on one side of one column will be printed as one.
+            self.size += len(
+                {
+                    (part[FEATURE], part[NEGATED]) if ordered[part[FEATURE]] else tuple(part)
+                    for part in choice.conditions.tolist()
+                }
+            )
+        self._voters.append((choice.label, self._places[key]))
+
+    def record(self, held_right: float, trained_right: float, weights: NDArray[np.float32]) -> None:
+        """Note a stage: the reruns' right answers, and lane 0's defaults and voters' weights."""
+        self._records.append((len(self.choices), held_right, trained_right, weights.copy()))
+
+    def outcome(self, last: int, corrector: Corrector) -> Outcome:
+        """The rules up to a stage, less those whose weight is zero there."""
+        trials = [trial_of(self.sample, choice, self.totals) for choice in self.choices]
+        records = self._records[: last + 1]
+        count = records[-1][0]
+        found = [
+            self._found(*pair, corrector)
+            for pair in zip(self.choices[:count], trials, strict=False)
+        ]
+        defaults, weights = self._merged([record[3] for record in records], found)
+        active = weights[-1] > 0
+        trained_rows, held_rows = (self.totals[:, :, 1:].sum(axis=(1, 2)) + 1e-9).tolist()
+        stages = []
+        for (rules, held, trained, _), default, row in zip(records, defaults, weights, strict=True):
+            kept = row[:rules][active[:rules]]
+            if np.count_nonzero(kept) == np.count_nonzero(row):  # Else it leans on a dropped rule.
+                stages.append(
+                    Stage(len(kept), held / held_rows, trained / trained_rows, default, kept)
+                )
+        places = np.flatnonzero(active).tolist()
+        return Outcome(
+            [found[place] for place in places],
+            stages,
+            [trials[place] for place in places] + trials[count:],
+        )
+
+    def _merged(
+        self, stages: list[NDArray[np.float32]], found: list[Found]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Stages by classes, and stages by rules: the defaults and the weights."""
+        classes = self.sample.classes
+        values = np.zeros((len(stages), len(stages[-1])))
+        for row, stage in zip(values, stages, strict=True):
+            row[: len(stage)] = stage
+        defaults, weights = values[:, :classes], np.zeros((len(stages), len(found)))
+        for (label, place), column in zip(self._voters, values.T[classes:], strict=False):
+            weights[:, place] += column
+            if label != found[place].label:
+                defaults[:, label] += column
+        defaults = defaults - defaults.min(axis=1, keepdims=True)
+        return defaults.round(DECIMALS), weights.round(DECIMALS)
+
+    def _found(self, choice: Choice, trial: Trial, corrector: Corrector) -> Found:
+        shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
+        if self._reads_better_reversed(choice, float(trial.covered[0, 0] / trial.searched[0, 0])):
+            conditions = choice.conditions.copy()
+            conditions[:, NEGATED] ^= 1
+            choice = choice._replace(
+                label=1 - choice.label, conditions=conditions, cover=~choice.cover
+            )
+            trial = trial_of(self.sample, choice, self.totals)
+        return Found(choice.label, decode(self.sample, choice.conditions), trial, shares)
+
+    def _reads_better_reversed(self, choice: Choice, coverage: float) -> bool:
+        """For two classes, either side of one condition can be the rule.
+
+        Take `is missing`, or else the smaller side, or else the side of the second class.
+        """
+        if self.sample.classes > 2 or len(choice.conditions) > 1:
+            return False
+        if 1 - coverage < self.settings.min_coverage:
+            return False
+        condition = choice.conditions[0].tolist()
+        size = self.sample.bins.sizes[condition[FEATURE]]
+        if condition[CUT] == size - 1:
+            return not condition[NEGATED]
+        if condition[CUT] < 0 and set(condition[MEMBERS:]) == {size}:
+            return bool(condition[NEGATED])
+        return coverage > (0.6 if choice.label == 1 else 0.4)
