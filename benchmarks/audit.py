@@ -69,7 +69,7 @@ def trials(path, repeats):
     return records
 
 
-def main(folder, repeats=10):
+def main(folder, repeats=5):
     paths = table_paths(folder) + table_paths(Path(folder, "weak-signal"))
     found = Parallel(n_jobs=-1)(delayed(trials)(path, int(repeats)) for path in paths)
     records = pd.DataFrame([record for own in found for record in own])

@@ -64,6 +64,7 @@ def test_the_three_verdicts():
     assert (verdicts(fallen), fallen.alarm) == (["degraded", "holds"], True)
     assert "Alarm. Degraded: rule 1." in str(fallen)
     assert verdicts(audit(MODEL, rows((6, 4), (0, 10)))) == ["too few rows", "degraded"]
+    assert verdicts(audit(MODEL, rows((20, 11), (24, 7)), alpha=0.01)) == ["too few rows", "holds"]
 
 
 def test_the_same_fall_is_no_alarm_among_many_rules():
@@ -152,6 +153,7 @@ def test_rules_that_stand_alone():
     data = rows(high=(325, 175))
     result = audit(Rules([replace(HIGH, weight=None)]), data, data["y"])
     assert (verdicts(result), result.accuracy, result.notes) == (["degraded"], None, ())
+    assert "weight" not in str(result)
 
 
 def test_what_cannot_be_judged_is_said():

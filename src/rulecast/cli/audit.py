@@ -25,7 +25,7 @@ def command(
         str, typer.Option(metavar="day|week|month|quarter|year", help="The period, for dates.")
     ] = "month",
     alpha: Annotated[float, typer.Option(help="The chance of any false alarm.")] = 0.05,
-    tolerance: Annotated[float, typer.Option(help="A fall in precision that is no alarm.")] = 0.02,
+    tolerance: Annotated[float, typer.Option(help="A fall in precision that is no alarm.")] = 0.0,
     json: Json = False,
     *,
     reading: Reading,

@@ -22,6 +22,7 @@ from rulecast.rules.rule import Rule
 from rulecast.table.reading import Reading
 
 MIN_ROWS = 30  # With fewer, a rule that raises no alarm has not shown that it holds.
+LARGE_FALL = 0.15  # Nor has one that fell this far, even if chance could explain it.
 PRECISION_SHARE = 0.8  # Of the false alarms allowed, where there are labels; coverage has the rest.
 COVERAGE_SLACK = 0.1  # Coverage may move by a tenth of the smaller side, covered or not.
 
@@ -34,7 +35,7 @@ def audit(
     by: Any = None,
     every: Every = "month",
     alpha: float = 0.05,
-    tolerance: float = 0.02,
+    tolerance: float = 0.0,
     reading: Reading | None = None,
 ) -> Audit:
     """Test each rule's precision and coverage on `X` against its forecast.
@@ -71,8 +72,10 @@ def audit(
     comparable = not loose and (counts.by_class[:-1].all() or not counts.by_class[-1])
 
     def judged(period: int, index: int) -> RuleAudit:
-        rule, at = plain.rules[index], (period, index)
-        verdict = _verdict(rule, falls[at] <= alpha, known[at], "degraded")
+        rule, at = (model if loose else plain.rules)[index], (period, index)
+        least = (rule.forecast.precision - LARGE_FALL) * known[at] if rule.forecast else 0
+        shown = known[at] >= MIN_ROWS and hits[at] > least
+        verdict = _verdict(rule, falls[at] <= alpha, shown, "degraded")
         return RuleAudit(
             number=index + 1,
             rule=rule,
@@ -82,7 +85,9 @@ def audit(
             precision=_ratio(hits[at], known[at]),
             coverage=float(covered[at] / rows[period]),
             verdict=verdict if labelled[period] else "no labels",
-            coverage_verdict=_verdict(rule, shifts[at] <= alpha, rows[period], "shifted"),
+            coverage_verdict=_verdict(
+                rule, shifts[at] <= alpha, rows[period] >= MIN_ROWS, "shifted"
+            ),
             p_value=None if np.isnan(falls[at]) else float(falls[at]),
             coverage_p_value=None if np.isnan(shifts[at]) else float(shifts[at]),
         )
@@ -163,12 +168,12 @@ def _forecast(rules: Sequence[Rule]) -> Any:
     return np.array([rule.forecast is not None for rule in rules], dtype=np.bool_)
 
 
-def _verdict(rule: Rule, alarming: bool, rows: int, alarm: str) -> str:
+def _verdict(rule: Rule, alarming: bool, shown: bool, alarm: str) -> str:
     if rule.forecast is None:
         return "no forecast"
     if alarming:
         return alarm
-    return "holds" if rows >= MIN_ROWS else "too few rows"
+    return "holds" if shown else "too few rows"
 
 
 def _ratio(part: int, whole: int) -> float | None:
