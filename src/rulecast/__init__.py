@@ -6,16 +6,36 @@ from typing import TYPE_CHECKING, Any
 from rulecast.errors import InputError
 
 if TYPE_CHECKING:
+    from rulecast.models.audit import audit
+    from rulecast.models.discovery import find_rules
     from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, from_model, load
+    from rulecast.models.measuring import measure
+    from rulecast.models.queries import score
+    from rulecast.rules.parsing import read_rules
 
-# Imported on first use, so that the command line starts at once.
+__all__ = [
+    "InputError",
+    "RuleListClassifier",
+    "RuleSetClassifier",
+    "audit",
+    "find_rules",
+    "from_model",
+    "load",
+    "measure",
+    "read_rules",
+    "score",
+]
+
+# Each is imported on first use, so that the command line starts at once.
 _HOMES = {
     "RuleListClassifier": "models.estimators",
     "RuleSetClassifier": "models.estimators",
+    "audit": "models.audit",
+    "find_rules": "models.discovery",
     "from_model": "models.estimators",
     "load": "models.estimators",
-    "find_rules": "models.discovery",
-    "audit": "models.audit",
+    "measure": "models.measuring",
+    "read_rules": "rules.parsing",
     "score": "models.queries",
 }
 
@@ -24,3 +44,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rulecast' has no attribute {name!r}")
     return getattr(import_module(f"rulecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -21,19 +21,20 @@ from rulecast.search.outcome import Outcome, Progress, Stopping
 from rulecast.search.sample import Map, Sample
 from rulecast.search.voting import assess, fill_channels, first_vote, gain, refit
 
-TURNS_PER_CLASS = 20
-RIDGE = 8.0  # On pure noise. It fades with the held-out loss, as rules explain the labels,
-FADING, LEAST_RIDGE = 0.6, 0.05  # by this power, to this floor.
+TURNS_PER_CLASS = 22
+RIDGE = 10.0  # On pure noise. It fades with the held-out loss, as rules explain the labels,
+FADING, LEAST_RIDGE = 0.8, 0.05  # by this power, to this floor.
 EASINGS = (0.4, 0.15)
 # A condition must earn its place: by this much (scores are near χ²), and in proportion too, or
 # strong signals would get long rules.
 CONDITION_COST, LENGTH_POWER = 0.75, 0.3
-LEAST_GAIN, LEAST_SHARE = 1.0, 0.0
+PLENTY = 1_000  # Past so many rows the power fades, since the number of rules is what runs out.
+LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
 NEAR_BEST = 0.7  # A round takes each class's rule that has this share of the best merit.
 REFITTED = 12  # The older rules, for each new one, whose weights a round revisits.
 THINNED_ROWS = 2_000
-PRICE, TOLERANCE, PATIENCE = 0.15, 0.005, 12
+PRICE, TOLERANCE, PATIENCE = 0.15, 0.01, 12
 
 
 def boost(
@@ -59,6 +60,7 @@ class _Booster:
     def __init__(self, sample: Sample, settings: Settings, verdict: Verdict | None) -> None:
         self.sample, self.settings, self.verdict = sample, settings, verdict
         self.newton = settings.criterion == NEWTON
+        self.power = LENGTH_POWER * min(1.0, PLENTY / len(sample.labels)) ** 0.5
         classes, wanted = sample.classes, settings.max_rules
         # A rule that is found again takes a turn and strengthens its twin, but is no new rule.
         self.most_turns = (
@@ -88,7 +90,11 @@ class _Booster:
 
     def _play_round(self, map: Map) -> bool:
         """Search the most promising classes and add their good rules. False if none has any."""
-        open_labels = [label for label, turns in enumerate(self.turns) if turns]
+        open_labels = [
+            label
+            for label, turns in enumerate(self.turns)
+            if turns and not self.ledger.is_full(label)
+        ]
         ranked = sorted(open_labels, key=lambda label: -self.merits[label])
         if not ranked or self.merits[ranked[0]] == -math.inf:
             return False
@@ -100,6 +106,7 @@ class _Booster:
         for choice in choices:
             self.merits[choice.label] = choice.merit
             fits = choice.merit > -math.inf and len(choice.conditions) <= self._room()
+            fits = fits and not self.ledger.is_full(choice.label)
             if fits and choice.merit >= bar and not (added and self._is_spent(choice, bar)):
                 added.append(choice.label)
                 self._add(choice)
@@ -130,7 +137,7 @@ class _Booster:
         shape = Shape(self._room(), max(settings.beam_width, WIDE_BEAM if faint else 1))
         if not self.newton:
             return finder.grow(label, self.everywhere, shape, self.ridge, training=training)
-        shape = Shape(shape.longest, shape.width, LEAST_GAIN, LEAST_SHARE)
+        shape = Shape(shape.longest, shape.width, LEAST_GAIN)
         return finder.grow(
             label, self.everywhere, shape, self.ridge, handicaps=self.handicaps, training=training
         )
@@ -139,7 +146,9 @@ class _Booster:
         predicted = self.corrector.predict(label, candidates, self.everywhere, self.ridge)
         if self.newton:
             return choose(
-                label, candidates, *_priced(candidates.lengths, candidates.scores, predicted)
+                label,
+                candidates,
+                *_priced(candidates.lengths, candidates.scores, predicted, self.power),
             )
         # With no more missed weight than false, its weight in the vote would be zero.
         useful = candidates.sums[:, 0] > candidates.sums[:, 1]
@@ -150,7 +159,7 @@ class _Booster:
         if self.sample.classes > 2:
             return False
         left = gain(self.vote, choice.label, choice.cover, self.ridge)
-        return not self.newton or left / choice.lengths[0] ** LENGTH_POWER < bar
+        return not self.newton or left / choice.lengths[0] ** self.power < bar
 
     def _add(self, choice: Choice) -> None:
         voter, label = self.sample.classes + self.taken, choice.label
@@ -167,7 +176,7 @@ class _Booster:
             queue, count = self.voters[label], REFITTED // 2
             due += queue[:count]
             self.voters[label] = queue[count:] + queue[:count]
-        self._refit(sorted(due) + labels[self.sample.classes == 2 :])
+        self._refit(sorted(due) + labels)
 
     def _refit(self, voters: Iterable[int]) -> None:
         refit(self.vote, np.array(voters, dtype=np.int64), self.ridge)
@@ -189,13 +198,15 @@ def _near(merit: float) -> float:
 
 
 @kernel
-def _priced(lengths: NDArray[np.int64], scores: Scores, predicted: Scores) -> tuple[Scores, Scores]:
+def _priced(
+    lengths: NDArray[np.int64], scores: Scores, predicted: Scores, power: float
+) -> tuple[Scores, Scores]:
     """What each candidate is worth once its length is paid for, and its merit against other classes."""
     worth = np.empty((len(scores), WIDTH), dtype=np.float32)
     merits = np.empty((len(scores), WIDTH), dtype=np.float32)
     for place in range(len(scores)):
         score = load(scores, place)
-        merit = score / lengths[place] ** LENGTH_POWER
+        merit = score / lengths[place] ** power
         net = merit - (score - load(predicted, place)) - CONDITION_COST * lengths[place]
         store(merits, place, merit)
         store(worth, place, where(above(score, 1e-4), net, WORST))

@@ -62,9 +62,7 @@ class Shape(NamedTuple):
 
     longest: int
     width: int = 1
-    # A rule grows on only while each condition adds this much, and this share, to its score.
-    least_gain: float = 0.0
-    least_share: float = 0.0
+    least_gain: float = 0.0  # A rule grows on only while each condition adds this to its score.
 
 
 class Candidates(NamedTuple):
@@ -123,7 +121,7 @@ def grow(
             children = (first, first + width)
             beam = (rules, scores, covers, growing)
             _extend(bins, goal, goal.limits[stage], training, beam, parents, children, length, work)
-        needed = larger(weakest * (1 + shape.least_share) + shape.least_gain, WORST / 2)
+        needed = larger(weakest + shape.least_gain, WORST / 2)
         parents, weakest, lanes = children, spread(-WORST), 0
         for place in range(first, first + width):
             score = load(scores, place)

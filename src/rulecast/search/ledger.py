@@ -11,6 +11,7 @@ from rulecast.search.lanes import EVERY_LANE
 from rulecast.search.outcome import Found, Outcome, Stage, Trial, counts, trial_of
 from rulecast.search.sample import Sample
 
+RULES_PER_CLASS = 20  # Unless the user gives `max_rules`.
 DECIMALS = 3  # Of weights, so that the printed model is the model.
 
 
@@ -20,6 +21,7 @@ class Ledger:
         self.everywhere = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
         self.totals = counts(sample, self.everywhere)
         self.choices: list[Choice] = []
+        self.labels: list[int] = []  # The class that each will be printed for.
         self.size = 0  # Their conditions.
         self._places: dict[bytes, int] = {}
         self._voters: list[tuple[int, int]] = []  # Each one's class, and its place in `choices`.
@@ -34,6 +36,7 @@ class Ledger:
         if key not in self._places:
             self._places[key] = len(self.choices)
             self.choices.append(choice)
+            self.labels.append(choice.label ^ self._reads_better_reversed(choice))
             ordered = self.sample.bins.ordered
             # Two thresholds on one side of one column will be printed as one.
             self.size += len(
@@ -43,6 +46,9 @@ class Ledger:
                 }
             )
         self._voters.append((choice.label, self._places[key]))
+
+    def is_full(self, label: int) -> bool:
+        return self.settings.max_rules is None and self.labels.count(label) >= RULES_PER_CLASS
 
     def record(self, held_right: float, trained_right: float, weights: NDArray[np.float32]) -> None:
         """Note a stage: the reruns' right answers, and lane 0's defaults and voters' weights."""
@@ -54,8 +60,8 @@ class Ledger:
         records = self._records[: last + 1]
         count = records[-1][0]
         found = [
-            self._found(*pair, corrector)
-            for pair in zip(self.choices[:count], trials, strict=False)
+            self._found(*parts, corrector)
+            for parts in zip(self.choices[:count], self.labels, trials, strict=False)
         ]
         defaults, weights = self._merged([record[3] for record in records], found)
         active = weights[-1] > 0
@@ -90,25 +96,24 @@ class Ledger:
         defaults = defaults - defaults.min(axis=1, keepdims=True)
         return defaults.round(DECIMALS), weights.round(DECIMALS)
 
-    def _found(self, choice: Choice, trial: Trial, corrector: Corrector) -> Found:
+    def _found(self, choice: Choice, label: int, trial: Trial, corrector: Corrector) -> Found:
         shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
-        if self._reads_better_reversed(choice, float(trial.covered[0, 0] / trial.searched[0, 0])):
+        if label != choice.label:
             conditions = choice.conditions.copy()
             conditions[:, NEGATED] ^= 1
-            choice = choice._replace(
-                label=1 - choice.label, conditions=conditions, cover=~choice.cover
-            )
+            choice = choice._replace(label=label, conditions=conditions, cover=~choice.cover)
             trial = trial_of(self.sample, choice, self.totals)
         return Found(choice.label, decode(self.sample, choice.conditions), trial, shares)
 
-    def _reads_better_reversed(self, choice: Choice, coverage: float) -> bool:
+    def _reads_better_reversed(self, choice: Choice) -> bool:
         """For two classes, either side of one condition can be the rule.
 
         Take `is missing`, or else the smaller side, or else the side of the second class.
         """
         if self.sample.classes > 2 or len(choice.conditions) > 1:
             return False
-        if 1 - coverage < self.settings.min_coverage:
+        coverage = float(self.sample.real @ (choice.cover & 1) / self.totals[0, :, 0].sum())
+        if 1 - coverage < self.settings.min_coverage or self.is_full(1 - choice.label):
             return False
         condition = choice.conditions[0].tolist()
         size = self.sample.bins.sizes[condition[FEATURE]]

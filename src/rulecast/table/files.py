@@ -272,6 +272,8 @@ def _connect(scratch: str) -> DuckDBPyConnection:
             "temp_directory": scratch,
         }
     )
+    # DuckDB turns a long IN list into a join, after which its threads' rows come in any order.
+    connection.execute("SET disabled_optimizers = 'in_clause'")
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
