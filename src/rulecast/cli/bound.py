@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,7 +9,7 @@ import typer
 from rulecast.cli import options
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
-from rulecast.writing import atomic_path, check_output
+from rulecast.writing import atomic_path
 
 if TYPE_CHECKING:
     from rulecast.rules.conditions import Condition
@@ -37,9 +36,7 @@ def command(
         typer.Option(metavar="<=,>=", help="Each feature's direction; by default, any."),
     ] = None,
     confidence: Annotated[float, typer.Option(help="The share of splits covered.")] = 0.95,
-    train_size: Annotated[
-        float, typer.Option(metavar="SIZE", help="Training rows: a share below 1, or a count.")
-    ] = 0.5,
+    train_size: options.TrainSize = 0.5,
     criterion: Annotated[
         str, typer.Option(metavar="NAME", help="What makes a rule best, such as gain or fisher.")
     ] = "accuracy",
@@ -48,9 +45,7 @@ def command(
         typer.Option(metavar="N", min=1, help="Keep this many quantiles of each feature."),
     ] = None,
     splits: Annotated[int, typer.Option(metavar="N", min=2, help="Splits to sample.")] = 1000,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw three plots: a .png, .svg or .pdf.")
-    ] = None,
+    plot: options.Plot = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -58,9 +53,7 @@ def command(
     reading: Reading,
 ) -> None:
     """The best rule on a few features, and a guarantee on how much it overfits."""
-    check_output(plot, data)
-    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
+    options.check_plot(plot, data)
     if not 0 < confidence < 1:
         raise InputError(f"--confidence must lie between 0 and 1, such as 0.95, not {confidence:g}")
 
@@ -90,7 +83,7 @@ def command(
         max_thresholds=max_thresholds,
         n_jobs=jobs,
     )
-    size = int(train_size) if train_size >= 1 and train_size.is_integer() else train_size
+    size = options.count_or_share(train_size)
     types = list(COUNTED)
     bounds = family.bounds_for(size, types, criterion=criterion)
     sampled = family.simulate_for(

@@ -1,14 +1,12 @@
 """`rulecast neighbors`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from rulecast.cli import options
-from rulecast.errors import InputError
 from rulecast.table.reading import Reading
-from rulecast.writing import atomic_path, check_output
+from rulecast.writing import atomic_path
 
 
 @options.reads_table
@@ -18,9 +16,7 @@ def command(
     max_k: Annotated[
         int | None, typer.Option(metavar="K", min=1, help="Try k from 1 to this; 30 by default.")
     ] = None,
-    train_size: Annotated[
-        float, typer.Option(metavar="SIZE", help="Training rows: a share below 1, or a count.")
-    ] = 0.9,
+    train_size: options.TrainSize = 0.9,
     ties: Annotated[
         Literal["average", "index"],
         typer.Option(help="Average over equally distant rows, or take the earlier one."),
@@ -37,9 +33,7 @@ def command(
     suspects: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many suspect rows to list.")
     ] = 10,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw four plots: a .png, .svg or .pdf.")
-    ] = None,
+    plot: options.Plot = None,
     jobs: options.Jobs = None,
     seed: Annotated[
         int, typer.Option(min=0, help="Picks the rows to diagnose in a large table.")
@@ -49,9 +43,7 @@ def command(
     reading: Reading,
 ) -> None:
     """The best k for nearest neighbours, its error over all splits, and suspect rows."""
-    check_output(plot, data)
-    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
+    options.check_plot(plot, data)
 
     from rulecast.table.files import read_table
     from rulecast.table.target import labels_of, without
@@ -66,7 +58,7 @@ def command(
         features,
         labels,
         None if max_k is None else range(1, max_k + 1),
-        int(train_size) if train_size > 1 and train_size.is_integer() else train_size,
+        options.count_or_share(train_size),
         ties,
         metric=metric,
         ignore=ignore or (),

@@ -13,6 +13,7 @@ import typer
 from rulecast.errors import InputError
 from rulecast.printing import printable
 from rulecast.table.reading import Reading
+from rulecast.writing import check_output
 
 Command = Callable[..., None]
 
@@ -29,6 +30,24 @@ Output = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Threads to use; -1 for all.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the sampled splits.")]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the plots: a .png, .svg or .pdf.")
+]
+TrainSize = Annotated[
+    float, typer.Option(metavar="SIZE", help="Training rows: a share below 1, or a count.")
+]
+
+
+def check_plot(plot: Path | None, data: Path) -> None:
+    """Refuse a `Plot` that could not be written, before any work is done."""
+    check_output(plot, data)
+    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
+
+
+def count_or_share(size: float) -> int | float:
+    """A `TrainSize` as the library takes it: an int is a count, and a float a share."""
+    return int(size) if size >= 1 and size.is_integer() else size
 
 
 def say(text: object, *, err: bool = False) -> None:
