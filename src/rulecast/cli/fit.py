@@ -1,6 +1,7 @@
 """`rulecast fit`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -28,6 +29,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="LABEL=X", help="Missing this class costs X, not 1. Repeatable."),
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the report, as HTML.")
+    ] = None,
     as_json: options.Json = False,
     *,
     settings: dict[str, Any],
@@ -40,6 +44,12 @@ def command(
         if kind == "set" and name in settings:
             raise InputError(f"--{name.replace('_', '-')} needs --model list")
     check_output(output, data)
+    if report is not None:
+        from rulecast.report.page import check_report_path, write_report
+
+        check_report_path(report, data)
+        if output is not None and report.resolve() == output.resolve():
+            raise InputError(f"--report and --output both name {output}")
     settings["class_weight"] = options.numbers_by_name("--class-cost", class_cost)
     features, labels, per_row, parameters = learning.read_training(data, reading, target, settings)
 
@@ -51,3 +61,6 @@ def command(
     if output is not None:
         save(model, output)
     print_model(model, as_json)
+    if report is not None:
+        weights = per_row.get("sample_weight")
+        write_report(model, report, features, labels, training=True, sample_weight=weights)

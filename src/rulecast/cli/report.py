@@ -1,0 +1,64 @@
+"""`rulecast report`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from rulecast.cli import options
+from rulecast.errors import InputError
+from rulecast.table.reading import Reading
+from rulecast.writing import check_output
+
+
+@options.reads_table
+def command(
+    model: options.ModelFile,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+    ],
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATA]", help="Rows, for overlap, calibration and the audit."),
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option("--target", "-t", metavar="COLUMN", help="The labels, if named anew."),
+    ] = None,
+    rows: Annotated[
+        Literal["training", "newer"] | None,
+        typer.Option(help="What DATA holds. By default, its counts tell."),
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="As in `audit`.")] = None,
+    every: Annotated[str | None, typer.Option(metavar="PERIOD", help="As in `audit`.")] = None,
+    alpha: Annotated[float | None, typer.Option(help="As in `audit`.")] = None,
+    tolerance: Annotated[float | None, typer.Option(help="As in `audit`.")] = None,
+    as_json: options.Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Write a model's report: one HTML file, for a reviewer.
+
+    With DATA it adds overlap and calibration and, unless those are the training rows, the audit.
+    """
+    settings = {"by": by, "every": every, "alpha": alpha, "tolerance": tolerance}
+    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    if data is not None:
+        given |= {"training": rows and rows == "training", "reading": reading}
+    elif given or target or rows:
+        raise InputError("--target, --rows and the audit's options need DATA")
+    check_output(output, model)
+
+    from rulecast.report.page import write_report
+    from rulecast.rules.storage import load
+
+    evidence = write_report(load(model), output, data, target, **given)
+    kind = evidence and ("training" if evidence.training else "newer")
+    alarm = evidence.audit.alarm if evidence and evidence.audit else None
+    if as_json:
+        options.say_json({"output": str(output), "rows": kind, "alarm": alarm})
+    elif evidence is None:
+        options.say(f"Wrote {output}. Give DATA to add overlap, calibration and the audit.")
+    else:
+        verdict = {None: "so no audit", True: "and an alarm", False: "and no alarm"}[alarm]
+        options.say(f"Wrote {output}: {evidence.rows:,} {kind} rows, {verdict}.")

@@ -1,0 +1,94 @@
+"""The report: one HTML file that runs no script and asks the network for nothing."""
+
+import hashlib
+import io
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from rulecast.errors import InputError
+from rulecast.models.findings import describe_unseen
+from rulecast.models.sources import is_path, model_of
+from rulecast.printing import printable
+from rulecast.report import rule_plots, tables
+from rulecast.report.evidence import Evidence, gather_evidence
+from rulecast.rules import text
+from rulecast.rules.figures import percent
+from rulecast.rules.model import Model
+from rulecast.rules.scoring import used_columns
+from rulecast.rules.storage import dumps
+from rulecast.writing import PathLike, check_output, write_text
+
+PLOT_INCHES = (4.6, 3.3)  # Two fit across a sheet of paper, and one is legible on a phone.
+# Matplotlib's own defaults, whatever the user's are, and the same bytes each time.
+_STYLE: Any = ["default", {"svg.hashsalt": "rulecast", "font.size": 9}]
+
+
+def write_report(
+    model: Any, path: PathLike, X: Any = None, y: Any = None, **options: Any
+) -> Evidence | None:
+    """Write a model's report, and return what was measured on `X`, if anything.
+
+    With rows, `X` and `y` as in `audit`, the page adds overlap and calibration and, unless they
+    are the training rows, the audit. `options` go to `gather_evidence`: `training`,
+    `sample_weight`, `reading`, `by`, `every`, `alpha` and `tolerance`.
+    """
+    model = model_of(model)
+    check_report_path(path, X if is_path(X) else None)
+    if X is None and (y is not None or options):
+        raise InputError(f"{'y' if y is not None else next(iter(options))} needs the rows, X")
+    evidence = None if X is None else gather_evidence(model, X, y, **options)
+    write_text(path, render(model, evidence, Path(X).name if is_path(X) else None))
+    return evidence
+
+
+def check_report_path(path: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse, before any work is done, a name that is surely meant for another file."""
+    check_output(path, *inputs)
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(f"cannot write a report to {path}: its name must end in .html")
+
+
+def render(model: Model, evidence: Evidence | None, source: str | None = None) -> str:
+    """The page. `source` names the file that the evidence came from."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rulecast.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters |= {
+        "percent": percent,
+        "span": tables.span,
+        "label": text.describe_label,
+        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "json": lambda value: json.dumps(value, ensure_ascii=False),
+    }
+    environment.tests["below_base_rate"] = tables.is_below_base_rate
+    environment.globals |= {"text": text, "tables": tables, "plots": rule_plots, "draw": _draw}
+    return environment.get_template("report.html").render(
+        model=model,
+        evidence=evidence,
+        source=source,
+        columns=used_columns(model),
+        unseen=describe_unseen(evidence.audit.unseen) if evidence and evidence.audit else [],
+        fingerprint=hashlib.sha256(dumps(model).encode()).hexdigest(),
+        version=version("rulecast"),
+    )
+
+
+def _draw(plot: Callable[..., None], *arguments: Any) -> str:
+    """A plot as the address of an image that holds its own content."""
+    with style.context(_STYLE):
+        figure, drawing = Figure(PLOT_INCHES, layout="constrained"), io.BytesIO()
+        plot(figure.subplots(), *arguments)
+        figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
