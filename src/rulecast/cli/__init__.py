@@ -48,10 +48,12 @@ COMMANDS: list[str] = [
     "predict",
     "explain",
     "audit",
+    "report",
     "sql",
     "rules",
     "bound",
     "neighbors",
+    "study",
 ]
 for _name in COMMANDS:
     app.command(_name)(import_module(f"rulecast.cli.{_name}").command)

@@ -19,7 +19,7 @@ def command(
     ],
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="[DATA]", help="Rows, for overlap, calibration and the audit."),
+        typer.Argument(metavar="DATA", help="Rows, for overlap, calibration and the audit."),
     ] = None,
     target: Annotated[
         str | None,
