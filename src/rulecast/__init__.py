@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, from_model, load
     from rulecast.models.measuring import measure
     from rulecast.models.queries import score
+    from rulecast.report.page import write_report
     from rulecast.rules.parsing import read_rules
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "measure",
     "read_rules",
     "score",
+    "write_report",
 ]
 
 # Each is imported on first use, so that the command line starts at once.
@@ -37,6 +39,7 @@ _HOMES = {
     "measure": "models.measuring",
     "read_rules": "rules.parsing",
     "score": "models.queries",
+    "write_report": "report.page",
 }
 
 

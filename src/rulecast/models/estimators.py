@@ -186,6 +186,8 @@ class RuleListClassifier(_RuleClassifier):
     alert_budget : the largest share of rows to flag as `label` (by default, the rarest class),
         both in training and by the forecast.
     beam_width : how many rules of each length the search keeps.
+    guided : whether to learn from the probabilities of a rule set, fitted first, in place of the
+        noisy labels. It applies only with the correction "resample".
     """
 
     kind = "list"
@@ -202,7 +204,7 @@ class RuleListClassifier(_RuleClassifier):
         alert_budget: float | None = None,
         criterion: str = "m_estimate",
         correction: str = "resample",
-        beam_width: int = 1,
+        beam_width: int = 2,
         guided: bool = True,
         class_weight: Mapping[Label, float] | str | None = None,
         ignore: Columns = None,

@@ -28,6 +28,10 @@ from rulecast.search.guide import plain_guide, smooth_guide
 from rulecast.search.outcome import Stage
 from rulecast.search.sample import Sample, draw_sample
 
+OFFSETTING = (
+    "A rule whose precision is below the base rate offsets other rules: do not use it alone."
+)
+
 
 def learn(
     kind: str, X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]
@@ -128,6 +132,10 @@ def _assemble(
     if not rules:
         cause = NO_SIGNAL if verdict and not verdict.reliable else why_none(training, sample, run)
         notes = (cause, *notes)
+    if kind == "set" and any(
+        rule.train and rule.train.precision < (rule.base_rate or 0) for rule in rules
+    ):
+        notes += (OFFSETTING,)
     whole = steps[len(rules)]
     return Model(
         kind,

@@ -26,11 +26,15 @@ from rulecast.search.outcome import (
 
 RULES_PER_CLASS = 40
 PRIOR_ROWS = 0.5
-PRICE, TOLERANCE = 0.5, 0.0
+# Both of these fade with the root of the guide's noise, since exact labels reward exact rules.
+PRICE = 0.5  # What a condition must take off the held-out loss.
+BREADTH = 1.3  # The m of the m-estimate, in roots of the open rows.
+LENGTH_COST, PLENTY = (
+    0.025,
+    500,
+)  # The share of its score that a condition costs, fading past so many rows.
 PATIENCE = 6
-SHORTER = 0.012
 LEAST_HITS = 1.5
-MM = 1.0
 
 
 def cover(guide: Guide, settings: Settings, reliable: bool, progress: Progress) -> Outcome:
@@ -56,7 +60,9 @@ class _Coverer:
         self.found: list[Found] = []
         self.trials: list[Trial] = []
         self.stages: list[Stage] = []
-        self.size, self.stopping = 0, Stopping(settings.correction, PRICE, TOLERANCE)
+        self.breadth = BREADTH * guide.noise**0.5
+        self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
+        self.size, self.stopping = 0, Stopping(settings.correction, PRICE * guide.noise**0.5, 0.0)
         self._record()
 
     def add_rule(self) -> bool:
@@ -88,12 +94,14 @@ class _Coverer:
         finder.aim_at(self.shares[label], self.open)
         spent = 1 - self.left[0].sum(axis=0) / (self.totals[0] + 1e-9)
         budget = settings.alert_budget - spent if settings.alert_budget < 1 else 1.0
-        ridge = MM * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
+        ridge = self.breadth * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
         candidates = finder.grow(
             label, self.open, Shape(room, settings.beam_width), ridge, budget=budget
         )
         worth = self.corrector.predict(label, candidates, self.open, ridge)
-        worth = worth - np.abs(worth) * (SHORTER * candidates.lengths[:, None]).astype(np.float32)
+        worth = worth - np.abs(worth) * (self.length_cost * candidates.lengths[:, None]).astype(
+            np.float32
+        )
         useful = (candidates.scores > WORST / 2) & self._supported(label, candidates)
         useful &= finder.enriched(candidates, majority=settings.alert_budget == 1)
         worth = np.where(useful, worth, np.float32(WORST))

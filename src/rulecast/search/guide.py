@@ -27,6 +27,7 @@ SHARPNESS = 2.0  # Squared shares keep the list from spending rules far from the
 class Guide(NamedTuple):
     sample: Sample  # Made-up rows follow the real ones, and have no `real` weight.
     shares: NDArray[np.float32]  # Classes by rows by lanes: how far each row is of each class.
+    noise: float = 1.0  # From 0, where the set is sure of every row, to 1, where it knows nothing.
 
 
 def plain_guide(sample: Sample) -> Guide:
@@ -60,7 +61,10 @@ def smooth_guide(
     free = Settings(
         NEWTON, "resample", settings.max_conditions, settings.directions, settings.label
     )
-    shares = vote_shares(filled, free, verdict, map, progress) ** SHARPNESS
+    shares = vote_shares(filled, free, verdict, map, progress)
+    own = shares[:, :rows, 0]
+    noise = (1 - np.square(own).sum(axis=0).mean()) / (1 - np.square(own.mean(axis=1)).sum())
+    shares **= SHARPNESS
     shares /= shares.sum(axis=0)
     weights = sample.weights[origins] * np.float32(rows / len(origins))
-    return Guide(filled._replace(weights=weights), shares)
+    return Guide(filled._replace(weights=weights), shares, float(max(noise, 0.01)))
