@@ -14,7 +14,7 @@ def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The study to run.")],
     data: Annotated[
         Path | None,
-        typer.Argument(metavar="[FOLDER]", help="Real tables: .csv.gz files with the class last."),
+        typer.Argument(metavar="FOLDER", help="Real tables: .csv.gz files with the class last."),
     ] = None,
     output: Annotated[
         Path,
