@@ -23,11 +23,13 @@ from rulecast.rules.rule import Rule
 from rulecast.search.boosting import boost
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.covering import cover
+from rulecast.search.finder import Settings
 from rulecast.search.forecast import forecast_accuracy
 from rulecast.search.guide import plain_guide, smooth_guide
 from rulecast.search.outcome import Stage
 from rulecast.search.sample import Sample, draw_sample
 
+ATTEMPTS = 3  # At a list whose every rule meets the limits, each more cautious than the last.
 OFFSETTING = (
     "A rule whose precision is below the base rate offsets other rules: do not use it alone."
 )
@@ -77,20 +79,30 @@ def learn_list(training: Training, run: Run) -> Model:
         guide = smooth_guide(sample, settings, verdict, run.random, run.map, run.progress)
     else:
         guide = plain_guide(sample)
-    outcome = cover(guide, settings, reliable, run.progress)
-    rules, tallies = measured_rules(training, outcome, True, run)
-    # A rule's rows depend on those before it, so the list ends where a limit is first broken.
-    flagged = np.cumsum([alerts(rule) for rule in rules])
-    sound = [
-        not broken_limit(rule, settings)
-        and (settings.alert_budget == 1 or total <= settings.alert_budget)
-        for rule, total in zip(rules, flagged, strict=True)
-    ]
-    count = [*sound, False].index(False)
-    stages = outcome.stages[: count + 1]
-    rules, defaults = with_answers(training, rules[:count], tallies)
+    attempts = []
+    for caution in range(ATTEMPTS):
+        outcome = cover(guide, replace(settings, caution=caution), reliable, run.progress)
+        rules, tallies = measured_rules(training, outcome, True, run)
+        count = _within_limits(rules, settings)
+        hits = sum(one.precision * one.coverage for one in tallies[:count])
+        attempts.append((hits, rules[:count], tallies, outcome.stages[: count + 1]))
+        if count == len(rules):
+            break
+    _, rules, tallies, stages = max(attempts, key=lambda attempt: attempt[0])
+    rules, defaults = with_answers(training, rules, tallies)
     answers = [(default, ()) for default in defaults]
     return _assemble("list", training, sample, verdict, rules, stages, answers, run)
+
+
+def _within_limits(rules: Sequence[Rule], settings: Settings) -> int:
+    """How many rules a list keeps. Each depends on those before, so the first to fail ends it."""
+    flagged = 0.0
+    for count, rule in enumerate(rules):
+        flagged += alerts(rule) * (settings.alert_budget < 1)
+        useless = settings.flags_only and (rule.lift or 0) <= 1
+        if useless or broken_limit(rule, settings) or flagged > settings.alert_budget:
+            return count
+    return len(rules)
 
 
 def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:

@@ -74,7 +74,10 @@ class _Booster:
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
         self.finders = threading.local()
         self.merits = [math.inf] * classes  # Of each class's last search.
-        self.taken, self.ridge, self.first_loss = 0, RIDGE, 0.0
+        # A rare class has little curvature, so the same ridge would hold its rules back far more.
+        shares = np.bincount(sample.labels, sample.weights, classes) / sample.weights.sum()
+        self.first_ridge = RIDGE * float(4 * np.mean(shares * (1 - shares))) ** 0.5
+        self.taken, self.ridge, self.first_loss = 0, self.first_ridge, 0.0
         self._refit(range(classes))
         self._record()
 
@@ -189,7 +192,7 @@ class _Booster:
         self.stopping.add(loss, self.ledger.size)
         self.first_loss = self.first_loss or loss
         unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0
-        self.ridge = RIDGE * unexplained**FADING + LEAST_RIDGE
+        self.ridge = self.first_ridge * unexplained**FADING + LEAST_RIDGE
         self.handicaps = self.verdict and self.verdict.luck * np.float32(HANDICAP * unexplained)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import decode
+from rulecast.search.decoding import decode, reads_better_reversed
 from rulecast.search.finder import Choice, Finder, Settings, choose
 from rulecast.search.growth import WORST, Candidates, Shape
 from rulecast.search.guide import Guide
@@ -83,8 +83,8 @@ class _Coverer:
         while self.merits.max() > -np.inf:
             label = int(self.merits.argmax())
             if label in choices:
-                self._take(choices[label])
-                return self.stopping.waited < PATIENCE + classes
+                self._take(self._better_worded(choices[label], choices.get(1 - label)))
+                return settings.flags_only or self.stopping.waited < PATIENCE + classes
             choices[label] = self._search(label, room)
             self.merits[label] = choices[label].merit
         return False
@@ -111,6 +111,22 @@ class _Coverer:
         """Whether real rows of the class stand behind each rule, and not made-up ones alone."""
         hits = np.array([counts(self.sample, cover)[0, label] for cover in candidates.covers])
         return hits >= LEAST_HITS * self.sample.real[self.sample.real > 0].min()
+
+    def _better_worded(self, choice: Choice, other: Choice | None) -> Choice:
+        """Where two classes' rules split the open rows cleanly between them, either will do."""
+        if (
+            other is None
+            or other.merit == -np.inf
+            or not reads_better_reversed(self.sample, choice)
+        ):
+            return choice
+        real, own = self.sample.real > 0, self.sample.labels == choice.label
+        clean = np.array_equal(choice.cover & real, self.open & real & own)
+        return (
+            other
+            if clean and not ((choice.cover ^ other.cover ^ self.open) & real).any()
+            else choice
+        )
 
     def _take(self, choice: Choice) -> None:
         sample = self.sample
@@ -163,7 +179,8 @@ class _Coverer:
         )
 
     def outcome(self) -> Outcome:
-        best = self.stopping.best
+        # Alerts are worth raising while they meet their limits, whatever they do to accuracy.
+        best = len(self.found) if self.settings.flags_only else self.stopping.best
         return Outcome(self.found[:best], self.stages[: best + 1], self.trials)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.rules.conditions import Absence, Condition, Mask, Membership, Threshold
+from rulecast.search.finder import Choice
 from rulecast.search.growth import CUT, FEATURE, MEMBERS, MOST_MEMBERS, NEGATED
 from rulecast.search.sample import Sample
 from rulecast.table.binning import named_categories
@@ -108,9 +109,12 @@ def shortest(column: Column, low: Any, high: Any) -> Any:
                 return value
     if low <= 0 < high:
         return type(low)(0)
+    start, stop = max(low, -1e308), min(high, 1e308)  # Past these, rounding can overflow.
     # Beside an infinite value, stay near the finite one.
-    start = max(high - max(abs(high), 1), -1e308) if low == -math.inf else low
-    stop = min(low + max(abs(low), 1), 1e308) if high == math.inf else high
+    start = max(stop - max(abs(stop), 1), start) if low == -math.inf else start
+    stop = min(start + max(abs(start), 1), stop) if high == math.inf else stop
+    if start >= stop:
+        return low
     middle = (start + stop) // 2 if isinstance(low, int) else start / 2 + stop / 2
     top = min(math.floor(math.log10(max(abs(start), abs(stop)))) + 1, 307)
     for power in range(top, top - 20, -1):
@@ -118,3 +122,19 @@ def shortest(column: Column, low: Any, high: Any) -> Any:
             if low <= value < high:
                 return value
     return low
+
+
+def reads_better_reversed(sample: Sample, choice: Choice) -> bool:
+    """For two classes, either side of one condition can be the rule.
+
+    Take `is missing`, or else the smaller side, or else the side of the second class.
+    """
+    if sample.classes > 2 or len(choice.conditions) > 1:
+        return False
+    condition = choice.conditions[0].tolist()
+    size = sample.bins.sizes[condition[FEATURE]]
+    if condition[CUT] == size - 1:
+        return not condition[NEGATED]
+    if condition[CUT] < 0 and set(condition[MEMBERS:]) == {size}:
+        return bool(condition[NEGATED])
+    return sample.share(choice.cover) > (0.6 if choice.label == 1 else 0.4)

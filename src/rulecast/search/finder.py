@@ -13,7 +13,9 @@ from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, zeros
 from rulecast.search.sample import Sample
 
 Scores = NDArray[np.float32]  # Candidates by lanes.
-CONFIDENCE = 2.3  # Standard errors by which a candidate must clear `min_precision` in the search.
+# The search aims inside a limit, since the forecast that judges a rule is made later. It clears
+# `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
+CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Settings:
     alert_budget: float = 1.0
     beam_width: int = 1
     guided: bool = False
+    caution: int = 0
 
     def unlimited(self) -> "Settings":
         """The same, less the limits on a rule's coverage and precision."""
@@ -159,7 +162,9 @@ class Finder:
         weight = channel_sums(real, self.everywhere[None], sample.training)[0, 0]
         self.limits[:, growth.LEAST_WEIGHT] = settings.min_coverage * weight
         self.limits[:, growth.MOST_WEIGHT] = np.inf
+        clearance = CLEARANCE + MORE_CLEARANCE * settings.caution
+        margin = 1 - BUDGET_MARGIN * (1 + settings.caution)
         finished, precision = self.limits[-1], settings.min_precision
-        finished[growth.MOST_WEIGHT] = np.where(budget < 1, budget * weight, np.inf)
+        finished[growth.MOST_WEIGHT] = np.where(budget < 1, budget * weight * margin, np.inf)
         finished[growth.LEAST_PRECISION] = precision
-        finished[growth.CAUTION] = CONFIDENCE**2 * precision * (1 - precision)
+        finished[growth.CAUTION] = clearance**2 * precision * (1 - precision)

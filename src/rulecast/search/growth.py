@@ -245,7 +245,8 @@ def _scan(
                 first = where(mask, load(values, 2 * at), 0.0)
                 second = where(mask, load(values, 2 * at + 1), 0.0)
                 for offset in range(BLOCK):
-                    slot = 2 * (SLOTS * offset + codes[np.uint64(min(start + offset, last)), at])
+                    code = codes[np.uint64(min(start + offset, last)), at]
+                    slot = 2 * (SLOTS * offset + np.int64(code))
                     store(sums, slot, load(sums, slot) + first)
                     store(sums, slot + 1, load(sums, slot + 1) + second)
         for feature in range(start, min(start + BLOCK, len(codes))):
@@ -419,7 +420,7 @@ def channel_sums(channels: LaneArray, covers: Masks, training: Masks) -> NDArray
         rows[count] = row
         count += training[row] != 0
     for index in range(len(covers)):
-        first = second = held_first = held_second = spread(0.0)
+        first, second, held_first, held_second = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
         for place in range(count):
             at = rows[place]
             inside, outside = covers[index, at] & training[at], covers[index, at] & ~training[at]

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import decode
+from rulecast.search.decoding import decode, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
-from rulecast.search.growth import CUT, FEATURE, MEMBERS, NEGATED
+from rulecast.search.growth import FEATURE, NEGATED
 from rulecast.search.lanes import EVERY_LANE
 from rulecast.search.outcome import Found, Outcome, Stage, Trial, counts, trial_of
 from rulecast.search.sample import Sample
@@ -36,7 +36,7 @@ class Ledger:
         if key not in self._places:
             self._places[key] = len(self.choices)
             self.choices.append(choice)
-            self.labels.append(choice.label ^ self._reads_better_reversed(choice))
+            self.labels.append(choice.label ^ self._is_reversed(choice))
             ordered = self.sample.bins.ordered
             # Two thresholds on one side of one column will be printed as one.
             self.size += len(
@@ -105,20 +105,9 @@ class Ledger:
             trial = trial_of(self.sample, choice, self.totals)
         return Found(choice.label, decode(self.sample, choice.conditions), trial, shares)
 
-    def _reads_better_reversed(self, choice: Choice) -> bool:
-        """For two classes, either side of one condition can be the rule.
-
-        Take `is missing`, or else the smaller side, or else the side of the second class.
-        """
-        if self.sample.classes > 2 or len(choice.conditions) > 1:
-            return False
-        coverage = float(self.sample.real @ (choice.cover & 1) / self.totals[0, :, 0].sum())
-        if 1 - coverage < self.settings.min_coverage or self.is_full(1 - choice.label):
-            return False
-        condition = choice.conditions[0].tolist()
-        size = self.sample.bins.sizes[condition[FEATURE]]
-        if condition[CUT] == size - 1:
-            return not condition[NEGATED]
-        if condition[CUT] < 0 and set(condition[MEMBERS:]) == {size}:
-            return bool(condition[NEGATED])
-        return coverage > (0.6 if choice.label == 1 else 0.4)
+    def _is_reversed(self, choice: Choice) -> bool:
+        return (
+            reads_better_reversed(self.sample, choice)
+            and not self.is_full(1 - choice.label)
+            and self.sample.share(~choice.cover) >= self.settings.min_coverage
+        )

@@ -45,6 +45,10 @@ class Sample(NamedTuple):
     def classes(self) -> int:
         return len(self.costs)
 
+    def share(self, cover: Masks) -> float:
+        """The share of the real rows that lane 0 covers."""
+        return float((self.real * (cover & 1)).sum() / self.real.sum())
+
 
 def variances(
     labels: NDArray[np.int64], weights: NDArray[np.float64], groups: NDArray[np.intp] | None
@@ -120,14 +124,12 @@ def _deal(
 
 
 @kernel
-def _digests(codes: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDArray[np.uint64]:
-    digests = np.empty(len(labels), dtype=np.uint64)
-    for row in range(len(labels)):
-        digests[row] = labels[row]
+def _digests(codes: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    digests = labels.copy()
     for feature in range(len(codes)):
         for row in range(len(labels)):
-            mixed = (digests[row] ^ digests[row] >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
-            digests[row] = mixed + np.uint64(codes[feature, row])
+            mixed = (digests[row] ^ digests[row] >> 21) * 1_000_003 + codes[feature, row]
+            digests[row] = mixed & (2**43 - 1)
     return digests
 
 

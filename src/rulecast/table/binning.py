@@ -72,10 +72,8 @@ def _filled(values: Values, filler: int) -> NDArray[Any]:
 
 def _as_floats(values: Values) -> NDArray[np.float64]:
     data = values.data
-    if data.dtype.kind in "iu" and data.itemsize == 8:
-        present = data if values.missing is None else data[~values.missing]
-        if len(present) and (present.min() > 2**52 or present.max() < -(2**52)):
-            data = data - present.min()  # Else neighbours would round to one float.
+    if data.dtype.kind in "iu" and max(int(data.max()), -int(data.min())) > 2**52:
+        data = np.unique(data, return_inverse=True)[1]  # Else neighbours would round to one float.
     numbers = data.astype(np.float64)
     if values.missing is not None:
         numbers[values.missing] = np.nan

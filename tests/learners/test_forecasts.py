@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_forecasts_are_unbiased_where_training_precision_flatters(learner):
+    X_new, y_new = loans(10_000, seed=999)
+    measured = []
+    for seed in range(30):
+        rules = rules_of(learner, *loans(200, seed))
+        for rule, rows in zip(rules, rows_of(learner, rules, X_new), strict=True):
+            truth = np.mean(y_new[rows] == rule.label)
+            low, high = rule.forecast.precision_interval
+            errors = [rule.forecast.precision - truth, rule.train.precision - truth]
+            measured.append([*errors, low <= truth <= high, rule.forecast.coverage - rows.mean()])
+    bias, flattery, held, coverage = np.mean(measured, axis=0)
+    error, training_error, *_ = np.abs(measured).mean(axis=0)
+    assert abs(bias) < 0.025 < 0.04 < flattery
+    assert error < 0.85 * training_error
+    assert 0.84 < held < 0.98
+    assert abs(coverage) < 0.02
+
+
+def test_more_columns_to_search_mean_a_larger_correction():
+    def correction(X, y):
+        rules = rules_of("find", X, y, max_p_value=1)
+        return np.mean([rule.train.precision - rule.forecast.precision for rule in rules[:3]])
+
+    X, y = loans(250)
+    noise = np.random.default_rng(0).normal(size=(150, 250))
+    wide = X.assign(**{f"noise {index}": column for index, column in enumerate(noise[:90])})
+    assert correction(wide, y) > 1.3 * correction(X, y)

@@ -1,0 +1,34 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rulecast.search.decoding import shortest
+from rulecast.table.schema import Column
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high", "expected"),
+    [
+        ("number", -0.013, 0.02, 0),
+        ("number", 0.4871, 0.5102, 0.5),
+        ("number", 5.0, 6.0, 5),
+        ("number", 1234.5, 1391.0, 1300),
+        ("number", 2.5, math.inf, 4),
+        ("number", -math.inf, -7.0, -10),
+        ("integer", 31, 38, 34),
+        ("integer", 2**60 + 1, 2**60 + 2, 2**60 + 1),
+        ("date", 100, 101, 100),
+        ("datetime", 86_000_000_000, 90_000_000_001, 86_400_000_000),
+    ],
+)
+def test_the_shortest_threshold(kind, low, high, expected):
+    assert shortest(Column("a", kind, 0), low, high) == expected
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.sets(st.floats(allow_nan=False), min_size=2, max_size=2))
+def test_a_threshold_separates_any_two_numbers(pair):
+    low, high = sorted(pair)
+    assert low <= shortest(Column("a", "number", 0), low, high) < high
