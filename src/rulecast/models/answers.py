@@ -31,7 +31,7 @@ def with_answers(
         if settings.flags_only:
             rival = np.delete(default, settings.label).max()
             default[settings.label] = min(default[settings.label], rival / LEAD)
-        for label in np.flatnonzero(_normal(default) > ceilings):
+        for label in np.flatnonzero(_normal(default) > ceilings).tolist():
             default = _with_share(default, label, ceilings[label])
         defaults.append(tuple(_normal(default).tolist()))
         if index == len(rules):

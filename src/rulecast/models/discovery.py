@@ -68,7 +68,7 @@ def _within_limits(
 ) -> list[Rule]:
     """The best rules that meet every limit, alone and together."""
     kept: list[Rule] = []
-    flagged, excess = np.uint8(0), 0.0
+    flagged, excess = np.zeros(1, dtype=np.uint8), 0.0
     room = settings.max_total_conditions or np.inf
     for rule, counted in measured:
         if len(kept) == settings.max_rules:

@@ -1,7 +1,8 @@
 """The scikit-learn estimators: thin wrappers that fit, and then hold, a plain `Model`."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,14 +23,28 @@ if TYPE_CHECKING:
 Columns = Iterable[str | int] | None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    kind: str
-    model_: Model
+    kind: ClassVar[str]
+
+    max_rules: int | None = None
+    max_conditions: int = 5
+    max_total_conditions: int | None = None
+    min_coverage: float = 0.0
+    criterion: str = "newton"
+    correction: str = "resample"
+    class_weight: Mapping[Label, float] | str | None = None
+    ignore: Columns = None
+    keep: Columns = None
+    monotone: Mapping[str | int, int] | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+    progress: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn rules from a table as it is: no encoding or imputing is needed.
 
-        Rows that share a value of `groups`, such as one customer's, stay on one side of every split.
+        Rows that share a value of `groups`, such as a customer's, stay on one side of each split.
         """
         from rulecast.models.learning import learn  # Only fitting needs Numba.
 
@@ -41,9 +56,10 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes = np.array(model.classes, object if isinstance(model.classes[0], str) else None)
         self.model_, self.classes_ = model, classes
         self.n_features_in_ = len(model.columns)
-        vars(self).pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     @property
@@ -154,26 +170,8 @@ class RuleSetClassifier(_RuleClassifier):
 
     kind = "set"
 
-    def __init__(
-        self,
-        *,
-        max_rules: int | None = None,
-        max_conditions: int = 5,
-        max_total_conditions: int | None = None,
-        min_coverage: float = 0.0,
-        criterion: str = "newton",
-        correction: str = "resample",
-        class_weight: Mapping[Label, float] | str | None = None,
-        ignore: Columns = None,
-        keep: Columns = None,
-        monotone: Mapping[str | int, int] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        progress: bool = True,
-    ) -> None:
-        vars(self).update(_parameters(locals()))
 
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuleListClassifier(_RuleClassifier):
     """Ordered rules, of which the first that matches decides, each with its forecast.
 
@@ -192,33 +190,12 @@ class RuleListClassifier(_RuleClassifier):
 
     kind = "list"
 
-    def __init__(
-        self,
-        *,
-        max_rules: int | None = None,
-        max_conditions: int = 5,
-        max_total_conditions: int | None = None,
-        min_coverage: float = 0.0,
-        label: Label | None = None,
-        min_precision: float | None = None,
-        alert_budget: float | None = None,
-        criterion: str = "m_estimate",
-        correction: str = "resample",
-        beam_width: int = 2,
-        guided: bool = True,
-        class_weight: Mapping[Label, float] | str | None = None,
-        ignore: Columns = None,
-        keep: Columns = None,
-        monotone: Mapping[str | int, int] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        progress: bool = True,
-    ) -> None:
-        vars(self).update(_parameters(locals()))
-
-
-def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name != "self"}
+    label: Label | None = None
+    min_precision: float | None = None
+    alert_budget: float | None = None
+    criterion: str = "m_estimate"
+    beam_width: int = 2
+    guided: bool = True
 
 
 def from_model(model: Model) -> RuleSetClassifier | RuleListClassifier:

@@ -55,13 +55,13 @@ def broken_limit(rule: Rule, settings: Settings) -> str | None:
     """The first limit that a rule breaks on its own, in words."""
     assert rule.train
     assert rule.forecast
-    if rule.train.coverage < settings.min_coverage * (1 - 1e-6):
-        return f"min_coverage={settings.min_coverage:g}: it covers {rule.train.coverage:.1%} of the rows"
+    coverage, (low, high) = rule.train.coverage, rule.forecast.precision_interval
+    if coverage < settings.min_coverage * (1 - 1e-6):
+        return f"min_coverage={settings.min_coverage:g}: it covers {coverage:.1%} of the rows"
     if alerts(rule) > settings.alert_budget:
         return f"alert_budget={settings.alert_budget:g}: it flags {alerts(rule):.1%} of the rows"
-    low, high = rule.forecast.precision_interval
     if low < settings.min_precision:
-        return f"min_precision={settings.min_precision:g}: its forecast precision is {low:.1%} to {high:.1%}"
+        return f"min_precision={settings.min_precision:g}: its forecast is {low:.1%} to {high:.1%}"
     return None
 
 

@@ -105,7 +105,7 @@ class _Booster:
         labels = ranked[:2] + [label for label in ranked[2:] if self.merits[label] >= bar]
         searched = zip(labels, list(map(self._search, labels)), strict=True)
         choices = sorted((self._judge(*pair) for pair in searched), key=lambda one: -one.merit)
-        bar, added = _near(choices[0].merit), []
+        bar, added = _near(choices[0].merit), list[int]()
         for choice in choices:
             self.merits[choice.label] = choice.merit
             fits = choice.merit > -math.inf and len(choice.conditions) <= self._room()
@@ -204,7 +204,7 @@ def _near(merit: float) -> float:
 def _priced(
     lengths: NDArray[np.int64], scores: Scores, predicted: Scores, power: float
 ) -> tuple[Scores, Scores]:
-    """What each candidate is worth once its length is paid for, and its merit against other classes."""
+    """Each candidate's worth once its length is paid for, and its merit against other classes."""
     worth = np.empty((len(scores), WIDTH), dtype=np.float32)
     merits = np.empty((len(scores), WIDTH), dtype=np.float32)
     for place in range(len(scores)):

@@ -110,7 +110,7 @@ class _Coverer:
     def _supported(self, label: int, candidates: Candidates) -> NDArray[np.bool_]:
         """Whether real rows of the class stand behind each rule, and not made-up ones alone."""
         hits = np.array([counts(self.sample, cover)[0, label] for cover in candidates.covers])
-        return hits >= LEAST_HITS * self.sample.real[self.sample.real > 0].min()
+        return np.asarray(hits >= LEAST_HITS * self.sample.real[self.sample.real > 0].min())
 
     def _better_worded(self, choice: Choice, other: Choice | None) -> Choice:
         """Where two classes' rules split the open rows cleanly between them, either will do."""
@@ -153,7 +153,7 @@ class _Coverer:
     def _assess(
         self, guided: NDArray[np.float32], right: NDArray[np.float32]
     ) -> NDArray[np.float64]:
-        """Over the reruns: the held-out Brier loss, and the right answers held out and in training."""
+        """Over the reruns: the held-out Brier loss, and right answers held out and in training."""
         chances = self._chances(guided)
         loss = guided[1] * (np.square(chances).sum(axis=0) - 2 * chances + 1)
         return np.array([loss[:, 1:].sum(), right[1, 1:].sum(), right[0, 1:].sum()])
@@ -161,8 +161,8 @@ class _Coverer:
     def _record(self) -> None:
         chances = self._chances(self.guided_left)
         if self.settings.flags_only:
-            others = np.delete(chances, self.settings.only, axis=0).max(axis=0)
-            chances[self.settings.only] = np.minimum(chances[self.settings.only], 0.99 * others)
+            others = np.delete(chances, self.settings.label, axis=0).max(axis=0)
+            chances[self.settings.label] = np.minimum(chances[self.settings.label], 0.99 * others)
         right = self.left[:, chances.argmax(axis=0), np.arange(WIDTH)]
         loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1) + 1e-9

@@ -73,7 +73,7 @@ def _memberships(sample: Sample, feature: int, parts: list[list[int]]) -> list[C
 def _simplified(table: Table, conditions: list[Condition]) -> tuple[Condition, ...]:
     """Drop each condition that the others imply, and shorten the thresholds of the rest."""
     masks = [part.covers(table.values[part.column.name]) for part in conditions]
-    kept = []
+    kept: list[Condition] = []
     everything = np.ones(table.rows, dtype=np.bool_)
     for index, condition in enumerate(conditions):
         own, masks[index] = masks[index], everything
@@ -89,7 +89,7 @@ def _simplified(table: Table, conditions: list[Condition]) -> tuple[Condition, .
     return tuple(kept)
 
 
-def _shortened(condition: Threshold, values: Values, own: Mask, others: Mask) -> int | float:
+def _shortened(condition: Threshold, values: Values, own: Mask, others: Mask) -> Any:
     present = np.True_ if values.missing is None else ~values.missing
     below = own if condition.operator == "<=" else ~own
     sides = []

@@ -42,9 +42,7 @@ def forecast_rules(outcome: Outcome, tallies: Sequence[Tally], correction: str) 
             Forecast(one.precision, one.coverage, _interval(one.precision, one.evidence))
             for one in tallies
         ]
-    reruns = Trial(
-        *(np.array(field, np.float64)[..., 1:] for field in zip(*outcome.trials, strict=True))
-    )
+    reruns = Trial(*(np.stack(field)[..., 1:] for field in zip(*outcome.trials, strict=True)))
     shift = _coverage_shift(reruns)
     lucks = _lucks(reruns)[: len(tallies)].tolist()
     return [
@@ -68,12 +66,12 @@ def _exposure(
 
 def _lucks(reruns: Trial) -> NDArray[np.float64]:
     """For each search, the luck that best explains the held-out shortfalls, by least squares."""
-    trained = (field[:, 0] for field in reruns[:4])
-    precision, error, share = _exposure(*trained, reruns.lengths)
+    covered, hits, searched, positives = (field[:, 0] for field in reruns[:4])
+    precision, error, share = _exposure(covered, hits, searched, positives, reruns.lengths)
     held, held_hits, weight = (
         reruns.covered[:, 1],
         reruns.hits[:, 1],
-        share / (reruns.covered[:, 0] + 2),
+        share / (covered + 2),
     )
     shortfalls = (weight * (precision * held - held_hits) / error).sum(axis=1)
     evidence = (weight * share * held).sum(axis=1)
@@ -121,7 +119,7 @@ def _forecast(found: Found, counted: Tally, luck: float, shift: float) -> Foreca
 
 
 def forecast_accuracy(stage: Stage, first: Stage, rows: float) -> AccuracyForecast:
-    """The reruns' held-out accuracy, plus what a learner that is still improving gains from all rows."""
+    """The reruns' held-out accuracy, plus what a learner still improving gains from all rows."""
     gap = max(stage.trained_accuracy - stage.held_accuracy, 0)
     learned = max(stage.held_accuracy - first.held_accuracy, 0)
     accuracy = min(float(stage.held_accuracy + LEARNING * gap * learned), 1.0)

@@ -99,7 +99,7 @@ def workspace(bins: Bins) -> Workspace:
 def grow(
     bins: Bins, goal: Goal, shape: Shape, training: Masks, among: Masks, work: Workspace
 ) -> Candidates:
-    """Search the rows `among`. A row that no lane is `training` on is skipped, but still covered."""
+    """Search the rows `among`. A row that no lane trains on is skipped, but still covered."""
     width, stages = shape.width, len(goal.limits)
     # Place 0 holds the empty rule. Then come the finished rules, and any that are yet to grow.
     places = 1 + stages * shape.longest * width
@@ -246,7 +246,7 @@ def _scan(
                 second = where(mask, load(values, 2 * at + 1), 0.0)
                 for offset in range(BLOCK):
                     code = codes[np.uint64(min(start + offset, last)), at]
-                    slot = 2 * (SLOTS * offset + np.int64(code))
+                    slot = 2 * (SLOTS * offset + int(np.int64(code)))
                     store(sums, slot, load(sums, slot) + first)
                     store(sums, slot + 1, load(sums, slot + 1) + second)
         for feature in range(start, min(start + BLOCK, len(codes))):

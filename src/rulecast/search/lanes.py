@@ -46,7 +46,7 @@ def above(left: Lanes, right: Lanes) -> Any:
 
 
 def where(mask: Any, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    return np.where(int(mask) & BITS != 0, chosen, otherwise).astype(np.float32)
+    return np.asarray(np.where(int(mask) & BITS, chosen, otherwise), dtype=np.float32)
 
 
 def larger(left: Lanes, right: Lanes) -> Lanes:

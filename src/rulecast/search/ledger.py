@@ -1,4 +1,4 @@
-"""The record of a rule set as it grows: lane 0's distinct rules, and their weights at each stage."""
+"""The record of a growing rule set: lane 0's distinct rules, and their weights at each stage."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -14,7 +14,7 @@ MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
 
 
 def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
-    """Every candidate that is richer in the class than the table, best first, near-duplicates out."""
+    """The distinct candidates that are richer in the class than the table is, best first."""
     label = settings.label
     finder, corrector = Finder(sample, settings), Corrector(sample, settings)
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width

@@ -84,10 +84,10 @@ def draw_sample(examples: Examples, random: np.random.Generator, map: Map, split
     labels, real = labels[order], real[order]
     groups = None if groups is None else np.unique(groups[order], return_inverse=True)[1]
     weights = _as_evidence(labels, real * costs[labels], groups)
-    real = _as_evidence(labels, real, groups)
+    evidence = _as_evidence(labels, real, groups)
     groups = np.arange(len(labels)) if groups is None else groups
     training = _deal(labels, groups, random) if split else np.ones(len(labels), np.uint16)
-    return Sample(table, order, bins, labels, costs, weights, real, groups, training)
+    return Sample(table, order, bins, labels, costs, weights, evidence, groups, training)
 
 
 def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:

@@ -1,0 +1,72 @@
+"""Each peer as a function of a raw frame, with the least preprocessing that it needs.
+
+They live in the `bench` extra. mlrl-boomer needs Python 3.12 or later.
+"""
+
+import numpy as np
+import pandas as pd
+
+
+def _text_columns(X):
+    return list(X.select_dtypes(exclude=["number", "bool"]))
+
+
+def lightgbm(X, y, threads):
+    from lightgbm import LGBMClassifier
+
+    if isinstance(X, pd.DataFrame):
+        X = X.astype(dict.fromkeys(_text_columns(X), "category"))
+    return LGBMClassifier(n_jobs=threads, verbose=-1).fit(X, y)
+
+
+def lightgbm_cross_validated(X, y, threads):
+    from lightgbm import LGBMClassifier
+    from sklearn.model_selection import cross_val_score
+
+    X = X.astype(dict.fromkeys(_text_columns(X), "category"))
+    return cross_val_score(LGBMClassifier(n_jobs=threads, verbose=-1), X, y, cv=5)
+
+
+def ripper(X, y):
+    """One rule set for two classes, and one for each of more."""
+    from wittgenstein import RIPPER
+
+    X, classes = X.astype(dict.fromkeys(_text_columns(X), object)), np.unique(y)
+    for label in classes[len(classes) == 2 :]:
+        RIPPER(random_state=0).fit(X, y == label, pos_class=True)
+
+
+def rulefit(X, y):
+    from imodels import RuleFitClassifier
+
+    X = pd.get_dummies(X, dtype=float)
+    RuleFitClassifier(random_state=0).fit(X.fillna(X.median()).fillna(0).to_numpy(), y == y[0])
+
+
+def boomer(X, y, threads, **options):
+    from mlrl.boosting import BoomerClassifier
+
+    nominal = [X.columns.get_loc(name) for name in _text_columns(X)]
+    codes = {name: X[name].astype("category").cat.codes for name in _text_columns(X)}
+    X = X.assign(**{name: code.where(code >= 0) for name, code in codes.items()})
+    labels = pd.get_dummies(y, drop_first=len(set(y)) == 2).to_numpy(np.uint8)
+    parallel = "false" if threads == 1 else f"true{{num_preferred_threads={threads}}}"
+    model = BoomerClassifier(
+        parallel_rule_refinement=parallel, parallel_statistic_update="false", **options
+    )
+    model.fit(X.to_numpy(np.float32), labels, nominal_feature_indices=nominal)
+
+
+def subgroups(X, y, label, depth, width):
+    import pysubgroup as ps
+
+    data = X.astype(dict.fromkeys(_text_columns(X), object)).assign(target_=y == label)
+    task = ps.SubgroupDiscoveryTask(
+        data,
+        ps.BinaryTarget("target_", True),
+        ps.create_selectors(data, ignore=["target_"]),
+        qf=ps.WRAccQF(),
+        result_set_size=width,
+        depth=depth,
+    )
+    return ps.BeamSearch(beam_width=width).execute(task)

@@ -1,0 +1,198 @@
+"""Large and unusual inputs, start-up, and the histogram kernel beside the memory's bandwidth."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_blobs
+
+import rulecast as rc
+from benchmarks import peers
+from benchmarks.speed import seconds
+from benchmarks.tables import markdown
+
+LOANS = Path(__file__).parent.parent / "examples" / "loans.csv"
+
+
+def synthetic(rows, columns, seed=0):
+    """Normal columns, of which ten set the odds, alone and in pairs."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    odds = X[:, :6] @ np.linspace(1, 0.3, 6) + 2 * (X[:, 6] > 0.5) * (X[:, 7] < 0)
+    return X, (odds + X[:, 8] * X[:, 9] + random.logistic(size=rows) > 0).astype(int)
+
+
+def peak_megabytes(work, *arguments):
+    """What NumPy and Numba allocate."""
+    tracemalloc.start()
+    work(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return round(peak / 1e6)
+
+
+def million():
+    """1,000,000 × 50 (400 MB), beside default LightGBM."""
+    (X, y), new = synthetic(1_000_000, 50), synthetic(100_000, 50, seed=1)
+    for threads in (1, 2):
+        model = rc.RuleSetClassifier(n_jobs=threads)
+        ours = min(seconds(model.fit, X, y) for _ in range(3))
+        theirs = seconds(peers.lightgbm, X, y, threads)
+        peer = peers.lightgbm(X, y, threads)
+        predicting = seconds(model.predict, X), seconds(peer.predict, X)
+        yield {
+            "threads": threads,
+            "fit, s": ours,
+            "LightGBM's": theirs,
+            "fit ratio": theirs / ours,
+            "peak, MB": peak_megabytes(model.fit, X, y),
+            "predict, s": predicting[0],
+            "predict ratio": predicting[1] / predicting[0],
+            "accuracy": model.score(*new),
+            "LightGBM's accuracy": peer.score(*new),
+        }
+
+
+def growth():
+    """The default fit, as rows and columns grow tenfold."""
+    for shape in [(10**power, 20) for power in (3, 4, 5, 6)] + [(10_000, 200), (10_000, 2000)]:
+        fit, table = rc.RuleSetClassifier().fit, synthetic(*shape)
+        figures = {"seconds": seconds(fit, *table), "peak, MB": peak_megabytes(fit, *table)}
+        yield {"rows × columns": "{:,} × {:,}".format(*shape), **figures}
+
+
+def shapes():
+    """Seconds for each function, on one thread."""
+    X, y = synthetic(50_000, 10)
+    shop = np.random.default_rng(0).zipf(1.1, len(y)) % 10_000
+    tables = {
+        "small: 200 × 10": synthetic(200, 10),
+        "tall: 1,000,000 × 10": synthetic(1_000_000, 10),
+        "wide: 2,000 × 5,000": synthetic(2000, 5000),
+        "300 classes: 6,000 × 10": make_blobs(6000, 10, centers=300, random_state=0),
+        "10,000 categories: 50,000 × 11": (
+            pd.DataFrame(X).add_prefix("a").assign(shop=[f"s{one}" for one in shop]),
+            y,
+        ),
+    }
+    for name, (X, y) in tables.items():
+        model = rc.RuleSetClassifier()
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "model.json"
+            yield {
+                "table": name,
+                "set": seconds(model.fit, X, y),
+                "list": seconds(rc.RuleListClassifier().fit, X, y),
+                "find_rules": seconds(rc.find_rules, X, y),
+                "predict": seconds(model.predict, X),
+                "one row": seconds(model.predict, X[:1]),
+                "explain 100": seconds(model.explain, X[:100]),
+                "audit": seconds(rc.audit, model, X, y),
+                "to_sql": seconds(model.to_sql),
+                "save": seconds(model.save, file),
+                "load": seconds(rc.load, file),
+            }
+
+
+def command(*arguments, **environment):
+    """Wall seconds, and the peak resident megabytes."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=os.environ | environment, **quiet
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - start, round(usage.ru_maxrss / 1e3)
+
+
+def startup():
+    """Whole commands on examples/loans.csv, beside `python -c "import sklearn.ensemble"`."""
+    unit = min(command("-c", "import sklearn.ensemble")[0] for _ in range(5))
+    with tempfile.TemporaryDirectory() as folder:
+        model, cache = Path(folder) / "model.json", {"NUMBA_CACHE_DIR": folder}
+        fit = ("fit", LOANS, "--target", "status", "-o", model)
+        for name, arguments, runs in [
+            ("--help", ("--help",), 5),
+            ("fit, first run", fit, 1),
+            ("fit", fit, 5),
+            ("predict", ("predict", model, LOANS, "-o", Path(folder) / "scored.csv"), 5),
+            ("show", ("show", model), 5),
+            ("sql", ("sql", model), 5),
+        ]:
+            best = min(command("-m", "rulecast", *arguments, **cache)[0] for _ in range(runs))
+            yield {"command": name, "seconds": best, "÷ the import": best / unit}
+
+
+def parquet():
+    """`rulecast fit` on a Parquet file of 20,000,000 × 50."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "large.parquet"
+        columns = ", ".join(f"round(random(), 3) AS c{index}" for index in range(50))
+        label = "(c0 + c1 * c2 + random() > 1.3)::INT AS y"
+        make = f"COPY (SELECT *, {label} FROM (SELECT {columns} FROM range(20000000))) TO '{file}'"
+        duckdb.sql(make)
+        elapsed, peak = command("-m", "rulecast", "fit", file, "--target", "y")
+        yield {"seconds": elapsed, "peak, MB": peak}
+
+
+def cluster():
+    """Ten-fold cross-validation through joblib, on a local Dask cluster of two processes."""
+    from dask.distributed import Client
+    from joblib import parallel_config
+    from sklearn.model_selection import cross_val_score
+
+    work = rc.RuleSetClassifier(), *synthetic(20_000, 20)
+    alone = cross_val_score(*work, cv=10)
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None), parallel_config("dask"):
+        same = np.array_equal(cross_val_score(*work, cv=10, n_jobs=-1), alone)
+        spread = seconds(cross_val_score, *work, cv=10, n_jobs=-1)
+    yield {"alone, s": seconds(cross_val_score, *work, cv=10), "on Dask, s": spread, "same": same}
+
+
+def bandwidth():
+    """One histogram pass over 50,000 × 48, beside a NumPy copy of 400 MB."""
+    from rulecast.models.training import prepare
+    from rulecast.search.finder import Finder
+    from rulecast.search.growth import Shape
+    from rulecast.search.sample import draw_sample
+
+    X, y = synthetic(50_000, 48)
+    training = prepare(X, y, None, None, rc.RuleSetClassifier().get_params())
+    sample = draw_sample(training.examples, np.random.default_rng(0), map, True)
+    finder = Finder(sample, training.settings)
+    finder.aim_at((sample.labels == 1)[:, None], finder.everywhere)
+    elapsed = seconds(finder.grow, 1, finder.everywhere, Shape(1), 1.0)
+    source, target = np.ones(50_000_000), np.ones(50_000_000)
+    # For each cell it reads a code, a quarter of its row's 128 bytes, and updates 128 in the cache.
+    yield {
+        "ns per cell": elapsed / X.size * 1e9,
+        "streamed, GB/s": 33 * X.size / elapsed / 1e9,
+        "updated in cache, GB/s": 128 * X.size / elapsed / 1e9,
+        "memory, GB/s": 2 * source.nbytes / seconds(np.copyto, target, source) / 1e9,
+    }
+
+
+def main():
+    every = (million, growth, shapes, startup, parquet, cluster, bandwidth)
+    parts = {part.__name__: part for part in every}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
+    names = parser.parse_args().parts or parts
+    rc.RuleListClassifier().fit(*synthetic(200, 10))  # Compiles.
+    for name in names:
+        print(
+            parts[name].__doc__, markdown(pd.DataFrame(parts[name]())), "", sep="\n\n", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
