@@ -1,5 +1,6 @@
 """The command line, run in this process."""
 
+import shlex
 import sys
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ def rulecast(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["rulecast", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["rulecast", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
             main()
         return Ran(stop.value.code, *capsys.readouterr())

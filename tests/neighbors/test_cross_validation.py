@@ -63,7 +63,7 @@ def test_every_split_by_brute_force(seed):
     [("euclidean", None, 4), ("manhattan", None, 3), ("cosine", None, 2), ("minkowski", 3, 1)],
 )
 def test_scikit_learn_fitted_on_every_split(metric, parameters, k):
-    X, y = np.random.default_rng(k).normal(size=(8, 3)), np.array(list("abcabcab"))
+    X, y = np.random.default_rng(k).normal(size=(8, 3)), np.arange(8) % 3
     model = KNeighborsClassifier(k, metric=metric, p=parameters or 2)
     errors = [
         1 - model.fit(X[train], y[train]).score(np.delete(X, train, 0), np.delete(y, train))

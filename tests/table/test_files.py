@@ -2,6 +2,7 @@ import datetime as dt
 import gzip
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,8 +10,9 @@ import pytest
 
 from rulecast.errors import InputError
 from rulecast.table import files
-from rulecast.table.files import open_table, read_table
+from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
+from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column
 from tests.table.cells import cells, contents, kinds
@@ -117,13 +119,34 @@ def test_spellings(read, words, expected):
         (["$1", "€2"], "mixes units", {"text": ("a",)}, "$1"),
         (["13/1/2024", "1/13/2024"], "day-first", {"text": ("a",)}, "13/1/2024"),
         (["13/1/55"], "century", {"text": ("a",)}, "13/1/55"),
-        (["x", "Total"], "sum of the others", {"text": ("a",)}, "x"),
+        (["kg", *[0, 1] * 5], "'kg' among", {"missing": ("kg",)}, None),
+        ([*range(90), *map("<{}".format, range(8))], "'<0' among", {"text": ("a",)}, "0"),
     ],
 )
 def test_doubt_is_an_error_that_an_option_settles(read, words, message, option, first):
     with pytest.raises(InputError, match=f"column 'a': .*{message}"):
         read(one_column(*words))
     assert cells(read(one_column(*words), **option), "a")[0] == first
+
+
+@pytest.mark.parametrize("columns", [None, [Column("n", "number", 1)]])
+@pytest.mark.parametrize("total", ["Total;4,0;y", " SUM ;9;"])
+def test_a_row_of_totals_is_refused_with_or_without_a_model(read, columns, total):
+    rows = "loss;n;b\nsome;1,5;x\nnone;2,5;y\n"
+    with pytest.raises(InputError, match=r"column 'loss': .*sum of the others"):
+        read(f"{rows}{total}\n;;\n", columns)
+    assert read(f"{rows}{total}\n", columns, text=("loss",)).rows == 3
+    assert read(f"{rows}total;3,5;x\n", columns).rows == 3
+
+
+def test_a_large_file_with_missing_words_keeps_its_order(tmp_path):
+    rows, padding = np.arange(200_000), "x" * 400  # Enough bytes for several threads.
+    with (tmp_path / "a.csv").open("w") as file:
+        file.write("n,padding\n")
+        file.writelines(f"{row if row % 7 else 'NA'},{padding}\n" for row in rows.tolist())
+    data, missing = read_table(tmp_path / "a.csv", [Column("n", "integer", 0)]).values["n"]
+    assert np.array_equal(missing, rows % 7 == 0)
+    assert np.array_equal(data[~missing], rows[~missing])
 
 
 def test_other_columns_settle_a_doubt(read):
@@ -190,7 +213,8 @@ def test_the_model_decides_and_every_row_is_kept(read):
 def test_a_relation_leaves_other_columns_untouched(tmp_path):
     (tmp_path / "a.csv").write_text("id;n\n 007 ;1,5\nNA;\n")
     with open_table(tmp_path / "a.csv") as file:
-        assert file.typed([Column("n", "number", 0)]).fetchall() == [(" 007 ", 1.5), ("NA", None)]
+        cells = {"id": file.untouched("id"), **file.expressions([Column("n", "number", 0)])}
+        assert file.select(cells).fetchall() == [(" 007 ", 1.5), ("NA", None)]
 
 
 def test_a_workbook(tmp_path):
@@ -238,7 +262,7 @@ def test_a_parquet_folder_of_other_types_than_the_models(tmp_path):
         Column("n", "number", 1),
         Column("owner", "boolean", 2, ("false", "true")),
     ]
-    assert contents(read_table(tmp_path, columns, also=["year"])) == {
+    assert contents(read_table(tmp_path, [*columns, Column("year", "integer", 3)])) == {
         "zip": ["007", "007"],
         "n": [1.5, 1.5],
         "owner": ["true", "true"],

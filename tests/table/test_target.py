@@ -62,3 +62,10 @@ def test_a_word_names_a_class():
     assert target.class_named("true", [False, True]) is True
     with pytest.raises(InputError, match="no class 'c'; it has 'a', 'b'"):
         target.class_named("c", ["a", "b"])
+
+
+@pytest.mark.parametrize("pair", [("bad", "BAD"), ("bad", "bad."), ("r\xe9el", "re\u0301el")])
+def test_two_spellings_of_a_class_are_refused(pair):
+    with pytest.raises(InputError, match="spell them alike"):
+        target.labels_of(as_table({"y": ["good", *pair]}), "y")
+    assert target.labels_of(as_table({"y": ["AA", "Aa"]}), "y").tolist() == ["AA", "Aa"]

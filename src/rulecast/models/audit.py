@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rulecast.errors import InputError
-from rulecast.models.counting import Counts, Every, count
+from rulecast.models.counting import Counts, count
 from rulecast.models.findings import Audit, Period, RuleAudit
+from rulecast.models.periods import Every
 from rulecast.models.sources import model_of
 from rulecast.models.surprise import (
     Numbers,

@@ -7,9 +7,8 @@ from rulecast.errors import InputError
 from rulecast.rules.explanation import Explanation
 from rulecast.rules.model import Model
 from rulecast.rules.scoring import used_columns
-from rulecast.table.exporting import keep_order
-from rulecast.table.files import open_table
 from rulecast.table.frames import as_table
+from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.spellings import literal
 from rulecast.writing import PathLike
@@ -29,7 +28,6 @@ def explain_rows(
     """
     columns, limit = used_columns(model), len(rows) or limit
     with open_table(path, reading) as file:
-        keep_order(file.connection)
         tests = [f"number IN ({', '.join(map(str, rows))})" if rows else "true"]
         if where is not None:
             name, sign, value = where.partition("=")

@@ -18,8 +18,9 @@ from rulecast.models.sources import (
 )
 from rulecast.rules.model import Model
 from rulecast.table.exporting import ending_of, export
-from rulecast.table.files import TableFile, open_table
 from rulecast.table.frames import require_distinct
+from rulecast.table.opened import TableFile
+from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output

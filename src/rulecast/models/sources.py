@@ -12,8 +12,8 @@ from rulecast.rules.scoring import used_columns
 from rulecast.rules.sql import Names, stages
 from rulecast.table.cells import read_cells
 from rulecast.table.conforming import conform
-from rulecast.table.files import TableFile
 from rulecast.table.frames import positions_of
+from rulecast.table.opened import TableFile
 from rulecast.table.schema import Column
 
 
@@ -156,7 +156,7 @@ def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
         frame = source.select(frame, [*added, "*"])
     unseen = {}
     for name, column in inputs.items():
-        if column.kind == "category" and column.categories:
+        if column.kind == "category" and column.tells_unseen:
             known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)
             unseen[name] = f"CASE WHEN {column.name} NOT IN ({known}) THEN 1 ELSE 0 END"
     return Applied(frame, names, unseen)

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.models.audit import audit
-from rulecast.models.counting import _in_memory, _label_codes, _target
 from rulecast.models.findings import Audit
+from rulecast.models.labels import given_or_target, label_codes, labels_in_memory, target_column
 from rulecast.models.sources import is_path, is_spark, model_of
 from rulecast.models.surprise import Numbers, belief_from_rows, interval
 from rulecast.rules import scoring
 from rulecast.rules.model import Model
 from rulecast.rules.path import smaller
 from rulecast.table.cells import Cells
-from rulecast.table.exporting import keep_order
-from rulecast.table.files import open_table
 from rulecast.table.frames import as_table
+from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Label, Table
 from rulecast.writing import PathLike
@@ -98,8 +97,7 @@ def gather_evidence(
         X, y = _draw(model, X, y, audited.rows, reading)
     # Taking every row reads, once, the columns that a very large file left on disk.
     table = as_table(X, scoring.used_columns(model), model.named).take(slice(None))
-    cells = _in_memory(replace(model, rules=()), X, y, None).labels
-    labels = _label_codes(model, cells, table.rows)
+    labels = label_codes(model, labels_in_memory(model, X, y, table.rows), table.rows)
     weights = np.ones(table.rows) if sample_weight is None else np.asarray(sample_weight, float)
     if weights.shape != (table.rows,) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise InputError(f"sample_weight must hold {table.rows:,} finite numbers, none below 0")
@@ -143,16 +141,13 @@ def _draw(
     with open_table(path, reading, keep_empty_rows=False) as file:
         drawn = file
         if rows > MOST_FILE_ROWS:
-            keep_order(file.connection)
             numbered = file.raw.project("*, row_number() OVER () AS number")
             drawn = replace(file, raw=numbered.filter(f"hash(number) % {rows} < {MOST_FILE_ROWS}"))
         features = drawn.fetch(file.expressions(columns, model.named) if columns else {})
         table = as_table(features, columns, named=True)
-        if target is None and model.target in file.names:
-            target = model.target
-        if target is None:
+        if (target := given_or_target(model, target, file.names)) is None:
             return table, None
-        labels = drawn.fetch(file.expressions([_target(model, target, numbers=True)], True))
+        labels = drawn.fetch(file.expressions([target_column(model, target)], True))
     (column,) = labels.columns
     return table, Cells(column.kind, labels.values[target], column.categories)
 

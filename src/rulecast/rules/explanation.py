@@ -18,7 +18,7 @@ from rulecast.table.schema import Column, Label, Table
 
 ROWS_SHOWN = 10
 CLASSES_SHOWN = 5
-UNSEEN = "(unseen category)"
+UNSEEN, UNNAMED = "(unseen category)", "(another category)"
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,8 @@ class Explanation(Sequence[RowExplanation]):
             return np.datetime64(value, "D" if column.kind == "date" else "us").item()
         if column.kind == "boolean" and value < 2:
             return bool(value)
-        return value if column.ordered else (*column.categories, UNSEEN)[value]
+        other = UNNAMED if column.partial else UNSEEN
+        return value if column.ordered else (*column.categories, other)[value]
 
 
 def explain(model: Model, X: Any) -> Explanation:
@@ -171,6 +172,6 @@ def _conditions(part: Part) -> str:
 
 
 def _shown(value: Any) -> str:
-    if value is None or value is UNSEEN:
+    if value is None or value is UNSEEN or value is UNNAMED:
         return value or "missing"
     return describe_label(value) if isinstance(value, Label) else str(value)

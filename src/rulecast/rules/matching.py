@@ -36,7 +36,8 @@ class Schema:
             kind = _kind(own)
             words = tuple(sorted({text_of(value) for test in own for value in test.values}))
             categories = {"boolean": BOOLEANS, "category": words}.get(kind, ())
-            columns.append(Column(name, kind, int(name[1:]) if from_array else place, categories))
+            position = int(name[1:]) if from_array else place
+            columns.append(Column(name, kind, position, categories, partial=kind == "category"))
         return cls(columns, growing=True)
 
     def admit(self, test: Comparison) -> None:
@@ -47,9 +48,10 @@ class Schema:
         for word in self._words(test, column):
             if word not in column.categories:
                 absent = f"{column.name!r} has no category {word!r}"
-                if not self._growing:
+                if not (self._growing or column.partial):
                     raise test.place.error(f"{absent}; it has {some_of(column.categories)}")
-                self.notes.append(f"Line {test.place.line}: in the data, {absent}.")
+                if not column.partial:
+                    self.notes.append(f"Line {test.place.line}: in the data, {absent}.")
                 column = replace(column, categories=(*column.categories, word))
         self.columns[column.name] = column
 

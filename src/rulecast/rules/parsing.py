@@ -169,7 +169,7 @@ def _joined(old: Sequence[Column], new: Sequence[Column]) -> list[Column]:
             columns[column.name] = replace(column, position=(place := place + 1))
         elif own.kind == column.kind:
             categories = tuple(dict.fromkeys(own.categories + column.categories))
-            columns[column.name] = replace(own, categories=categories)
+            columns[column.name] = replace(own, categories=categories, partial=False)
     return list(columns.values())
 
 

@@ -45,6 +45,7 @@ class _Column(_Part):
     kind: Kind
     position: Annotated[int, Meta(ge=0, le=2 * MAX_COLUMNS)]
     categories: tuple[str, ...] = ()
+    partial: bool = False
 
 
 class _Threshold(_Part, tag="threshold"):

@@ -39,16 +39,10 @@ def ending_of(path: PathLike) -> str:
     return ".csv"
 
 
-def keep_order(connection: DuckDBPyConnection) -> None:
-    """DuckDB turns a long IN list into a join, after which its threads' rows come in any order."""
-    connection.execute("SET disabled_optimizers = 'in_clause'")
-
-
 def export(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: PathLike) -> int:
     """Write the rows in order and atomically, without holding them all. Returns their number."""
     ending = ending_of(path)
     with atomic_path(path) as draft:
-        keep_order(connection)
         relation.create_view("exported")
         if ending == ".xlsx":
             return _write_workbook(connection, relation, draft)

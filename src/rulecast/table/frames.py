@@ -99,7 +99,7 @@ def unseen_counts(table: Table) -> dict[str, int]:
     """For a table read by a model's columns: how many rows hold a category new to the model."""
     counts = {}
     for column in table.columns:
-        if not column.ordered:
+        if column.tells_unseen:
             data, missing = table.values[column.name]
             unseen = data == len(column.categories)
             if count := np.count_nonzero(unseen if missing is None else unseen & ~missing):

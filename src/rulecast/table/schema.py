@@ -19,11 +19,17 @@ class Column:
     kind: Kind
     position: int
     categories: tuple[str, ...] = field(default=(), repr=False)
+    partial: bool = field(default=False, repr=False)  # The categories are from rules, not data.
 
     @property
     def ordered(self) -> bool:
         """Whether conditions on it are thresholds, not sets of categories."""
         return self.kind not in ("boolean", "category")
+
+    @property
+    def tells_unseen(self) -> bool:
+        """Whether a value outside `categories` is new to the model."""
+        return bool(self.categories) and not self.partial
 
 
 class Values(NamedTuple):

@@ -4,7 +4,7 @@ Every cell is looked at before any is converted, so no type rests on a sample. T
 a file's columns by position: c0, c1 and so on.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from duckdb import DuckDBPyRelation
@@ -12,6 +12,7 @@ from duckdb import DuckDBPyRelation
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column
+from rulecast.table.totals import IS_TOTAL, TOTAL_WORDS
 from rulecast.table.words import MISSING_AMONG_NUMBERS, MISSING_AMONG_TEXT, TRUTH
 
 
@@ -59,7 +60,6 @@ _DATE_FORMS = ("iso", "date", "dmy", "mdy", "unsure date", "unsure century")
 _BLANK_FORMS = ("blank", "dash")
 _NOT_VALUES = (*_BLANK_FORMS, "padded")
 _FRACTIONS = ("unsure.", "unsure,", "plain.", "dressed.", "dressed,")
-_TOTALS = ("total", "total:", "totals", "grand total", "sum")
 # The commonest spellings of numbers, each under one cell that stands for them all.
 _USUAL = {
     "0.5": r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?",
@@ -88,8 +88,13 @@ def listed(words: Iterable[str]) -> str:
     return ", ".join(map(literal, words))
 
 
-def trimmed(cell: str) -> str:
+def _trimmed(cell: str) -> str:
     return f"regexp_replace({cell}, '^[{_SPACES}]+|[{_SPACES}]+$', '', 'g')"
+
+
+def has_content(cell: str) -> str:
+    """The SQL test for more than spaces."""
+    return f"regexp_matches({cell}, '[^{_SPACES}]')"
 
 
 def _matches(cell: str, pattern: str) -> str:
@@ -108,10 +113,16 @@ def _spelled_moment(cell: str, order: str) -> str:
 
 
 def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) -> dict[int, Forms]:
-    """The forms that the cells of each of these text columns take, from one pass."""
+    """The forms that the cells of each of these text columns take, from one pass.
+
+    Of the first column, the cells that may start a row of totals are looked for in any case.
+    """
     found: dict[int, dict[str, Seen]] = {position: {} for position in positions}
     if not found:
         return {}
+    selected = [f"c{position}" for position in found]
+    if 0 not in found and raw.types[0].id == "varchar":
+        selected.append(f"CASE WHEN {IS_TOTAL} THEN c0 END AS c0")
     missing = [word.strip().lower() for word in reading.missing]
     numbers = " ".join(
         f"WHEN {_matches('cell', pattern)} THEN '{form}'" for form, pattern in _NUMBER_FORMS.items()
@@ -123,7 +134,7 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
         usual = f"WHEN lower(cell) IN ({listed(missing)}) THEN cell {usual}"
     query = f"""
         WITH cells AS (
-            UNPIVOT (SELECT {", ".join(f"c{position}" for position in found)} FROM raw)
+            UNPIVOT (SELECT {", ".join(selected)} FROM raw)
             ON * INTO NAME place VALUE cell
         ), counted AS (
             -- The usual numbers are not told apart, so that their number costs no memory.
@@ -131,16 +142,16 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
                 {usual} ELSE cell END AS key
             FROM cells GROUP BY place, key
         ), words AS (
-            SELECT *, {trimmed("key")} AS cell, {_matches("cell", _SPELLED)} AS spelled,
+            SELECT *, {_trimmed("key")} AS cell, {_matches("cell", _SPELLED)} AS spelled,
                 CASE WHEN spelled THEN {_spelled_moment("cell", "dmy")} END AS dmy,
                 CASE WHEN spelled THEN {_spelled_moment("cell", "mdy")} END AS mdy
             FROM counted
         )
         SELECT place[2:]::INTEGER, CASE
-                WHEN lower({trimmed("first")}) IN ({listed([*MISSING_AMONG_TEXT, *missing])})
+                WHEN lower({_trimmed("first")}) IN ({listed([*MISSING_AMONG_TEXT, *missing])})
                     THEN 'blank'
                 WHEN lower(cell) IN ({listed(MISSING_AMONG_NUMBERS)}) THEN 'dash'
-                WHEN place = 'c0' AND lower(cell) IN ({listed(_TOTALS)}) THEN 'total'
+                WHEN place = 'c0' AND lower(cell) IN {TOTAL_WORDS} THEN 'total'
                 WHEN lower(cell) IN ('true', 'false') THEN 'boolean'
                 WHEN {_matches("cell", "[A-Z]{2,4}")} THEN 'capitals'
                 WHEN {_matches("cell", _ISO)} AND {_iso_moment("cell")} IS NOT NULL THEN 'iso'
@@ -159,10 +170,19 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
         FROM words GROUP BY ALL"""
     counts = cast(DuckDBPyRelation, raw.query("raw", query)).fetchall()
     for place, form, cells, distinct, example, units, padded in counts:
-        found[place][form] = Seen(cells, distinct, example.strip(), units)
+        found.setdefault(place, {})[form] = Seen(cells, distinct, example.strip(), units)
         if padded:
             found[place]["padded"] = Seen(0, 0, example, [])
     return {position: dict(sorted(forms.items())) for position, forms in found.items()}
+
+
+def _are_strays(words: Sequence[Seen], values: Sequence[Seen]) -> bool:
+    """Whether words are slips among numbers or dates, not categories as in "2", "4", "more"."""
+    word_cells, value_cells = (sum(seen.cells for seen in side) for side in (words, values))
+    varied = sum(seen.distinct for seen in values) > 10
+    if value_cells >= 10 * word_cells:
+        return varied or word_cells <= 2  # Such as a row of units.
+    return varied and value_cells > 4 * word_cells and sum(seen.distinct for seen in words) <= 5
 
 
 class Spellings:
@@ -182,11 +202,6 @@ class Spellings:
     def inferred(self, position: int) -> str:
         """Read a column as what it holds. A few words among many numbers are an error."""
         forms = self.forms[position]
-        if "total" in forms and forms["total"].cells == 1:
-            raise InputError(
-                f"the row {forms['total'].example!r} looks like a sum of the others."
-                " Remove it or, if it is data, use --text for the column"
-            )
         filled = {form: seen for form, seen in forms.items() if form not in _NOT_VALUES}
         if filled.keys() == {"boolean"}:
             return self._boolean(position)
@@ -197,9 +212,7 @@ class Spellings:
                 continue
             if not outside:
                 return read(position)
-            mostly = sum(seen.cells for seen in inside) > 4 * sum(seen.cells for seen in outside)
-            varied = sum(seen.distinct for seen in inside) > 10
-            if mostly and varied and sum(seen.distinct for seen in outside) <= 5:
+            if _are_strays(outside, inside):
                 raise InputError(
                     f"it holds {outside[0].example!r} among values such as {inside[0].example!r}."
                     " Correct that, or use --missing for the word or --text for the column"
@@ -216,9 +229,11 @@ class Spellings:
         for form, seen in self.forms[position].items():
             if form not in (*_NOT_VALUES, *(_NUMBER_FORMS if numeric else _DATE_FORMS)):
                 wanted = "numbers" if numeric else "dates"
+                advice = "Correct that, or use --missing"
+                if form in _NUMBER_FORMS:
+                    advice = "If a spreadsheet saved them as numbers, format the column as dates"
                 raise InputError(
-                    f"it holds {seen.example!r}, but the model was fitted on {wanted}."
-                    " Correct that, or use --missing"
+                    f"it holds {seen.example!r}, but the model was fitted on {wanted}. {advice}"
                 )
         whole = column.kind == "integer"
         return self._number(position, whole) if numeric else self._moment(position)
@@ -234,7 +249,7 @@ class Spellings:
         ]
         if forms is not None and not odd and forms.keys().isdisjoint(("blank", "padded")):
             return cell
-        clean = trimmed(cell)
+        clean = _trimmed(cell)
         exact = f"WHEN {cell} IN ({listed(odd)}) THEN {cell}" if odd else ""
         taken = set(known or ())
         restored = " ".join(
@@ -248,7 +263,7 @@ class Spellings:
     def _present(self, position: int) -> str:
         """The cell of a column of numbers or dates, trimmed; NULL for a word that means missing."""
         forms = self.forms[position]
-        cell = trimmed(f"c{position}") if "padded" in forms else f"c{position}"
+        cell = _trimmed(f"c{position}") if "padded" in forms else f"c{position}"
         if forms.keys().isdisjoint(_BLANK_FORMS):
             return cell
         blanks = listed([*MISSING_AMONG_NUMBERS, *self.missing])

@@ -1,7 +1,8 @@
 """The columns that are not features: labels, groups and weights."""
 
+import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,6 +64,8 @@ def labels_of(table: Table, name: str) -> NDArray[Any]:
     if cells.kind in ("number", "integer"):
         return cells.values.data
     classes, codes = _distinct(cells)
+    if cells.kind == "category":
+        _require_one_spelling(classes, name)
     return classes[codes]
 
 
@@ -134,6 +137,18 @@ def _distinct(cells: Cells) -> tuple[NDArray[Any], NDArray[np.intp]]:
         unit = "datetime64[D]" if cells.kind == "date" else "datetime64[us]"
         classes = classes.astype(unit).astype(str).astype(object)
     return classes, codes
+
+
+def _require_one_spelling(classes: Iterable[str], name: str) -> None:
+    spellings: dict[str, str] = {}
+    for label in classes:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        # The case of a letter or two may well tell classes apart, as in the genotypes AA and Aa.
+        if len(plain) > 2 and (other := spellings.setdefault(plain, label)) != label:
+            raise InputError(
+                f"the target {name!r} holds both {other!a} and {label!a}:"
+                " spell them alike or, if they are two classes, rename one"
+            )
 
 
 def _require_present(missing: NDArray[np.bool_] | None, what: str) -> None:

@@ -1,0 +1,68 @@
+"""The labels of newer rows, matched to a model's classes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.errors import InputError
+from rulecast.rules.model import Model
+from rulecast.table.cells import Cells, read_cells, text_of
+from rulecast.table.conforming import conform
+from rulecast.table.schema import Column
+from rulecast.table.words import BOOLEANS, no_such_column
+
+
+def column_names(X: Any) -> list[Any]:
+    """The names of a table in memory; none for an array."""
+    return list(
+        X if isinstance(X, Mapping) else getattr(X, "column_names", getattr(X, "columns", ()))
+    )
+
+
+def given_or_target(model: Model, y: Any, names: Sequence[Any]) -> Any:
+    """Without `y`, the labels are in the column that the model was fitted to, if it is there."""
+    return model.target if y is None and model.target in names else y
+
+
+def cells_by_row(X: Any, given: Any, rows: int, what: str) -> Cells | None:
+    """A column of a table in memory, given by name or as one value for each row."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if given not in (names := column_names(X)):
+            raise InputError(no_such_column([given], list(map(str, names))))
+        given = X[given]
+    elif getattr(given, "shape", ())[1:] == (1,):
+        given = np.asarray(given)[:, 0]
+    cells = read_cells(given)
+    if cells.values.data.shape != (rows,):
+        raise InputError(f"{what} must hold one value for each of the {rows:,} rows")
+    return cells
+
+
+def labels_in_memory(model: Model, X: Any, y: Any, rows: int) -> Cells | None:
+    return cells_by_row(X, given_or_target(model, y, column_names(X)), rows, "y")
+
+
+def target_column(model: Model, name: str) -> Column:
+    """How to read the labels of a file: as the text, numbers or booleans that the classes are."""
+    first = model.classes[0]
+    if isinstance(first, bool):
+        return Column(name, "boolean", 0, BOOLEANS)
+    return _classes_column(model, name) if isinstance(first, str) else Column(name, "integer", 0)
+
+
+def label_codes(model: Model, labels: Cells | None, rows: int) -> NDArray[np.intp]:
+    """Each row's class; their number for any other label, and -1 for none."""
+    if labels is None:
+        return np.full(rows, -1)
+    truth = model.classes == (False, True) and isinstance(model.classes[0], bool)
+    codes, missing = conform(labels, (target_column if truth else _classes_column)(model, ""))
+    codes = codes.astype(np.intp)
+    return codes if missing is None else np.where(missing, -1, codes)
+
+
+def _classes_column(model: Model, name: str) -> Column:
+    return Column(name, "category", 0, tuple(map(text_of, model.classes)))

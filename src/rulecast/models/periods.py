@@ -1,0 +1,46 @@
+"""Rows grouped for an audit: by the period of a date, or by any other value."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.errors import InputError
+from rulecast.table.cells import MICROSECONDS_PER_DAY, Cells, text_of
+
+Every = Literal["day", "week", "month", "quarter", "year"]
+Integers = NDArray[np.int64]
+
+MAX_PERIODS = 1_000
+
+
+def period_codes(cells: Cells | None, groups: int, every: Every) -> tuple[list[str], Integers]:
+    """The periods' names in order, and each group's place among them."""
+    if cells is None:
+        return ["all"], np.zeros(groups, dtype=np.int64)
+    data, missing = cells.values
+    present = np.ones(groups, dtype=np.bool_) if missing is None else ~missing
+    data = data[present]
+    if cells.kind in ("date", "datetime"):
+        days = data // MICROSECONDS_PER_DAY if cells.kind == "datetime" else data
+        data = _period_starts(days, every)
+    distinct, places = np.unique(data, return_inverse=True)
+    if len(distinct) > MAX_PERIODS:
+        raise InputError(f"there are {len(distinct):,} periods; the limit is {MAX_PERIODS:,}")
+    if cells.categories:
+        names = [cells.categories[code] for code in distinct]
+    elif distinct.dtype.kind == "M" and every == "quarter":
+        names = [f"{start.year}-Q{start.month // 3 + 1}" for start in distinct.tolist()]
+    else:
+        names = list(map(text_of, distinct))
+    codes = np.full(groups, len(names))
+    codes[present] = places
+    return names + ["missing"] * (not present.all()), codes
+
+
+def _period_starts(days: Integers, every: Every) -> NDArray[np.datetime64]:
+    if every == "week":
+        days = days - (days + 3) % 7  # Weeks start on Monday, and 1970 began on a Thursday.
+    unit = {"day": "D", "week": "D", "year": "Y"}.get(every, "M")
+    starts = days.astype("datetime64[D]").astype(f"datetime64[{unit}]")
+    return (starts.view(np.int64) // 3 * 3).view(starts.dtype) if every == "quarter" else starts

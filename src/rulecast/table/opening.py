@@ -1,0 +1,159 @@
+"""Opening a CSV, TSV, Parquet or xlsx file in DuckDB, and saying what is wrong with it."""
+
+import glob
+import os
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from gzip import BadGzipFile
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from rulecast.errors import InputError
+from rulecast.table.frames import MAX_COLUMNS
+from rulecast.table.layout import MAX_LINE_BYTES, Layout, text_layout, workbook_layout
+from rulecast.table.opened import TableFile
+from rulecast.table.reading import Reading
+from rulecast.table.spellings import has_content, listed, literal
+from rulecast.writing import PathLike
+
+_ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
+
+
+@contextmanager
+def open_table(
+    path: PathLike, reading: Reading | None = None, *, keep_empty_rows: bool = True
+) -> Iterator[TableFile]:
+    """Open a local file, or a folder of Parquet files. Its relations work inside the block.
+
+    DuckDB reads lazily, so a fault in the file that shows inside the block is an InputError too.
+    """
+    reading = reading or Reading()
+    with tempfile.TemporaryDirectory(prefix="rulecast-") as folder, _connect(folder) as connection:
+        with _faults(path, opening=True):
+            file = _open(connection, Path(path), reading, Path(folder), keep_empty_rows)
+        with _faults(path, opening=False):
+            yield file
+
+
+def _connect(scratch: str) -> DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "temp_directory": scratch,
+        }
+    )
+    # DuckDB turns a long IN list into a join, after which its threads' rows come in any order.
+    connection.execute("SET disabled_optimizers = 'in_clause'")
+    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+def _open(
+    connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path, keep_empty: bool
+) -> TableFile:
+    if path.is_dir():
+        parts = [
+            part
+            for part in sorted(path.rglob("*.parquet"))
+            if part.is_file() and not part.name.startswith((".", "_"))
+        ]
+        if not parts:
+            raise InputError("it is a folder with no Parquet file in it")
+        return _open_parquet(connection, parts, reading, partitioned=True)
+    if not path.is_file():  # A pipe can be read only once.
+        with path.open("rb") as pipe, (scratch / "pipe").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        path = scratch / "pipe"
+    with path.open("rb") as stream:
+        signature = stream.read(4)
+    if signature == b"PAR1":
+        return _open_parquet(connection, [path], reading, partitioned=False)
+    workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+    layout = (workbook_layout if workbook else text_layout)(path, reading, scratch)
+    return _open_text(connection, layout, reading, keep_empty)
+
+
+def _local(path: Path) -> str:
+    """An absolute path, which DuckDB can take neither for a URL nor for a pattern."""
+    return glob.escape(os.path.abspath(path))
+
+
+def _open_parquet(
+    connection: DuckDBPyConnection, parts: Sequence[Path], reading: Reading, partitioned: bool
+) -> TableFile:
+    source = (
+        f"read_parquet([{listed(map(_local, parts))}], union_by_name = {partitioned},"
+        f" hive_partitioning = {partitioned})"
+    )
+    names = connection.sql(f"FROM {source}").columns
+    places = ", ".join(f"c{place}" for place in range(len(names)))
+    return TableFile(connection, connection.sql(f"FROM {source} t({places})"), names, reading, None)
+
+
+def _open_text(
+    connection: DuckDBPyConnection, layout: Layout, reading: Reading, keep_empty: bool
+) -> TableFile:
+    if len(layout.names) > MAX_COLUMNS:
+        raise InputError(f"it has {len(layout.names):,} columns; the limit is {MAX_COLUMNS:,}")
+    cells = [f"c{place}" for place in range(len(layout.names))]
+    raw = connection.sql(f"""
+        FROM read_csv({literal(_local(layout.path))}, auto_detect = false, header = false,
+            columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
+            delim = {literal(layout.delimiter)}, quote = '"', escape = '"', skip = {layout.skipped},
+            compression = '{"gzip" if layout.gzipped else "none"}', hive_partitioning = false,
+            max_line_size = {MAX_LINE_BYTES})""")
+    if not keep_empty:
+        first, whole = has_content("c0"), has_content(f"concat({', '.join(cells)})")
+        raw = raw.filter(f"CASE WHEN {first} THEN true ELSE {whole} END")
+
+    # Spreadsheets leave columns with neither a name nor a value.
+    nameless = [cell for cell, name in zip(cells, layout.names, strict=True) if not name]
+    unused = set()
+    if nameless:
+        (counts,) = raw.aggregate(", ".join(map("count({})".format, nameless))).fetchall()
+        unused = {cell for cell, count in zip(nameless, counts, strict=True) if not count}
+    kept = [place for place, cell in enumerate(cells) if cell not in unused]
+    if unused:
+        raw = raw.project(", ".join(f"c{old} AS c{new}" for new, old in enumerate(kept)))
+    names = [layout.names[old] or f"column{new}" for new, old in enumerate(kept)]
+    return TableFile(connection, raw, names, reading, layout.delimiter)
+
+
+@contextmanager
+def _faults(path: PathLike, opening: bool) -> Iterator[None]:
+    """Say what is wrong with a file in one line, with its name."""
+    own = (InputError, EOFError, BadGzipFile, zlib.error, UnicodeError, LookupError)
+    caught = (duckdb.Error, *own) if opening else (duckdb.Error,)
+    try:
+        yield
+    except (duckdb.InterruptException, RuntimeError) as error:
+        if "interrupt" in str(error).lower():  # How DuckDB reports Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
+    except caught as error:
+        if isinstance(error, duckdb.IOException) and "write" in str(error):
+            raise OSError(_cause(error)) from None
+        raise InputError(f"cannot read {path}: {_cause(error)}") from None
+
+
+def _cause(error: BaseException) -> str:
+    text = str(error)
+    if isinstance(error, UnicodeError) or "Invalid unicode" in text:
+        return f"it is not {getattr(error, 'encoding', 'utf-8')} text: {_ENCODING_ADVICE}"
+    if "state machine" in text:
+        return "its line ends or quotation marks change part way through"
+    if line := re.search(r"CSV Error on Line: (\d+)", text):
+        if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
+            more = "more" if int(counts[2]) > int(counts[1]) else "fewer"
+            return f"line {line[1]} has {more} cells than the header's {counts[1]}"
+        if "quote" in text:
+            return f"line {line[1]} has a quotation mark that is not closed or not doubled"
+    return re.sub(r"^[\w ]+ Error: ", "", text.partition("\n")[0])
