@@ -11,12 +11,18 @@ from rulecast.rules import storage
 from tests.forms.examples import RULE_SET
 
 
+def caused(error, cause):
+    error.__cause__ = cause
+    return error
+
+
 @pytest.mark.parametrize(
     ("fault", "status", "line"),
     [
         (InputError("two\nlines \x1b[31m[red]"), 1, "two lines \\u001b[31m[red]"),
         (OSError(errno.ENOSPC, "No space left", "out.csv"), 1, "out.csv: No space left"),
         (KeyboardInterrupt(), 130, "interrupted"),
+        (caused(SystemError(), caused(SystemError(), KeyboardInterrupt())), 130, "interrupted"),
     ],
 )
 def test_a_fault_is_one_line(rulecast, monkeypatch, fault, status, line):

@@ -1,5 +1,7 @@
 import datetime as dt
 import gzip
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -9,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rulecast.errors import InputError
-from rulecast.table import files
+from rulecast.table import fetching, files
 from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
 from rulecast.table.opening import open_table
@@ -74,6 +76,17 @@ def test_files_as_people_save_them(read, form):
     table = read(SAVED[form])
     assert contents(table) == EXPECTED
     assert kinds(table) == ["category", "number", "date", "category", "boolean"]
+
+
+def test_long_columns_of_text_are_coded_as_short_ones(read, monkeypatch):
+    words = ["b", "", "Z", "é", "😀", "\uffee", "b", "a'"] * 3
+    short = read(one_column(*words)), read(one_column("", ""), text=("a",))
+    monkeypatch.setattr(fetching, "FEW_ROWS", 0)
+    long = read(one_column(*words)), read(one_column("", ""), text=("a",))
+    assert [(one.columns, contents(one)) for one in long] == [
+        (one.columns, contents(one)) for one in short
+    ]
+    assert contents(read(CLEAN)) == EXPECTED
 
 
 def test_a_code_page_must_be_named(read):
@@ -142,9 +155,13 @@ def test_a_row_of_totals_is_refused_with_or_without_a_model(read, columns, total
 def test_a_large_file_with_missing_words_keeps_its_order(tmp_path):
     rows, padding = np.arange(200_000), "x" * 400  # Enough bytes for several threads.
     with (tmp_path / "a.csv").open("w") as file:
-        file.write("n,padding\n")
-        file.writelines(f"{row if row % 7 else 'NA'},{padding}\n" for row in rows.tolist())
-    data, missing = read_table(tmp_path / "a.csv", [Column("n", "integer", 0)]).values["n"]
+        file.write("n,word,padding\n")
+        file.writelines(
+            f"{row if row % 7 else 'NA'},w{row % 9},{padding}\n" for row in rows.tolist()
+        )
+    columns = [Column("n", "integer", 0), Column("word", "category", 1, ("w0",))]
+    (data, missing), (words, _) = read_table(tmp_path / "a.csv", columns).values.values()
+    assert np.array_equal(words, rows % 9 > 0)
     assert np.array_equal(missing, rows % 7 == 0)
     assert np.array_equal(data[~missing], rows[~missing])
 
@@ -180,6 +197,16 @@ def test_no_type_rests_on_the_first_rows(read):
 def test_broken_files(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_ctrl_c_passes_through_an_open_file_and_its_handler_is_put_back(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN, encoding="utf-8")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), open_table(tmp_path / "a.csv"):
+        signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    with ThreadPoolExecutor(1) as pool:  # Only the main thread may set a handler.
+        assert pool.submit(read_table, tmp_path / "a.csv").result().rows == 3
 
 
 def test_a_url_is_a_local_path_and_no_extension_is_fetched(tmp_path, monkeypatch):

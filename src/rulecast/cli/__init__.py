@@ -79,10 +79,16 @@ def main() -> None:
             _fail("interrupted", _INTERRUPTED)
         raise
     except Exception as error:
-        # Compiled code reports Ctrl-C as the cause of an error of its own.
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        if _comes_of_interrupt(error):
             _fail("interrupted", _INTERRUPTED)
         raise
+
+
+def _comes_of_interrupt(error: BaseException | None) -> bool:
+    """Compiled code reports Ctrl-C as the cause, at some remove, of an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

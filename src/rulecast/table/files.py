@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
-
 from rulecast.errors import InputError
-from rulecast.table.cells import Cells, read_cells
+from rulecast.table.fetching import fetch_cells
 from rulecast.table.frames import as_table
 from rulecast.table.lazy import HEAD_ROWS, LazyValues
 from rulecast.table.opened import TableFile, is_numeric
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
-from rulecast.table.spellings import listed
 from rulecast.writing import PathLike
 
 LAZY_CELLS = 100_000_000  # Past this, the numbers of a Parquet file stay on disk.
@@ -53,10 +50,7 @@ def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) ->
         if is_numeric(stored_type):
             columns.append(Column(name, "integer" if "int" in stored_type else "number", place))
             continue
-        if stored_type == "varchar":
-            cells = _coded(file.connection, relation, f"words{place}")
-        else:
-            cells = read_cells(relation.fetchnumpy()["cell"])
+        (cells,) = fetch_cells(file.connection, relation)
         columns.append(Column(name, cells.kind, place, cells.categories))
         held[name] = cells.values
 
@@ -67,15 +61,3 @@ def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) ->
     stored = {name: sql for name, sql in expressions.items() if name not in held}
     heads = replace(file, raw=file.raw.limit(HEAD_ROWS)).fetch(stored).values
     return Table(tuple(columns), LazyValues(held, heads, read), file.count())
-
-
-def _coded(connection: DuckDBPyConnection, relation: DuckDBPyRelation, name: str) -> Cells:
-    """A column of text, without a Python string for each row."""
-    distinct = relation.filter("cell IS NOT NULL").distinct().fetchall()
-    words = tuple(sorted(word for (word,) in distinct))
-    if not words:
-        return read_cells(relation.project("NULL::FLOAT AS cell").fetchnumpy()["cell"])
-    connection.execute(f"CREATE TYPE {name} AS ENUM ({listed(words)})")
-    codes = relation.project(f"enum_code(cell::{name}) AS code").fetchnumpy()["code"]
-    data, missing = read_cells(codes).values
-    return Cells("category", Values(data if missing is None else data * ~missing, missing), words)

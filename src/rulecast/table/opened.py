@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from rulecast.errors import InputError
 from rulecast.table.cells import read_cells
 from rulecast.table.conforming import conform
+from rulecast.table.fetching import fetch_cells
 from rulecast.table.frames import positions_of, require_distinct
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table
@@ -98,20 +99,11 @@ class TableFile:
         if not expressions:
             return Table((), {}, self.count())
         relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
-        if any(kind.id == "hugeint" for kind in relation.types):  # NumPy would round these.
-            relation = relation.project(
-                ", ".join(
-                    f"{name}::VARCHAR AS long_{name}" if kind.id == "hugeint" else name
-                    for name, kind in zip(relation.columns, relation.types, strict=True)
-                )
-            )
-        arrays, columns, values = relation.fetchnumpy(), [], {}
-        for place, (name, key) in enumerate(zip(expressions, list(arrays), strict=True)):
-            array = arrays.pop(key)
-            cells = read_cells(array.astype(str) if key.startswith("long") else array)
-            columns.append(Column(name, cells.kind, place, cells.categories))
+        columns, values = [], {}
+        for name, cells in zip(expressions, fetch_cells(self.connection, relation), strict=True):
+            columns.append(Column(name, cells.kind, len(columns), cells.categories))
             values[name] = cells.values
-        return Table(tuple(columns), values, len(array))
+        return Table(tuple(columns), values, len(cells.values.data))
 
     def _spellings(self, places: Sequence[int]) -> Spellings:
         forms = survey(self.raw, places, self.reading)

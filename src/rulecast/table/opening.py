@@ -4,7 +4,9 @@ import glob
 import os
 import re
 import shutil
+import signal
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,7 +39,7 @@ def open_table(
     with tempfile.TemporaryDirectory(prefix="rulecast-") as folder, _connect(folder) as connection:
         with _faults(path, opening=True):
             file = _open(connection, Path(path), reading, Path(folder), keep_empty_rows)
-        with _faults(path, opening=False):
+        with _faults(path, opening=False), _interruptible(connection):
             yield file
 
 
@@ -54,6 +56,26 @@ def _connect(scratch: str) -> DuckDBPyConnection:
     # DuckDB turns a long IN list into a join, after which its threads' rows come in any order.
     connection.execute("SET disabled_optimizers = 'in_clause'")
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+@contextmanager
+def _interruptible(connection: DuckDBPyConnection) -> Iterator[None]:
+    """On Ctrl-C, DuckDB waits seconds for its threads to end their tasks, unless told to stop."""
+    usual = signal.getsignal(signal.SIGINT)
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or usual is not signal.default_int_handler:
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        connection.interrupt()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _open(
