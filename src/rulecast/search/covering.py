@@ -33,6 +33,7 @@ LENGTH_COST, PLENTY = (
     0.025,
     500,
 )  # The share of its score that a condition costs, fading past so many rows.
+NEARLY = 0.03  # A fresh rule this near the best stale merit is taken without searching further.
 PATIENCE = 6
 LEAST_HITS = 1.5
 
@@ -77,14 +78,16 @@ class _Coverer:
         if settings.only is not None:
             wanted &= np.arange(classes) == settings.only
         # Among many classes, a rule changes little for the others: their last merits are a guide.
-        self.merits[(self.merits == -np.inf) | (classes == 2)] = np.inf
+        if classes == 2 or self.merits[wanted].max(initial=-np.inf) == -np.inf:
+            self.merits[:] = np.inf
         self.merits[~wanted] = -np.inf
         choices: dict[int, Choice] = {}
-        while self.merits.max() > -np.inf:
-            label = int(self.merits.argmax())
-            if label in choices:
-                self._take(self._better_worded(choices[label], choices.get(1 - label)))
+        while (top := self.merits.max()) > -np.inf:
+            best = max(choices.values(), key=lambda choice: choice.merit, default=None)
+            if best and top < np.inf and best.merit >= top - NEARLY * abs(top) * (classes > 2):
+                self._take(self._better_worded(best, choices.get(1 - best.label)))
                 return settings.flags_only or self.stopping.waited < PATIENCE + classes
+            label = int(self.merits.argmax())
             choices[label] = self._search(label, room)
             self.merits[label] = choices[label].merit
         return False

@@ -19,6 +19,7 @@ from rulecast.search.lanes import (
     EVERY_LANE,
     WIDTH,
     LaneArray,
+    Lanes,
     Masks,
     above,
     larger,
@@ -29,7 +30,7 @@ from rulecast.search.lanes import (
     zeros,
 )
 from rulecast.table.binning import Bins
-from rulecast.theory.criteria import M_ESTIMATE, PRIOR_ROWS, informativeness
+from rulecast.theory.criteria import M_ESTIMATE, informativeness, m_estimate
 
 FEATURE, CUT, NEGATED, MEMBERS, FIELDS = 0, 1, 2, 3, 7
 MOST_MEMBERS = FIELDS - MEMBERS
@@ -293,13 +294,16 @@ def _best_threshold(
                     second += load(histogram, source + 2 * code + 1)
             stop = size + (has_missing and not with_missing)
             _score(goal, limits, sums, stop, layers, merits)
-            top, low, high = spread(WORST), spread(0.0), spread(0.0)
+            top = spread(WORST)
             for taken in range(1 - with_missing, stop):
-                merit = load(merits, taken)
-                better = above(merit, top)
-                run = above(high, taken - 2) & ~above(top, merit)
-                low, high = where(better, taken, low), where(better | run, taken, high)
-                top = larger(top, merit)
+                top = larger(top, load(merits, taken))
+            if not above(top, load(best, FEATURE)):
+                continue
+            low, high, end = spread(0.0), spread(0.0), spread(stop - 1)
+            for taken in range(stop - 1, -with_missing, -1):  # To the first run of best cuts.
+                worse = above(top, load(merits, taken))
+                low, high = where(worse, low, taken), where(worse, high, end)
+                end = where(worse, taken - 1, end)
             better = above(top, load(best, FEATURE))
             member = size if with_missing != negated else -1
             store(best, FEATURE, larger(top, load(best, FEATURE)))
@@ -400,15 +404,24 @@ def _score(
 def score_counts(
     criterion: int, ridge: float, counts: LaneArray, totals: LaneArray, merits: LaneArray
 ) -> None:
-    """A criterion of (p, n) in every lane, with ties going to the larger p - n."""
-    unit = PRIOR_ROWS / ridge if criterion == M_ESTIMATE else 1.0  # So that its m is `ridge`.
+    """A criterion of (p, n) in every lane, with ties going to the larger p - n.
+
+    The m of the m-estimate is `ridge`.
+    """
+    total = load(totals, 0) + load(totals, 1)
+    prior, tie = load(totals, 0) / total, 1e-3 / total
     for index in range(len(merits)):
-        for lane in range(WIDTH):
-            p, n = unit * counts[2 * index, lane], unit * counts[2 * index + 1, lane]
-            positives, negatives = unit * totals[0, lane], unit * totals[1, lane]
-            merit = informativeness(criterion, p, n, positives, negatives)
-            merit += 1e-3 * abs(merit) * (p - n) / (positives + negatives)
-            merits[index, lane] = merit if p + n > 0 else WORST
+        p, n = load(counts, 2 * index), load(counts, 2 * index + 1)
+        if criterion == M_ESTIMATE:  # The list's default, so it is worth its own vector path.
+            merit: Lanes = m_estimate(p, n, prior, ridge)
+        else:
+            for lane in range(WIDTH):
+                own, other = float(counts[2 * index, lane]), float(counts[2 * index + 1, lane])
+                positives, negatives = float(totals[0, lane]), float(totals[1, lane])
+                merits[index, lane] = informativeness(criterion, own, other, positives, negatives)
+            merit = load(merits, index)
+        merit += larger(merit, 0.0 - merit) * (p - n) * tie
+        store(merits, index, where(above(p + n, 0.0), merit, WORST))
 
 
 @kernel

@@ -23,6 +23,7 @@ class Ledger:
         self.choices: list[Choice] = []
         self.labels: list[int] = []  # The class that each will be printed for.
         self.size = 0  # Their conditions.
+        self._per_class = [0] * sample.classes
         self._places: dict[bytes, int] = {}
         self._voters: list[tuple[int, int]] = []  # Each one's class, and its place in `choices`.
         self._records: list[tuple[int, float, float, NDArray[np.float32]]] = []
@@ -37,6 +38,7 @@ class Ledger:
             self._places[key] = len(self.choices)
             self.choices.append(choice)
             self.labels.append(choice.label ^ self._is_reversed(choice))
+            self._per_class[self.labels[-1]] += 1
             ordered = self.sample.bins.ordered
             # Two thresholds on one side of one column will be printed as one.
             self.size += len(
@@ -48,7 +50,7 @@ class Ledger:
         self._voters.append((choice.label, self._places[key]))
 
     def is_full(self, label: int) -> bool:
-        return self.settings.max_rules is None and self.labels.count(label) >= RULES_PER_CLASS
+        return self.settings.max_rules is None and self._per_class[label] >= RULES_PER_CLASS
 
     def record(self, held_right: float, trained_right: float, weights: NDArray[np.float32]) -> None:
         """Note a stage: the reruns' right answers, and lane 0's defaults and voters' weights."""

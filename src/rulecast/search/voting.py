@@ -22,6 +22,7 @@ from rulecast.search.lanes import (
 from rulecast.search.sample import Sample
 
 SMALL, TINY = 0.06, 0.01  # Of rows with errors below these, one in 4 or in 16 is searched.
+TILE = 128
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 DEFAULT_RIDGE = 0.02  # Keeps a default finite in a lane that trains on none of its class.
 
@@ -152,22 +153,28 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
 
     It also sums each row's odds afresh, so that rounding errors do not build up.
     """
-    rows = len(vote.labels)
+    rows, odds = len(vote.labels), vote.odds
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
-    for row in range(rows):
-        total, squares, top = spread(0.0), spread(0.0), spread(0.0)
-        scale = 1.0 / load(vote.total, row)
-        for label in range(len(vote.odds) // rows):
-            chance = load(vote.odds, label * rows + row) * scale
-            total += chance
-            squares += chance * chance
-            top = larger(top, chance)
-        store(vote.total, row, total / scale)
-        own = load(vote.odds, vote.labels[row] * rows + row) * scale
-        training, right = vote.training[row], ~above(top, own)
-        loss += where(training, 0.0, (squares - 2.0 * own + 1.0) * vote.weights[row])
-        held_right += where(right & ~training, real[row], 0.0)
-        trained_right += where(right & training, real[row], 0.0)
+    tile = np.empty((3 * TILE, WIDTH), dtype=np.float32)
+    for start in range(0, rows, TILE):  # A class at a time, so that memory is read in order.
+        count = min(TILE, rows - start)
+        for slot in range(3 * count):
+            store(tile, slot, 0.0)
+        for label in range(len(odds) // rows):
+            for index in range(count):
+                value = load(odds, label * rows + start + index)
+                store(tile, 3 * index, load(tile, 3 * index) + value)
+                store(tile, 3 * index + 1, load(tile, 3 * index + 1) + value * value)
+                store(tile, 3 * index + 2, larger(load(tile, 3 * index + 2), value))
+        for index in range(count):
+            row, total = start + index, load(tile, 3 * index)
+            store(vote.total, row, total)
+            own, training = load(odds, vote.labels[row] * rows + row), vote.training[row]
+            right = ~above(load(tile, 3 * index + 2), own)
+            brier = (load(tile, 3 * index + 1) / total - 2.0 * own) / total + 1.0
+            loss += where(training, 0.0, brier * vote.weights[row])
+            held_right += where(right & ~training, real[row], 0.0)
+            trained_right += where(right & training, real[row], 0.0)
     sums = np.empty((3, WIDTH), dtype=np.float32)
     store(sums, 0, loss)
     store(sums, 1, held_right)

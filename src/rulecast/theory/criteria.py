@@ -46,7 +46,7 @@ def informativeness(code: int, p: float, n: float, positives: float, negatives: 
     if code == LAPLACE:
         return (p + 1.0) / (p + n + 2.0)
     if code == M_ESTIMATE:
-        return (p + PRIOR_ROWS * _ratio(positives, total)) / (p + n + PRIOR_ROWS)
+        return m_estimate(p, n, _ratio(positives, total), PRIOR_ROWS)
     if code == SQRT:
         return math.sqrt(max(p, 0.0)) - math.sqrt(max(n, 0.0))
 
@@ -83,6 +83,12 @@ def score_rules(
             code, float(p[i]), float(n[i]), float(positives), float(negatives)
         )
     return scores
+
+
+@kernel
+def m_estimate(p: float, n: float, prior: float, m: float) -> float:
+    """Precision after adding m rows at the prior rate. The search also calls it on vectors."""
+    return (p + m * prior) / (p + n + m)
 
 
 @kernel
