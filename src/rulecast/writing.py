@@ -28,9 +28,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         return
     target = Path(path).resolve()  # Write through a link, not over it.
     with tempfile.TemporaryDirectory(prefix=".rulecast-", dir=target.parent) as folder:
-        yield (draft := Path(folder, Path(path).name))
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        try:
+            yield (draft := Path(folder, Path(path).name))
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+        except OSError as error:
+            if error.errno:  # A full disk names no file.
+                error.filename = error.filename or os.fspath(path)
+            raise
         if target.exists():
             draft.chmod(stat.S_IMODE(target.stat().st_mode))
         draft.replace(target)

@@ -190,6 +190,8 @@ def test_no_type_rests_on_the_first_rows(read):
         ("a,a\n1,2\n", "more than one column"),
         (b"\x89PNG\x00\x01\xff", "cannot read"),
         (b"PK\x03\x04 torn", "not a workbook"),
+        pytest.param("a" * 5_000_000, "limit of 4 MB", id="one long line"),
+        pytest.param("a,b\n1,2\n3," + "x" * 5_000_000 + "\n", "line 3 is longer", id="a long line"),
         (b"PAR1 torn", "cannot read"),
         (gzip.compress(CLEAN.encode())[:-20], "cannot read"),
     ],

@@ -183,3 +183,13 @@ def test_measuring_gives_figures_and_changes_no_prediction():
     assert predict(measured, PEOPLE) == predict(plain, PEOPLE)
     again = read_and_measure("age < 45\nage > 99", PEOPLE.assign(y=STATUS), "y", label="bad")
     assert again.rules == measured.rules
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("a > 1\n" * 100_001, "100,000 lines"), (" AND ".join(["a > 1"] * 1001), "1,000 conditions")],
+    ids=["lines", "conditions"],
+)
+def test_a_text_past_a_limit_is_told_which(text, limit):
+    with pytest.raises(InputError, match=f"limit of {limit}"):
+        read_rules(text)

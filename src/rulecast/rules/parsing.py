@@ -19,7 +19,7 @@ from rulecast.rules.grammar import is_printed, read_printed
 from rulecast.rules.matching import Schema
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
-from rulecast.rules.storage import dumps
+from rulecast.rules.storage import MAX_CONDITIONS, MAX_RULES, MAX_SCORE, dumps
 from rulecast.rules.text import describe_conditions
 from rulecast.table.cells import text_of
 from rulecast.table.frames import as_table
@@ -28,7 +28,6 @@ from rulecast.table.target import encode_target
 from rulecast.table.words import some_of
 
 MAX_TEXT = 4 * 2**20
-MAX_WEIGHT = 1e12
 
 
 def read_rules(
@@ -78,6 +77,8 @@ def _content(text: Any) -> str:
 
 
 def _draft(text: str, dialect: str) -> Draft:
+    if text.count("\n") > MAX_RULES:
+        raise InputError(f"the rules are longer than the limit of {MAX_RULES:,} lines")
     if is_printed(text):
         draft = read_printed(text)
     else:
@@ -91,14 +92,16 @@ def _draft(text: str, dialect: str) -> Draft:
         if re.match(r"\s*# Rule (set|list)\b", text):
             raise draft.end.error("the model has lost its last line, `default` or `otherwise`")
     for rule in draft.rules:
+        if max(map(len, rule.alternatives)) > MAX_CONDITIONS:
+            raise rule.place.error(f"it is past the limit of {MAX_CONDITIONS:,} conditions")
         if rule.weight is not None and not draft.default:
             raise rule.place.error("weights need a last line such as `default good 0, bad -1.5`")
         if rule.weight is None and draft.default:
             raise rule.place.error("a rule in a set ends with its weight, as in `, weight 0.5`")
     scores = [(rule.place, rule.weight or 0) for rule in draft.rules]
     for place, score in (*scores, *((draft.end, score) for _, score in draft.default)):
-        if abs(score) > MAX_WEIGHT:
-            raise place.error(f"a weight or a default must be within ±{MAX_WEIGHT:g}")
+        if abs(score) > MAX_SCORE:
+            raise place.error(f"a weight or a default must be within ±{MAX_SCORE:g}")
     return draft
 
 

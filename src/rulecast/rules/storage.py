@@ -22,10 +22,12 @@ from rulecast.writing import PathLike, write_text
 FORMAT = 1
 MAX_BYTES = 256 * 2**20
 MAX_RULES = 100_000
+MAX_CONDITIONS = 1_000  # In one rule.
+MAX_SCORE = 1e12
 MAX_NESTING = 8  # Of `parameters`; all else has a fixed shape.
 
 Share = Annotated[float, Meta(ge=0, le=1)]
-Score = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Score = Annotated[float, Meta(ge=-MAX_SCORE, le=MAX_SCORE)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
@@ -85,7 +87,9 @@ class _Accuracy(_Part):
 
 
 class _Rule(_Part):
-    conditions: Annotated[tuple[_Threshold | _Membership | _Absence, ...], Meta(max_length=1_000)]
+    conditions: Annotated[
+        tuple[_Threshold | _Membership | _Absence, ...], Meta(max_length=MAX_CONDITIONS)
+    ]
     label: Label
     weight: Score | None = None
     probabilities: tuple[Share, ...] | None = None

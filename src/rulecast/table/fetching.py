@@ -1,5 +1,6 @@
 """The columns of a DuckDB relation as cells, with no Python string for each row of a long one."""
 
+from collections.abc import Mapping
 from itertools import chain
 from uuid import uuid4
 
@@ -30,7 +31,7 @@ def fetch_cells(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> l
     return [found[name] for name in types]
 
 
-def _plain(relation: DuckDBPyRelation, types: dict[str, str]) -> dict[str, Cells]:
+def _plain(relation: DuckDBPyRelation, types: Mapping[str, str]) -> dict[str, Cells]:
     long = {name for name in types if types[name] == "hugeint"}  # NumPy would round these.
     selected = (f"{name}::VARCHAR AS {name}" if name in long else name for name in types)
     arrays = relation.project(", ".join(selected)).fetchnumpy()

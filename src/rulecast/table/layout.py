@@ -7,7 +7,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from rulecast.table.reading import Reading
 from rulecast.table.words import number_in, some_of
 
 MAX_LINE_BYTES = 4_000_000
+TOO_LONG = f"is longer than the limit of {MAX_LINE_BYTES // 10**6} MB"
 _DELIMITERS = ",;\t|"
 _ROWS_SEEN = 60
 
@@ -43,11 +44,11 @@ def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
     if encoding != "utf-8" or _has_odd_lines(head):
         copy = scratch / "text.csv"
         with opened(path, "rt", encoding=encoding) as text, _new_text(copy) as written:
-            written.writelines(line if line.strip(" \n") else "\n" for line in text)
+            written.writelines(line if line.strip(" \n") else "\n" for line in _lines(text))
         path, gzipped, opened = copy, False, open
 
     with opened(path, "rt", encoding="utf-8", newline="") as text:
-        lines = io.StringIO(text.read(MAX_LINE_BYTES), newline="").readlines(MAX_LINE_BYTES)
+        lines = list(_lines(io.StringIO(text.read(MAX_LINE_BYTES + 1), newline="")))
     if any("\0" in line for line in lines[:_ROWS_SEEN]):
         raise InputError("it is not a CSV, TSV, Parquet or xlsx file")
     declared = lines[0].strip().strip('"').removeprefix("sep=") if lines else ""
@@ -58,6 +59,14 @@ def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
     splits = {delimiter: _split(lines, delimiter) for delimiter in choices}
     delimiter = max(splits, key=lambda delimiter: _regularity(splits[delimiter], delimiter))
     return _layout(path, gzipped, delimiter, splits[delimiter])
+
+
+def _lines(text: IO[str]) -> Iterator[str]:
+    """Each line, without holding more of one than the limit allows."""
+    while line := text.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(f"a line {TOO_LONG}")
+        yield line
 
 
 def _has_odd_lines(head: bytes) -> bool:

@@ -99,7 +99,7 @@ class TableFile:
         if not expressions:
             return Table((), {}, self.count())
         relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
-        columns, values = [], {}
+        columns, values = list[Column](), {}
         for name, cells in zip(expressions, fetch_cells(self.connection, relation), strict=True):
             columns.append(Column(name, cells.kind, len(columns), cells.categories))
             values[name] = cells.values

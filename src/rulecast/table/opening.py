@@ -18,7 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from rulecast.errors import InputError
 from rulecast.table.frames import MAX_COLUMNS
-from rulecast.table.layout import MAX_LINE_BYTES, Layout, text_layout, workbook_layout
+from rulecast.table.layout import MAX_LINE_BYTES, TOO_LONG, Layout, text_layout, workbook_layout
 from rulecast.table.opened import TableFile
 from rulecast.table.reading import Reading
 from rulecast.table.spellings import has_content, listed, literal
@@ -176,6 +176,8 @@ def _cause(error: BaseException) -> str:
         if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
             more = "more" if int(counts[2]) > int(counts[1]) else "fewer"
             return f"line {line[1]} has {more} cells than the header's {counts[1]}"
+        if "Maximum line size" in text:
+            return f"line {line[1]} {TOO_LONG}, or leaves a quotation mark open"
         if "quote" in text:
             return f"line {line[1]} has a quotation mark that is not closed or not doubled"
     return re.sub(r"^[\w ]+ Error: ", "", text.partition("\n")[0])

@@ -1,5 +1,7 @@
 """A spreadsheet's row of totals, which would pass for a row of data."""
 
+from typing import cast
+
 from duckdb import DuckDBPyRelation
 
 TOTAL_WORDS = ("total", "total:", "totals", "grand total", "sum")
@@ -21,4 +23,4 @@ def is_sum_of_others(raw: DuckDBPyRelation) -> bool:
         )
         FROM flagged UNPIVOT INCLUDE NULLS (cell FOR place IN (COLUMNS(* EXCLUDE total)))
         GROUP BY place"""
-    return any(found for (found,) in raw.query("raw", query).fetchall())
+    return any(found for (found,) in cast(DuckDBPyRelation, raw.query("raw", query)).fetchall())
