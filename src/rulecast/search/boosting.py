@@ -185,11 +185,12 @@ class _Booster:
         refit(self.vote, np.array(voters, dtype=np.int64), self.ridge)
 
     def _record(self) -> None:
-        loss, held, trained = assess(self.vote, self.sample.real)
+        loss, held, trained, own_loss = assess(self.vote, self.sample.real)
         self.ledger.record(
             held, trained, self.vote.rule_weights[: self.sample.classes + self.taken, 0]
         )
         self.stopping.add(loss, self.ledger.size)
+        loss = own_loss if self.settings.correction == "none" else loss
         self.first_loss = self.first_loss or loss
         unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0
         self.ridge = self.first_ridge * unexplained**FADING + LEAST_RIDGE

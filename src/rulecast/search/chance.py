@@ -17,7 +17,6 @@ RUNS = 64  # The real labels, and 63 shuffles.
 MOST_AS_GOOD = 1  # So pure noise passes with a chance of 2 in 64.
 OBVIOUS = 8.0  # Standard deviations above 15 shuffles that settle the matter at once.
 WIDE_BEAM = 4
-MOST_ROWS_TIMES_CLASSES = 400_000
 
 
 class Verdict(NamedTuple):
@@ -34,12 +33,13 @@ class Shuffler:
         free = replace(settings.unlimited(), criterion=NEWTON)
         self.finder = Finder(sample._replace(training=training), free)
         self.sample, self.random = sample, random
+        self.group_count = int(sample.groups.max()) + 1
         self.sources: list[NDArray[np.intp]] = []
 
     def batch(self, index: int) -> NDArray[np.intp]:
         """Rows by lanes: the row that each takes its label from. Run 0 leaves them in place."""
         while len(self.sources) <= index:
-            sources = np.column_stack([self._shuffle() for _ in range(WIDTH)])
+            sources = np.array([self._shuffle() for _ in range(WIDTH)]).T
             if not self.sources:
                 sources[:, 0] = np.arange(len(sources))
             self.sources.append(sources)
@@ -47,8 +47,7 @@ class Shuffler:
 
     def _shuffle(self) -> NDArray[np.intp]:
         """Labels move in whole groups, so that the shuffled ones are as alike within a group."""
-        groups = self.sample.groups
-        count = groups.max() + 1
+        groups, count = self.sample.groups, self.group_count
         if count == len(groups):
             return self.random.permutation(count)
         sizes = np.bincount(groups)

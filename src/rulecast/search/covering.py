@@ -25,7 +25,9 @@ from rulecast.search.outcome import (
 )
 
 RULES_PER_CLASS = 40
-PRIOR_ROWS = 0.5
+# Rows at the base rates that smooth a rule's answer, and the tolerance in stopping. Real labels
+# make the held-out loss much noisier than a guide's do.
+GUIDED, UNGUIDED = (0.5, 0.0), (6.0, 0.05)
 # Both of these fade with the root of the guide's noise, since exact labels reward exact rules.
 PRICE = 0.5  # What a condition must take off the held-out loss.
 BREADTH = 1.3  # The m of the m-estimate, in roots of the open rows.
@@ -61,9 +63,13 @@ class _Coverer:
         self.found: list[Found] = []
         self.trials: list[Trial] = []
         self.stages: list[Stage] = []
+        self.prior_rows, tolerance = GUIDED if settings.guided else UNGUIDED
         self.breadth = BREADTH * guide.noise**0.5
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
-        self.size, self.stopping = 0, Stopping(settings.correction, PRICE * guide.noise**0.5, 0.0)
+        self.size, self.stopping = (
+            0,
+            Stopping(settings.correction, PRICE * guide.noise**0.5, tolerance),
+        )
         self._record()
 
     def add_rule(self) -> bool:
@@ -150,7 +156,7 @@ class _Coverer:
         return _share_sums(shares, self.sample.weights, cover, self.sample.training)
 
     def _chances(self, guided: NDArray[np.float32]) -> NDArray[np.float32]:
-        smoothed = guided[0] + PRIOR_ROWS * self.prior + 1e-9
+        smoothed = guided[0] + self.prior_rows * self.prior + 1e-9
         return np.asarray(smoothed / smoothed.sum(axis=0))
 
     def _assess(

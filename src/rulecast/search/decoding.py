@@ -43,7 +43,9 @@ def _thresholds(sample: Sample, feature: int, parts: list[list[int]]) -> list[Co
     data = sample.table.values[column.name].data
 
     def edge(cut: int) -> Any:
-        return data[sample.order[sample.bins.codes[feature, : len(data)] == cut]].max().item()
+        return (
+            data[sample.order.compress(sample.bins.codes[feature, : len(data)] == cut)].max().item()
+        )
 
     above = [Threshold(column, ">", edge(low), missing)] if low >= 0 else []
     below = [Threshold(column, "<=", edge(high), missing)] if high < size - 1 else []
@@ -90,12 +92,12 @@ def _simplified(table: Table, conditions: list[Condition]) -> tuple[Condition, .
 
 
 def _shortened(condition: Threshold, values: Values, own: Mask, others: Mask) -> Any:
-    present = np.True_ if values.missing is None else ~values.missing
     below = own if condition.operator == "<=" else ~own
     sides = []
-    for side in (below & present, ~below & present):
-        near = values.data[side & others]
-        sides.append(near if len(near) else values.data[side])
+    for side in (below, ~below):
+        side = side if values.missing is None else side & ~values.missing
+        near = (side & others).nonzero()[0]  # Much faster than indexing with the mask.
+        sides.append(values.data[near if len(near) else side])
     return shortest(condition.column, sides[0].max().item(), sides[1].min().item())
 
 

@@ -73,14 +73,14 @@ class Stopping:
     """
 
     def __init__(self, correction: str, price: float, tolerance: float) -> None:
-        self.price, self.tolerance = 0.0 if correction == "none" else price, tolerance
+        self.price, self.tolerance = price, np.inf if correction == "none" else tolerance
         self.least, self.best, self.stages = np.inf, 0, 0
 
     def add(self, loss: float, conditions: int) -> None:
         cost = loss + self.price * conditions
         self.least = min(self.least, cost)
         # The test for any rule has passed, so the first is taken in any case.
-        if cost <= self.least * (1 + self.tolerance) or self.stages == 1:
+        if cost - self.least <= self.tolerance * (self.least + 1e-9) or self.stages == 1:
             self.best = self.stages
         self.stages += 1
 

@@ -40,6 +40,15 @@ class Vote(NamedTuple):
     rule_weights: LaneArray
 
 
+class Assessment(NamedTuple):
+    """Sums over the reruns, but for the last. The loss is Brier's."""
+
+    held_loss: float
+    held_right: float
+    trained_right: float
+    own_loss: float  # Lane 0's, on its training rows.
+
+
 def first_vote(sample: Sample, most_rules: int) -> Vote:
     """The vote of the base rates alone, with room for rules."""
     classes, rows = sample.classes, len(sample.labels)
@@ -148,11 +157,8 @@ def refit(vote: Vote, rules: NDArray[np.int64], ridge: float) -> None:
 
 
 @kernel
-def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
-    """Over the reruns: the held-out Brier loss, and the right answers held out and in training.
-
-    It also sums each row's odds afresh, so that rounding errors do not build up.
-    """
+def assess(vote: Vote, real: NDArray[np.float32]) -> Assessment:
+    """It also sums each row's odds afresh, so that rounding errors do not build up."""
     rows, odds = len(vote.labels), vote.odds
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
     tile = np.empty((3 * TILE, WIDTH), dtype=np.float32)
@@ -172,7 +178,7 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
             own, training = load(odds, vote.labels[row] * rows + row), vote.training[row]
             right = ~above(load(tile, 3 * index + 2), own)
             brier = (load(tile, 3 * index + 1) / total - 2.0 * own) / total + 1.0
-            loss += where(training, 0.0, brier * vote.weights[row])
+            loss += where(training & ~1, 0.0, brier * vote.weights[row])
             held_right += where(right & ~training, real[row], 0.0)
             trained_right += where(right & training, real[row], 0.0)
     sums = np.empty((3, WIDTH), dtype=np.float32)
@@ -182,4 +188,4 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
     first = second = third = 0.0
     for lane in range(1, WIDTH):
         first, second, third = first + sums[0, lane], second + sums[1, lane], third + sums[2, lane]
-    return first, second, third
+    return Assessment(first, second, third, float(sums[0, 0]))
