@@ -59,11 +59,12 @@ def export(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: Pat
 
 
 def _copy(connection: DuckDBPyConnection, statement: str) -> int:
+    ((usual,),) = connection.execute("SELECT current_setting('memory_limit')").fetchall()
     try:
         # To keep rows in order, DuckDB reads ahead until it has used all that it is allowed.
         connection.execute(f"SET memory_limit = '{MEMORY}'").execute(statement)
-    except OutOfMemoryException:  # Very wide rows need more.
-        connection.execute("RESET memory_limit").execute(statement)
+    except OutOfMemoryException:  # Very wide rows need more. DuckDB 1.4 ignores a RESET.
+        connection.execute(f"SET memory_limit = '{usual}'").execute(statement)
     return int(connection.fetchall()[0][0])
 
 
