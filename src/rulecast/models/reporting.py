@@ -30,7 +30,7 @@ def measured_rules(
 ) -> tuple[list[Rule], list[Tally]]:
     """Each found rule with its training figures and its forecast."""
     tallies = tally(training.examples, outcome.found, ordered, run.map)
-    forecasts = forecast_rules(outcome, tallies, training.settings.correction)
+    forecasts = forecast_rules(outcome, tallies, training.settings.correction, ordered)
     labels, base_rates = training.labels, training.examples.base_rates.tolist()
     rules = [
         Rule(

@@ -17,7 +17,7 @@ from rulecast.search.finder import Choice, Finder, Scores, Settings, choose
 from rulecast.search.growth import NEWTON, WORST, Candidates, Shape
 from rulecast.search.lanes import WIDTH, above, load, store, where
 from rulecast.search.ledger import Ledger
-from rulecast.search.outcome import Outcome, Progress, Stopping
+from rulecast.search.outcome import Outcome, Progress, Stopping, held_out_opinions
 from rulecast.search.sample import Map, Sample
 from rulecast.search.voting import assess, fill_channels, first_vote, gain, refit
 
@@ -44,7 +44,11 @@ def boost(
     booster = _Booster(sample, settings, verdict)
     if verdict is None or verdict.reliable:
         booster.play(map, progress)
-    return booster.ledger.outcome(booster.stopping.best, booster.corrector)
+    odds, opinions = booster.vote.odds.reshape(sample.classes, -1, WIDTH), None
+    # A vote that a limit cut short knows too little of the rows to be worth asking.
+    if verdict and not (settings.max_rules or settings.max_total_conditions):
+        opinions = held_out_opinions(sample, odds)
+    return booster.ledger.outcome(booster.stopping.best, booster.corrector, opinions)
 
 
 def vote_shares(

@@ -21,6 +21,7 @@ from rulecast.search.outcome import (
     Stopping,
     Trial,
     counts,
+    opinion_of,
     trial_of,
 )
 
@@ -51,7 +52,7 @@ def cover(guide: Guide, settings: Settings, reliable: bool, progress: Progress) 
 class _Coverer:
     def __init__(self, guide: Guide, settings: Settings) -> None:
         self.sample = sample = guide.sample
-        self.shares, self.settings = guide.shares, settings
+        self.shares, self.opinions, self.settings = guide.shares, guide.opinions, settings
         self.finder, self.corrector = Finder(sample, settings), Corrector(sample, settings)
         self.open = self.finder.everywhere.copy()
         self.left = counts(sample, self.open)  # By the real labels, unlike `guided_left`.
@@ -141,7 +142,15 @@ class _Coverer:
         sample = self.sample
         trial = trial_of(sample, choice, self.left)
         shares = self.corrector.shares(choice.label, choice.conditions, self.open)
-        self.found.append(Found(choice.label, decode(sample, choice.conditions), trial, shares))
+        self.found.append(
+            Found(
+                choice.label,
+                decode(sample, choice.conditions),
+                trial,
+                shares,
+                opinion=opinion_of(sample, choice, self.opinions),
+            )
+        )
         self.trials.append(trial)
         self.size += len(self.found[-1].conditions)
         guided = self._guided_counts(choice.cover)

@@ -2,10 +2,11 @@
 
 A rule's smoothed precision is too high by about
 
-    luck × its standard error × length^0.85 / (1 + (z / 17)²)
+    luck × its standard error × its length / (1 + (z / 10)²)
 
 where z is its distance from the base rate, in standard errors: a stronger rule owes less to the
-search. `luck` belongs to the table and the search, and is measured on the reruns.
+search. `luck` belongs to the table and the search, and is measured on the reruns. Where the reruns
+built rule sets, the result is then drawn toward what those predict for the rule's rows.
 
 The constants minimise the forecast's error, pooled over all three learners, on draws of 150 to
 1,200 rows from eleven tables. docs/benchmarks.md checks them on other draws.
@@ -13,7 +14,7 @@ The constants minimise the forecast's error, pooled over all three learners, on 
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,18 +25,36 @@ from rulecast.search.outcome import Found, Outcome, Stage, Trial
 from rulecast.search.tally import Tally
 
 NORMAL_QUANTILE = 1.6449  # Of a 90% interval.
-LENGTH_POWER, STRONG = 0.85, 17.0
-USUAL_LUCK = 0.46
-# Luck is pooled from the usual value, to the whole fit's, to that of searches near the rule's own.
-# Each level counts the one before it as this much evidence; a rule of one condition brings 3.
-USUAL_EVIDENCE, FIT_EVIDENCE, NEARBY = 3.0, 16.0, 4.0
-FULL_SIZE = 0.9  # Rules from all the rows owe a little less to luck than those from four fifths.
-SPREAD, LUCK_SPREAD = 1.3, 0.08  # The variance in binomial units, and more for each squared luck.
-LEARNING = 0.14  # The share of an accuracy gap that the last fifth of the rows closes.
+STRONG = 10.0
+REST_POWER, RARITY_POWER = 0.3, 0.1
+# Luck is pooled from none, to the whole fit's, to that of the searches near the rule's own. Each
+# level counts the one before it as this much evidence; a rule of one condition brings 3.
+PRIOR_EVIDENCE, FIT_EVIDENCE, NEARBY = 3.0, 16.0, 4.0
+# A table whose best z is near FAINT passed the test for rules partly by luck, which its own
+# reruns share in and cannot see.
+FAINT, FAINT_LUCK = 4.8, 0.5
+OPINION_ROWS = 300  # A rule on so many rows heeds the opinion half as much as a tiny one.
+
+
+class Blend(NamedTuple):
+    luck: float
+    opinion: float
+    spread: float  # The interval's variance in binomial units,
+    luck_spread: float = 0.05  # and more for each unit of squared luck.
+
+
+ALONE = Blend(luck=1.0, opinion=0.0, spread=1.5)
+IN_A_SET = Blend(luck=1.0, opinion=0.3, spread=1.3)
+# A guided list is fitted to the set and not to the labels, so the set's opinion carries its luck.
+IN_A_LIST = Blend(luck=0.0, opinion=0.55, spread=1.3)
+
+LEARNING = 0.1  # The share of an accuracy gap that the last fifth of the rows closes.
 ACCURACY_SPREAD = 1.45
 
 
-def forecast_rules(outcome: Outcome, tallies: Sequence[Tally], correction: str) -> list[Forecast]:
+def forecast_rules(
+    outcome: Outcome, tallies: Sequence[Tally], correction: str, ordered: bool
+) -> list[Forecast]:
     """One for each found rule. Without a correction, it repeats the training figures."""
     if correction == "none" or not tallies:
         return [
@@ -44,30 +63,46 @@ def forecast_rules(outcome: Outcome, tallies: Sequence[Tally], correction: str) 
         ]
     reruns = Trial(*(np.stack(field)[..., 1:] for field in zip(*outcome.trials, strict=True)))
     shift = _coverage_shift(reruns)
-    lucks = _lucks(reruns)[: len(tallies)].tolist()
-    return [
-        _forecast(found, counted, luck, shift)
-        for found, counted, luck in zip(outcome.found, tallies, lucks, strict=True)
-    ]
+    own = (
+        np.array([rule.trial[field][0, 0] for rule in outcome.found], np.float64)
+        for field in range(4)
+    )
+    covered, hits, searched, positives = own
+    lengths = np.array([rule.trial.lengths[0] for rule in outcome.found])
+    _, errors, shares, strengths = _exposure(covered, hits, searched, positives, lengths)
+    faintness = FAINT_LUCK / (1 + (strengths.max() / FAINT) ** 4)
+    blend = ALONE if outcome.found[0].opinion is None else IN_A_LIST if ordered else IN_A_SET
+    lucks = _lucks(reruns)[: len(tallies)] * shares
+    optimisms = (blend.luck + faintness) * lucks * errors
+    parts = zip(outcome.found, tallies, lucks.tolist(), optimisms.tolist(), strict=True)
+    return [_forecast(*part, shift, blend) for part in parts]
+
+
+def _smoothed(hits: Any, covered: Any, base_rate: Any) -> Any:
+    """Precision with two rows added: one at even odds and one at the base rate."""
+    return (hits + 0.5 + base_rate) / (covered + 2)
 
 
 def _exposure(
     covered: Any, hits: Any, searched: Any, positives: Any, length: Any
-) -> tuple[Any, Any, Any]:
-    """A rule's smoothed precision, its standard error, and the share of `luck` that it takes."""
-    precision, base_rate = (hits + 1) / (covered + 2), (positives + 0.5) / (searched + 1)
-    # A rule on most of the rows has few left to choose among.
+) -> tuple[Any, Any, Any, Any]:
+    """A rule's smoothed precision, its standard error, the share of `luck` it takes, and its z."""
+    base_rate = (positives + 0.5) / (searched + 1)
+    precision = _smoothed(hits, covered, base_rate)
+    # A rule on most of the rows has few left to choose among, and a small one has many rivals.
     rest = np.maximum(1 - covered / (searched + 1), 0.02)
-    error = np.sqrt(precision * (1 - precision) / (covered + 5) * rest**1.5)
-    excess = np.maximum(precision - base_rate, 0)
-    strength = excess**2 * (covered + 2) / (base_rate * (1 - base_rate) * rest)
-    return precision, error, np.maximum(length, 1) ** LENGTH_POWER / (1 + strength / STRONG**2)
+    rivals = ((searched + 1) / (covered + 1) / 5) ** RARITY_POWER
+    error = np.sqrt(precision * (1 - precision) / (covered + 5) * rest**REST_POWER)
+    chance_error = np.sqrt(base_rate * (1 - base_rate) * rest / (covered + 2))
+    strength = np.maximum(precision - base_rate, 0) / chance_error
+    share = np.maximum(length, 1) * rivals / (1 + (strength / STRONG) ** 2)
+    return precision, error, share, strength
 
 
 def _lucks(reruns: Trial) -> NDArray[np.float64]:
     """For each search, the luck that best explains the held-out shortfalls, by least squares."""
     covered, hits, searched, positives = (field[:, 0] for field in reruns[:4])
-    precision, error, share = _exposure(covered, hits, searched, positives, reruns.lengths)
+    precision, error, share, _ = _exposure(covered, hits, searched, positives, reruns.lengths)
     held, held_hits, weight = (
         reruns.covered[:, 1],
         reruns.hits[:, 1],
@@ -75,7 +110,7 @@ def _lucks(reruns: Trial) -> NDArray[np.float64]:
     )
     shortfalls = (weight * (precision * held - held_hits) / error).sum(axis=1)
     evidence = (weight * share * held).sum(axis=1)
-    overall = (shortfalls.sum() + USUAL_LUCK * USUAL_EVIDENCE) / (evidence.sum() + USUAL_EVIDENCE)
+    overall = shortfalls.sum() / (evidence.sum() + PRIOR_EVIDENCE)
     reach = int(2 * NEARBY)
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / NEARBY) ** 2)
     shortfalls, evidence = (
@@ -95,18 +130,19 @@ def _coverage_shift(reruns: Trial) -> float:
     return float((shortfalls * present).sum() / ((held_rows / rows * present).sum() + FIT_EVIDENCE))
 
 
-def _forecast(found: Found, counted: Tally, luck: float, shift: float) -> Forecast:
-    covered, hits, searched, positives = (float(field[0, 0]) for field in found.trial[:4])
-    _, error, share = _exposure(covered, hits, searched, positives, found.trial.lengths[0])
+def _forecast(
+    found: Found, counted: Tally, luck: float, optimism: float, shift: float, blend: Blend
+) -> Forecast:
+    covered, _, searched, positives = (float(field[0, 0]) for field in found.trial[:4])
     rows = counted.evidence
     # Where the search drew only some of the rows, the others dilute its luck.
     chosen = min(1.0, (covered + 2) / (rows + 2))
-    optimism = float(luck * share) * math.sqrt(chosen)
-    smoothed = (counted.precision * rows + 1) / (rows + 2)
-    precision = max(
-        smoothed - FULL_SIZE * optimism * float(error) * math.sqrt(chosen), smoothed / 4
-    )
-    low, high = _interval(precision, (rows + 4) / (SPREAD + LUCK_SPREAD * optimism**2))
+    smoothed = _smoothed(counted.precision * rows, rows, (positives + 0.5) / (searched + 1))
+    precision = max(smoothed - optimism * chosen, smoothed / 4)
+    heed = blend.opinion * chosen / (1 + rows / OPINION_ROWS)
+    precision += heed * ((found.opinion or 0.0) - precision)
+    spread = blend.spread + blend.luck_spread * chosen * luck**2
+    low, high = _interval(precision, (rows + 5) / spread)
     high = 1.0 if counted.precision == 1 else high  # A rule that never erred may be exact.
     coverage_error = math.sqrt((1 - counted.coverage) * chosen / max(rows, 1)) * counted.coverage
     coverage = min(max(counted.coverage - shift * coverage_error, counted.coverage / 4), 1.0)

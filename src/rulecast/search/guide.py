@@ -15,7 +15,7 @@ from rulecast.search.chance import Verdict
 from rulecast.search.finder import Settings
 from rulecast.search.growth import NEWTON
 from rulecast.search.lanes import WIDTH
-from rulecast.search.outcome import Progress
+from rulecast.search.outcome import Opinions, Progress, held_out_opinions
 from rulecast.search.sample import Map, Sample
 
 LEAST_ROWS = 3_000  # A smaller sample is filled up with made-up rows.
@@ -28,6 +28,7 @@ class Guide(NamedTuple):
     sample: Sample  # Made-up rows follow the real ones, and have no `real` weight.
     shares: NDArray[np.float32]  # Classes by rows by lanes: how far each row is of each class.
     noise: float = 1.0  # From 0, where the set is sure of every row, to 1, where it knows nothing.
+    opinions: Opinions = None
 
 
 def plain_guide(sample: Sample) -> Guide:
@@ -64,7 +65,8 @@ def smooth_guide(
     shares = vote_shares(filled, free, verdict, map, progress)
     own = shares[:, :rows, 0]
     noise = (1 - np.square(own).sum(axis=0).mean()) / (1 - np.square(own.mean(axis=1)).sum())
+    opinions = held_out_opinions(filled, shares)
     shares **= SHARPNESS
     shares /= shares.sum(axis=0)
     weights = sample.weights[origins] * np.float32(rows / len(origins))
-    return Guide(filled._replace(weights=weights), shares, float(max(noise, 0.01)))
+    return Guide(filled._replace(weights=weights), shares, float(max(noise, 0.01)), opinions)

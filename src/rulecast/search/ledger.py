@@ -8,7 +8,16 @@ from rulecast.search.decoding import decode, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
 from rulecast.search.growth import FEATURE, NEGATED
 from rulecast.search.lanes import EVERY_LANE
-from rulecast.search.outcome import Found, Outcome, Stage, Trial, counts, trial_of
+from rulecast.search.outcome import (
+    Found,
+    Opinions,
+    Outcome,
+    Stage,
+    Trial,
+    counts,
+    opinion_of,
+    trial_of,
+)
 from rulecast.search.sample import Sample
 
 RULES_PER_CLASS = 20  # Unless the user gives `max_rules`.
@@ -56,13 +65,13 @@ class Ledger:
         """Note a stage: the reruns' right answers, and lane 0's defaults and voters' weights."""
         self._records.append((len(self.choices), held_right, trained_right, weights.copy()))
 
-    def outcome(self, last: int, corrector: Corrector) -> Outcome:
+    def outcome(self, last: int, corrector: Corrector, opinions: Opinions) -> Outcome:
         """The rules up to a stage, less those whose weight is zero there."""
         trials = [trial_of(self.sample, choice, self.totals) for choice in self.choices]
         records = self._records[: last + 1]
         count = records[-1][0]
         found = [
-            self._found(*parts, corrector)
+            self._found(*parts, corrector, opinions)
             for parts in zip(self.choices[:count], self.labels, trials, strict=False)
         ]
         defaults, weights = self._merged([record[3] for record in records], found)
@@ -98,14 +107,22 @@ class Ledger:
         defaults = defaults - defaults.min(axis=1, keepdims=True)
         return defaults.round(DECIMALS), weights.round(DECIMALS)
 
-    def _found(self, choice: Choice, label: int, trial: Trial, corrector: Corrector) -> Found:
+    def _found(
+        self, choice: Choice, label: int, trial: Trial, corrector: Corrector, opinions: Opinions
+    ) -> Found:
         shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
         if label != choice.label:
             conditions = choice.conditions.copy()
             conditions[:, NEGATED] ^= 1
             choice = choice._replace(label=label, conditions=conditions, cover=~choice.cover)
             trial = trial_of(self.sample, choice, self.totals)
-        return Found(choice.label, decode(self.sample, choice.conditions), trial, shares)
+        return Found(
+            choice.label,
+            decode(self.sample, choice.conditions),
+            trial,
+            shares,
+            opinion=opinion_of(self.sample, choice, opinions),
+        )
 
     def _is_reversed(self, choice: Choice) -> bool:
         return (

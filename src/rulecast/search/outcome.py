@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from rulecast.rules.conditions import Condition
 from rulecast.search.finder import Choice
-from rulecast.search.lanes import Masks
+from rulecast.search.lanes import BITS, Masks
 from rulecast.search.sample import Sample, class_sums
 
+Opinions = NDArray[np.float32] | None
 Progress = Callable[[float], None]  # Takes the share of the work that is done.
 
 
@@ -30,6 +31,7 @@ class Found(NamedTuple):
     trial: Trial
     shares: tuple[float, float] | None = None  # The theory's corrections, where they are asked for.
     p_value: float | None = None
+    opinion: float | None = None  # Its precision according to `held_out_opinions`.
 
 
 class Stage(NamedTuple):
@@ -63,6 +65,24 @@ def trial_of(sample: Sample, choice: Choice, searched: NDArray[np.float32]) -> T
         searched[:, label],
         choice.lengths,
     )
+
+
+def held_out_opinions(sample: Sample, odds: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Classes by rows: each row's probabilities, by the reruns that held it out.
+
+    `odds` is classes by rows by lanes. Class weights are taken out of them.
+    """
+    costs = sample.costs.astype(np.float32)
+    held = (sample.training[:, None] & BITS == 0) / np.einsum("k,krl->rl", 1 / costs, odds)
+    opinions = np.einsum("krl,rl->kr", odds, held.astype(np.float32)) / costs[:, None]
+    return np.asarray(opinions / (opinions.sum(axis=0) + 1e-9))
+
+
+def opinion_of(sample: Sample, choice: Choice, opinions: Opinions) -> float | None:
+    if opinions is None:
+        return None
+    weights = sample.real * (choice.cover & 1)
+    return float((weights * opinions[choice.label]).sum() / weights.sum())
 
 
 class Stopping:
