@@ -106,7 +106,7 @@ class TableFile:
         return Table(tuple(columns), values, len(cells.values.data))
 
     def _spellings(self, places: Sequence[int]) -> Spellings:
-        forms = survey(self.raw, places, self.reading)
+        forms = survey(self.connection, self.raw, places, self.reading)
         total = forms.get(0, {}).get("total")
         doubtful = self.delimiter and self.names[0] not in self.reading.text
         if doubtful and total and total.cells == 1 and is_sum_of_others(self.raw):

@@ -5,9 +5,9 @@ a file's columns by position: c0, c1 and so on.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
@@ -112,7 +112,12 @@ def _spelled_moment(cell: str, order: str) -> str:
     return f"try_strptime(regexp_replace({cell}, '[-./, ]+', ' ', 'g'), [{formats}])"
 
 
-def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) -> dict[int, Forms]:
+def survey(
+    connection: DuckDBPyConnection,
+    raw: DuckDBPyRelation,
+    positions: Iterable[int],
+    reading: Reading,
+) -> dict[int, Forms]:
     """The forms that the cells of each of these text columns take, from one pass.
 
     Of the first column, the cells that may start a row of totals are looked for in any case.
@@ -168,7 +173,8 @@ def survey(raw: DuckDBPyRelation, positions: Iterable[int], reading: Reading) ->
             min(first), list(DISTINCT regexp_extract(cell, '{_UNIT}')),
             bool_or(cell <> key)
         FROM words GROUP BY ALL"""
-    counts = cast(DuckDBPyRelation, raw.query("raw", query)).fetchall()
+    raw.create_view("raw")  # `raw.query` would bind this long query twice.
+    counts = connection.execute(query).fetchall()
     for place, form, cells, distinct, example, units, padded in counts:
         found.setdefault(place, {})[form] = Seen(cells, distinct, example.strip(), units)
         if padded:
