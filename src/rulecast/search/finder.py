@@ -141,7 +141,7 @@ class Finder:
         handicaps = self.no_handicaps if handicaps is None else handicaps
         goal = Goal(self.channels, self.limits, settings.criterion, ridge, handicaps, directions)
         training = sample.training if training is None else training
-        return growth.grow(sample.bins, goal, shape, training, among, self.work)
+        return Candidates(*growth.grow(sample.bins, goal, shape, training, among, self.work))
 
     def enriched(self, candidates: Candidates, majority: bool) -> NDArray[np.bool_]:
         """After `aim_at`: whether the class is commoner than among all open rows, or most rows."""

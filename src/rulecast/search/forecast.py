@@ -45,11 +45,11 @@ class Blend(NamedTuple):
 
 ALONE = Blend(luck=1.0, opinion=0.0, spread=1.5)
 IN_A_SET = Blend(luck=1.0, opinion=0.3, spread=1.3)
-# A guided list is fitted to the set and not to the labels, so the set's opinion carries its luck.
-IN_A_LIST = Blend(luck=0.0, opinion=0.55, spread=1.3)
+# A guided list is fitted to the set and not to the labels, so the opinion carries most of its luck.
+IN_A_LIST = Blend(luck=0.15, opinion=0.55, spread=1.3)
 
 LEARNING = 0.1  # The share of an accuracy gap that the last fifth of the rows closes.
-ACCURACY_SPREAD = 1.45
+STOPPING, ACCURACY_SPREAD = 0.12, 1.35
 
 
 def forecast_rules(
@@ -159,6 +159,8 @@ def forecast_accuracy(stage: Stage, first: Stage, rows: float) -> AccuracyForeca
     gap = max(stage.trained_accuracy - stage.held_accuracy, 0)
     learned = max(stage.held_accuracy - first.held_accuracy, 0)
     accuracy = min(float(stage.held_accuracy + LEARNING * gap * learned), 1.0)
+    # The same held-out rows chose where to stop.
+    accuracy -= STOPPING * bool(stage.rules) * math.sqrt(accuracy * (1 - accuracy) / max(rows, 1))
     return AccuracyForecast(accuracy, _interval(accuracy, rows / ACCURACY_SPREAD))
 
 

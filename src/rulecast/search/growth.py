@@ -9,7 +9,7 @@ for its MEMBERS or, if NEGATED, for all others.
 These kernels share a file because Numba's cache does not notice edits to a callee elsewhere.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,8 +99,11 @@ def workspace(bins: Bins) -> Workspace:
 @kernel
 def grow(
     bins: Bins, goal: Goal, shape: Shape, training: Masks, among: Masks, work: Workspace
-) -> Candidates:
-    """Search the rows `among`. A row that no lane trains on is skipped, but still covered."""
+) -> tuple[Any, ...]:
+    """Search the rows `among`. A row that no lane trains on is skipped, but still covered.
+
+    Returns the fields of `Candidates`: Numba can crash on Ctrl-C while it builds a named tuple.
+    """
     width, stages = shape.width, len(goal.limits)
     # Place 0 holds the empty rule. Then come the finished rules, and any that are yet to grow.
     places = 1 + stages * shape.longest * width
@@ -139,7 +142,7 @@ def grow(
     for place in range(len(lengths)):
         lengths[place] = 1 + place // width
     sums = channel_sums(goal.channels, covers[found], training)
-    return Candidates(rules[found], lengths, scores[found], covers[found], sums, totals)
+    return rules[found], lengths, scores[found], covers[found], sums, totals
 
 
 @kernel

@@ -22,6 +22,7 @@ from rulecast.search.lanes import (
 from rulecast.search.sample import Sample
 
 SMALL, TINY = 0.06, 0.01  # Of rows with errors below these, one in 4 or in 16 is searched.
+RERUNS = EVERY_LANE - 1
 TILE = 128
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 DEFAULT_RIDGE = 0.02  # Keeps a default finite in a lane that trains on none of its class.
@@ -38,15 +39,6 @@ class Vote(NamedTuple):
     rule_labels: NDArray[np.int64]
     rule_covers: Masks
     rule_weights: LaneArray
-
-
-class Assessment(NamedTuple):
-    """Sums over the reruns, but for the last. The loss is Brier's."""
-
-    held_loss: float
-    held_right: float
-    trained_right: float
-    own_loss: float  # Lane 0's, on its training rows.
 
 
 def first_vote(sample: Sample, most_rules: int) -> Vote:
@@ -157,8 +149,11 @@ def refit(vote: Vote, rules: NDArray[np.int64], ridge: float) -> None:
 
 
 @kernel
-def assess(vote: Vote, real: NDArray[np.float32]) -> Assessment:
-    """It also sums each row's odds afresh, so that rounding errors do not build up."""
+def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float, float]:
+    """The reruns' held-out Brier loss and right answers, held out and in training; lane 0's loss.
+
+    It also sums each row's odds afresh, so that rounding errors do not build up.
+    """
     rows, odds = len(vote.labels), vote.odds
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
     tile = np.empty((3 * TILE, WIDTH), dtype=np.float32)
@@ -178,7 +173,7 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> Assessment:
             own, training = load(odds, vote.labels[row] * rows + row), vote.training[row]
             right = ~above(load(tile, 3 * index + 2), own)
             brier = (load(tile, 3 * index + 1) / total - 2.0 * own) / total + 1.0
-            loss += where(training & ~1, 0.0, brier * vote.weights[row])
+            loss += where(training & RERUNS, 0.0, larger(brier, 0.0) * vote.weights[row])
             held_right += where(right & ~training, real[row], 0.0)
             trained_right += where(right & training, real[row], 0.0)
     sums = np.empty((3, WIDTH), dtype=np.float32)
@@ -188,4 +183,4 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> Assessment:
     first = second = third = 0.0
     for lane in range(1, WIDTH):
         first, second, third = first + sums[0, lane], second + sums[1, lane], third + sums[2, lane]
-    return Assessment(first, second, third, float(sums[0, 0]))
+    return first, second, third, float(sums[0, 0])
