@@ -21,7 +21,7 @@ from rulecast.table.words import no_such_column, some_of
 from rulecast.theory.criteria import CRITERIA
 
 LONGEST_RULE = 32
-WIDEST_BEAM = 1_000
+WIDEST_BEAM = 200
 ALL_CRITERIA = {"newton": NEWTON, **CRITERIA}
 
 

@@ -22,6 +22,7 @@ from rulecast.search.sample import Map, Sample
 from rulecast.search.voting import assess, fill_channels, first_vote, gain, refit
 
 TURNS_PER_CLASS = 22
+MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
 RIDGE = 10.0  # On pure noise. It fades with the held-out loss, as rules explain the labels,
 FADING, LEAST_RIDGE = 0.8, 0.05  # by this power, to this floor.
 EASINGS = (0.4, 0.15)
@@ -68,7 +69,7 @@ class _Booster:
         classes, wanted = sample.classes, settings.max_rules
         # A rule that is found again takes a turn and strengthens its twin, but is no new rule.
         self.most_turns = (
-            TURNS_PER_CLASS * classes if wanted is None else 2 * min(wanted, len(sample.labels))
+            TURNS_PER_CLASS * classes if wanted is None else 2 * min(wanted, MOST_RULES)
         )
         self.turns = [TURNS_PER_CLASS if wanted is None else self.most_turns] * classes
         self.vote = first_vote(sample, self.most_turns)
