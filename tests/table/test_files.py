@@ -299,3 +299,15 @@ def test_a_parquet_folder_of_other_types_than_the_models(tmp_path):
     }
     with pytest.raises(InputError, match="fitted on dates"):
         read_table(tmp_path, [Column("zip", "date", 0)])
+
+
+def test_a_parquet_folder_leaves_out_what_its_writer_left_behind(tmp_path):
+    folder = tmp_path / ".loans"
+    places = ["_year=1", "_year=2", "_temporary/0/_year=1", "_year=2/.ipynb_checkpoints"]
+    for number, place in enumerate(places):
+        (folder / place).mkdir(parents=True)
+        pq.write_table(pa.table({"x": [number]}), folder / place / "part.parquet")
+    assert contents(read_table(folder)) == {"x": [0, 1], "_year": [1, 2]}
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta table"):
+        read_table(folder)

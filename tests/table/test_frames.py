@@ -36,6 +36,7 @@ LIBRARIES = {
     "dict": lambda: GIVEN,
     "records": lambda: ARROW.to_pylist(),
     "arrow": lambda: ARROW,
+    "arrow batch": lambda: ARROW.to_batches()[0],
     "polars": lambda: pl.DataFrame(GIVEN),
     "lazy polars": lambda: pl.LazyFrame(GIVEN),
     "pandas objects": lambda: pd.DataFrame(GIVEN, dtype=object),

@@ -65,3 +65,7 @@ def test_numbers_held_as_text_are_named():
     (sentence,) = numbers_as_text(table).values()
     assert "'a'" in sentence
     assert "'n.d.'" in sentence
+
+
+def test_an_infinity_far_below_whole_numbers_is_no_id():
+    assert identifier_columns(as_table({"x": np.append(np.arange(3000) ** 2, np.inf)})) == {}

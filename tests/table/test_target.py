@@ -47,6 +47,8 @@ def test_columns_as_labels_groups_and_weights():
     assert target.labels_of(table, "n").tolist() == [3, 1, 3, 0]
     assert target.labels_of(table, "s").tolist() == ["01", "x", "x", "x"]
     assert target.groups_of(table, "g").tolist() == [0, 1, 2, 0]
+    with pytest.raises(InputError, match="one value for each row"):
+        target.encode_groups(pd.DataFrame({"g": [1, 2]}))
     assert target.weights_of(table, "n").tolist() == [3, 1, 3, 0]
     assert [(one.name, one.position) for one in target.without(table, "n", "s").columns] == [
         ("g", 0)

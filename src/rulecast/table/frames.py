@@ -214,6 +214,8 @@ def _other_frame(X: Any) -> _Frame:
 
     if isinstance(X, str) or hasattr(X, "__fspath__"):
         raise InputError("expected a table, got a path: read the file first")
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
+        X = arrow.table(X)  # narwhals passes a batch by, and as an array it would lose its names.
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()

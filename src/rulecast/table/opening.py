@@ -25,6 +25,7 @@ from rulecast.table.spellings import has_content, listed, literal
 from rulecast.writing import PathLike
 
 _ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
+_HIDDEN = re.compile(r"\.|_[^=]*$")  # `_year=2024` is a partition.
 
 
 @contextmanager
@@ -82,14 +83,7 @@ def _open(
     connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path, keep_empty: bool
 ) -> TableFile:
     if path.is_dir():
-        parts = [
-            part
-            for part in sorted(path.rglob("*.parquet"))
-            if part.is_file() and not part.name.startswith((".", "_"))
-        ]
-        if not parts:
-            raise InputError("it is a folder with no Parquet file in it")
-        return _open_parquet(connection, parts, reading, partitioned=True)
+        return _open_parquet(connection, _parts(path), reading, partitioned=True)
     if not path.is_file():  # A pipe can be read only once.
         with path.open("rb") as pipe, (scratch / "pipe").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -101,6 +95,20 @@ def _open(
     workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
     layout = (workbook_layout if workbook else text_layout)(path, reading, scratch)
     return _open_text(connection, layout, reading, keep_empty)
+
+
+def _parts(folder: Path) -> list[Path]:
+    """A folder's Parquet files. As in Spark, hidden ones and those in `_temporary` are no data."""
+    if (folder / "_delta_log").is_dir():
+        raise InputError("it is a Delta table, whose files may hold deleted rows: export it first")
+    parts = [
+        part
+        for part in sorted(folder.rglob("*.parquet"))
+        if part.is_file() and not any(map(_HIDDEN.match, part.relative_to(folder).parts))
+    ]
+    if not parts:
+        raise InputError("it is a folder with no Parquet file in it")
+    return parts
 
 
 def _local(path: Path) -> str:

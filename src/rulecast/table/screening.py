@@ -65,7 +65,7 @@ def _identifier(table: Table, column: Column) -> str | None:
     data, missing = table.values[column.name]
     if missing is not None and missing.any():
         return None
-    if int(data.max()) - int(data.min()) > table.rows**2 / 20 and not _counts_up(ordered):
+    if data.max().item() - data.min().item() > table.rows**2 / 20 and not _counts_up(ordered):
         return None
     ordered = np.sort(data)
     if (ordered[1:] == ordered[:-1]).any():

@@ -50,6 +50,8 @@ def encode_groups(groups: Any) -> NDArray[np.intp]:
     """Each row's group, counted from 0. A row without one is a group of its own."""
     cells = read_cells(groups)
     data, missing = cells.values
+    if data.ndim != 1:
+        raise InputError(f"groups must hold one value for each row, but has shape {data.shape}")
     codes = np.unique(data, return_inverse=True)[1]
     if missing is None:
         return codes
