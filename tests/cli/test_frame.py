@@ -54,3 +54,10 @@ def test_quick_commands_import_nothing_heavy(tmp_path, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint(unwanted)
+
+
+@pytest.mark.parametrize("line", ["neighbors a.csv -t y", "bound a.csv -t y"])
+def test_no_threads_is_a_bad_option(rulecast, line):
+    ran = rulecast(f"{line} --jobs 0")
+    assert ran.status == 2
+    assert "-1 for all" in ran.err

@@ -116,3 +116,12 @@ def test_encoding():
 def test_bad_options_are_named(run, table, options, message):
     with pytest.raises(InputError, match=message):
         run(table, *options)
+
+
+def test_the_error_without_repeats_breaks_ties_as_asked():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(4, size=(60, 3)), columns=["a", "b", "y"])
+    found = analyze(frame[["a", "b"]], frame["y"], 1, 0.5, "index")
+    once = frame.drop_duplicates().index
+    expected = complete_cv(found.points[once], found.labels[once], 1, 0.5, "index")
+    assert found.duplicates.error_without == pytest.approx(expected.best_error)

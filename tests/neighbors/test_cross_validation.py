@@ -206,3 +206,12 @@ def test_optimism_takes_back_part_of_picking_the_best_k_on_noise():
     corrected = np.mean([result.best_error + result.optimism for result in results])
     assert 0.46 < corrected < 0.5  # The true error is 0.5.
     assert complete_cv(random.random((100, 5)), np.arange(100) % 2, 3).optimism < 1e-15
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["minkowski", "p"])
+def test_the_power_of_a_metric_is_heeded(metric):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 4)), random.integers(2, size=60)
+    expected = complete_cv(X, y, [1, 3], metric="manhattan").error
+    close(complete_cv(X, y, [1, 3], metric=metric, metric_params={"p": 1}).error, expected)

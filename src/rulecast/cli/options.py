@@ -17,6 +17,13 @@ from rulecast.writing import check_output
 
 Command = Callable[..., None]
 
+
+def _check_jobs(jobs: int | None) -> int | None:
+    if jobs == 0:
+        raise typer.BadParameter("give a count of 1 or more, or -1 for all")
+    return jobs
+
+
 DataFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, perhaps gzipped.")
 ]
@@ -28,7 +35,10 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
-Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Threads to use; -1 for all.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", callback=_check_jobs, help="Threads to use; -1 for all."),
+]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the sampled splits.")]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the plots: a .png, .svg or .pdf.")

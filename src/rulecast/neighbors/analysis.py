@@ -157,7 +157,7 @@ def analyze(
         standard_error=_standard_error(_best_row_error(cv)),
         baseline_error=float(1 - np.bincount(labels).max() / len(labels)),
         more_data=_more_data(cv, half),
-        duplicates=_duplicates(index, cv, n_jobs),
+        duplicates=_duplicates(index, cv, ties, n_jobs),
         suspects=rank_suspects(index, classes, count=suspects, n_jobs=n_jobs),
         diagnostics=distance_diagnostics(
             points,
@@ -196,15 +196,17 @@ def _more_data(cv: CompleteCV, half: CompleteCV) -> MoreData:
     return MoreData(half.train_size, half.best_error, gain, helps)
 
 
-def _duplicates(index: Index, cv: CompleteCV, n_jobs: int | None) -> Duplicates:
+def _duplicates(index: Index, cv: CompleteCV, ties: Ties, n_jobs: int | None) -> Duplicates:
     rows = len(index.labels)
     conflicts = int(index.sizes[np.diff(index.sites.start) > 1].sum())
     first = np.unique(count_classes(index.site_of_row, index.labels)[1], return_index=True)[1]
     if len(first) == rows:
         return Duplicates(0, conflicts, None, False)
+    first.sort()  # Under the ties "index", the order of the rows counts.
     once = Index(index.places[index.place_of_row[first]], index.labels[first], index.metric)
     size = max(cv.train_size * len(first) // rows, 1)
-    error = cross_validate(once, cv.classes, cv.k.clip(max=size), size, n_jobs=n_jobs).best_error
+    k = cv.k.clip(max=size)
+    error = cross_validate(once, cv.classes, k, size, ties, n_jobs=n_jobs).best_error
     return Duplicates(rows - len(first), conflicts, error, error > cv.best_error + NOTICEABLE)
 
 

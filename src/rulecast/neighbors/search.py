@@ -157,7 +157,7 @@ class Index:
     @cached_property
     def _library_search(self) -> Any:
         parameters = dict(self.metric.parameters or {})
-        power = parameters.pop("p", 2) if self.metric.name in ("minkowski", "p") else 2
+        power = None if "p" in parameters else 2  # scikit-learn warns of a power given twice.
         search = NearestNeighbors(metric=self.metric.name, p=power, metric_params=parameters)
         return search.fit(self.places[self.place_of_site])
 

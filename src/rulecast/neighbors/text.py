@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rulecast.rules.grid import grid
+
 SHOWN_CLASSES = 5
 
 
@@ -104,8 +106,7 @@ def _diagnostics(found: dict[str, Any], rows: int) -> list[str]:
 
 
 def _table(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return _indented(["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows])
+    return _indented(grid(rows, "<" * len(rows[0])))
 
 
 def _indented(lines: list[str]) -> list[str]:
