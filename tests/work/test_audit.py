@@ -178,3 +178,14 @@ def test_what_cannot_be_judged_is_said():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         audit(MODEL, rows(), **options)
+
+
+def test_dates_held_as_text_are_grouped_into_periods():
+    days = np.resize(["2024-01-05", "2024-01-20", "2024-02-01 09:30"], 1000)
+    result = audit(MODEL, rows().assign(day=days), by="day")
+    assert [(one.name, one.rows) for one in result.periods] == [("2024-01", 667), ("2024-02", 333)]
+
+
+def test_a_rule_taken_out_of_a_list_is_refused():
+    with pytest.raises(InputError, match="rows that reach it"):
+        audit([replace(HIGH, weight=None, probabilities=(0.8, 0.2))], rows(), "y")

@@ -117,6 +117,11 @@ def _as_model(rules: Sequence[Rule]) -> Model:
     """Rules that each stand alone, as a set whose votes mean nothing."""
     if not rules:
         raise InputError("there is no rule to audit")
+    if any(rule.probabilities for rule in rules):
+        raise InputError(
+            "a list's rule is forecast on the rows that reach it, so it cannot be audited alone:"
+            " audit the model, or model.smaller(max_rules)"
+        )
     columns = tuple({part.column: 0 for rule in rules for part in rule.conditions})
     classes = tuple(dict.fromkeys(rule.label for rule in rules))
     return Model(

@@ -1,5 +1,6 @@
 """Rows grouped for an audit: by the period of a date, or by any other value."""
 
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.table.cells import MICROSECONDS_PER_DAY, Cells, text_of
+from rulecast.table.conforming import conform
+from rulecast.table.schema import Column
 
 Every = Literal["day", "week", "month", "quarter", "year"]
 Integers = NDArray[np.int64]
@@ -18,6 +21,9 @@ def period_codes(cells: Cells | None, groups: int, every: Every) -> tuple[list[s
     """The periods' names in order, and each group's place among them."""
     if cells is None:
         return ["all"], np.zeros(groups, dtype=np.int64)
+    if cells.kind == "category":
+        with suppress(InputError):  # A data frame keeps a file's dates as text unless told not to.
+            cells = Cells("date", conform(cells, Column("", "date", 0)))
     data, missing = cells.values
     present = np.ones(groups, dtype=np.bool_) if missing is None else ~missing
     data = data[present]
