@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from rulecast.search.forecast import forecast_accuracy
+from rulecast.search.outcome import Stage
 from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 
 
@@ -32,3 +34,9 @@ def test_more_columns_to_search_mean_a_larger_correction():
     noise = np.random.default_rng(0).normal(size=(150, 250))
     wide = X.assign(**{f"noise {index}": column for index, column in enumerate(noise[:90])})
     assert correction(wide, y) > 1.3 * correction(X, y)
+
+
+def test_an_accuracy_near_zero_is_not_corrected_below_it():
+    """Sample weights and class weights that pull apart can leave next to nothing right."""
+    stage = Stage(1, 1e-5, 1e-5, np.zeros(2), np.ones(1))
+    assert forecast_accuracy(stage, stage, rows=50).accuracy == 0

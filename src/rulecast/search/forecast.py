@@ -161,6 +161,7 @@ def forecast_accuracy(stage: Stage, first: Stage, rows: float) -> AccuracyForeca
     accuracy = min(float(stage.held_accuracy + LEARNING * gap * learned), 1.0)
     # The same held-out rows chose where to stop.
     accuracy -= STOPPING * bool(stage.rules) * math.sqrt(accuracy * (1 - accuracy) / max(rows, 1))
+    accuracy = max(accuracy, 0.0)
     return AccuracyForecast(accuracy, _interval(accuracy, rows / ACCURACY_SPREAD))
 
 
