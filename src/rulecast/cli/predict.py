@@ -39,6 +39,7 @@ def command(
     """
     from rulecast.models.findings import describe_unseen
     from rulecast.models.queries import score
+    from rulecast.rules.figures import counted
     from rulecast.rules.storage import load
 
     check_output(output, model, data)
@@ -54,7 +55,7 @@ def command(
     for line in describe_unseen(scored.unseen):
         say(line, err=True)
     if output:
-        say(f"Wrote {scored.rows:,} row{'s' * (scored.rows != 1)} to {output}", err=True)
+        say(f"Wrote {counted(scored.rows, 'row')} to {output}", err=True)
 
 
 def _print(path: Path) -> None:

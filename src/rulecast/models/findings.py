@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rulecast.rules.figures import percent
+from rulecast.rules.figures import counted, percent, span
 from rulecast.rules.grid import grid
 from rulecast.rules.model import AccuracyForecast
 from rulecast.rules.rule import Rule
@@ -103,16 +103,16 @@ class Audit(Period):
 
 def describe_unseen(unseen: dict[str, int]) -> list[str]:
     return [
-        f"{quote(name)} has a category unseen in training in {rows:,} row{'s' * (rows != 1)}."
+        f"{quote(name)} has a category unseen in training in {counted(rows, 'row')}."
         for name, rows in unseen.items()
     ]
 
 
 def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:
-    lines: list[tuple[str, ...]] = [
-        ("rule", "rows", "precision", "forecast (90% interval)", "verdict")
-    ]
-    lines[0] += ("coverage", "forecast", "verdict")
+    if not rules:
+        return []
+    precision = ("precision", "forecast (90% interval)", "verdict")
+    lines = [("rule", "rows", *precision, "coverage", "forecast", "verdict")]
     for one in rules:
         forecast = one.rule.forecast
         lines.append(
@@ -128,8 +128,8 @@ def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:
             )
         )
     if not labelled:
-        return grid([line[:2] + line[5:] for line in lines], ">>>><") if rules else []
-    return grid(lines, ">>>><>><") if rules else []
+        return grid([line[:2] + line[5:] for line in lines], ">>>><")
+    return grid(lines, ">>>><>><")
 
 
 def _period_table(periods: Sequence[Period]) -> list[str]:
@@ -157,4 +157,4 @@ def _alarms(rules: Sequence[RuleAudit]) -> tuple[str, str]:
 
 
 def _with_interval(share: float, interval: tuple[float, float]) -> str:
-    return f"{percent(share)} ({' to '.join(map(percent, interval))})"
+    return f"{percent(share)} ({span(interval)})"

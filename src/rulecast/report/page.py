@@ -21,7 +21,7 @@ from rulecast.printing import printable
 from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence
 from rulecast.rules import text
-from rulecast.rules.figures import percent
+from rulecast.rules.figures import counted, percent, span
 from rulecast.rules.model import Model
 from rulecast.rules.scoring import used_columns
 from rulecast.rules.storage import dumps
@@ -67,9 +67,9 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
     )
     environment.filters |= {
         "percent": percent,
-        "span": tables.span,
+        "span": span,
         "label": text.describe_label,
-        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "counted": counted,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
     environment.tests["below_base_rate"] = tables.is_below_base_rate

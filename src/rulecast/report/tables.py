@@ -7,16 +7,12 @@ import numpy as np
 
 from rulecast.models.findings import Period, RuleAudit
 from rulecast.report.evidence import Calibration, Overlap
-from rulecast.rules.figures import Block, figure_blocks, percent
+from rulecast.rules.figures import Block, figure_blocks, filled, percent, span
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
 from rulecast.rules.text import describe_label
 
 MOST_PAIRS = 5
-
-
-def span(interval: Iterable[float]) -> str:
-    return " to ".join(map(percent, interval))
 
 
 def is_below_base_rate(rule: Rule) -> bool:
@@ -41,7 +37,7 @@ def rule_blocks(model: Model) -> list[Block]:
     blocks = figure_blocks(rules, model.correction)
     if blocks:
         blocks[0] = Block(blocks[0].title, context | blocks[0].columns)
-    return _filled([Block("", answer), *blocks])
+    return filled([Block("", answer), *blocks])
 
 
 def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:
@@ -60,7 +56,7 @@ def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:
     }
     answer = {"class": [describe_label(one.rule.label) for one in found]}
     precision = precision if labelled else {}
-    return _filled([Block("", answer), Block("precision", precision), Block("coverage", coverage)])
+    return filled([Block("", answer), Block("precision", precision), Block("coverage", coverage)])
 
 
 def period_blocks(periods: Sequence[Period]) -> list[Block]:
@@ -73,7 +69,7 @@ def period_blocks(periods: Sequence[Period]) -> list[Block]:
         verdict: _counts(len(numbers_with(verdict, period.rules)) for period in periods)
         for verdict in ("too few rows", "degraded", "shifted")
     }
-    return _filled([Block("", rows), Block("rules", verdicts)])
+    return filled([Block("", rows), Block("rules", verdicts)])
 
 
 def numbers_with(verdict: str, found: Iterable[RuleAudit]) -> list[int]:
@@ -108,11 +104,3 @@ def _percents(shares: Iterable[Any]) -> list[str]:
 
 def _counts(counts: Iterable[Any]) -> list[str]:
     return ["" if count is None else f"{count:,}" for count in counts]
-
-
-def _filled(blocks: Iterable[Block]) -> list[Block]:
-    kept = (
-        Block(title, {heading: cells for heading, cells in columns.items() if any(cells)})
-        for title, columns in blocks
-    )
-    return [block for block in kept if block.columns]

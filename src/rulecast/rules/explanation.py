@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.rules import scoring
-from rulecast.rules.figures import percent
+from rulecast.rules.figures import percent, span
 from rulecast.rules.grid import grid
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
@@ -78,8 +78,7 @@ class RowExplanation:
             forecast = part.rule.forecast if part.rule else None
             stated = ["", ""]
             if forecast:
-                interval = " to ".join(map(percent, forecast.precision_interval))
-                stated = [percent(forecast.precision), interval]
+                stated = [percent(forecast.precision), span(forecast.precision_interval)]
             text = "no rule holds" if self.kind == "list" else ""
             if part.rule:
                 text = f"if {_conditions(part)} then {describe_label(part.rule.label)}"

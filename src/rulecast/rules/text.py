@@ -28,7 +28,7 @@ from rich.cells import cell_len
 
 from rulecast.printing import printable
 from rulecast.rules.conditions import Absence, Condition, Threshold
-from rulecast.rules.figures import Block, figure_blocks, percent
+from rulecast.rules.figures import Block, counted, figure_blocks, percent, span
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
 from rulecast.table.schema import Label
@@ -135,7 +135,7 @@ def describe_path(model: Model) -> str:
     for step in model.path:
         figures = " " * 35
         if step.forecast:
-            interval = " to ".join(map(percent, step.forecast.interval))
+            interval = span(step.forecast.interval)
             figures = f"{percent(step.forecast.accuracy):>19}{interval:>16}"
         mark = "  <- this model" if step.rules == len(model.rules) else ""
         lines.append(f"{step.rules:>5}{step.conditions:>12}{figures}{mark}".rstrip())
@@ -155,7 +155,7 @@ def summary(model: Model) -> list[str]:
         what = "Forecast accuracy on new rows"
         if model.correction == "none":
             what = "Training accuracy, uncorrected"
-        interval = " to ".join(map(percent, model.forecast.interval))
+        interval = span(model.forecast.interval)
         lines.append(f"{what}: {percent(model.forecast.accuracy)} (90% interval {interval})")
     return lines
 
@@ -202,7 +202,7 @@ def _base_rates(rates: dict[Label, float]) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'no':{',' if number else ''}} {noun}{'s' * (number != 1)}"
+    return counted(number, noun) if number else f"no {noun}s"
 
 
 def _number(value: float) -> str:

@@ -54,9 +54,8 @@ class Corrector:
             misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
             misses = misses + false_alarms if criterion == NEWTON else misses
         first = candidates.sums[:, 0]
-        if (
-            criterion == NEWTON
-        ):  # The step follows the training gradient, and earns by the true one.
+        if criterion == NEWTON:
+            # The step follows the training gradient, and earns by the true one.
             return _scaled(candidates.scores, candidates.sums, misses)
         counts = np.empty((len(first), 2, WIDTH), dtype=np.float32)
         counts[:, 0] = np.maximum(first - misses, 0)

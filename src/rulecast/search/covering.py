@@ -32,10 +32,8 @@ GUIDED, UNGUIDED = (0.5, 0.0), (6.0, 0.05)
 # Both of these fade with the root of the guide's noise, since exact labels reward exact rules.
 PRICE = 0.5  # What a condition must take off the held-out loss.
 BREADTH = 1.3  # The m of the m-estimate, in roots of the open rows.
-LENGTH_COST, PLENTY = (
-    0.025,
-    500,
-)  # The share of its score that a condition costs, fading past so many rows.
+LENGTH_COST = 0.025  # The share of its score that a condition costs,
+PLENTY = 500  # which fades past so many rows.
 NEARLY = 0.03  # A fresh rule this near the best stale merit is taken without searching further.
 PATIENCE = 6
 LEAST_HITS = 1.5
@@ -67,10 +65,8 @@ class _Coverer:
         self.prior_rows, tolerance = GUIDED if settings.guided else UNGUIDED
         self.breadth = BREADTH * guide.noise**0.5
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
-        self.size, self.stopping = (
-            0,
-            Stopping(settings.correction, PRICE * guide.noise**0.5, tolerance),
-        )
+        self.size = 0
+        self.stopping = Stopping(settings.correction, PRICE * guide.noise**0.5, tolerance)
         self._record()
 
     def add_rule(self) -> bool:
