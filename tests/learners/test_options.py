@@ -145,3 +145,8 @@ def test_the_seed_and_the_guide_have_an_effect():
 def test_a_bad_option_is_named(options, cause):
     with pytest.raises(rc.InputError, match=cause):
         rc.RuleListClassifier(**options).fit(X, y)
+
+
+def test_a_budget_is_not_filled_with_rules_that_may_be_no_better_than_chance():
+    rules = rules_of("list", *loans(1500, shift=3), alert_budget=0.3)
+    assert min(rule.forecast.precision_interval[0] - rule.base_rate for rule in rules) > 0

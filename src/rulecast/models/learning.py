@@ -30,9 +30,6 @@ from rulecast.search.outcome import Stage
 from rulecast.search.sample import Sample, draw_sample
 
 ATTEMPTS = 3  # At a list whose every rule meets the limits, each more cautious than the last.
-OFFSETTING = (
-    "A rule whose precision is below the base rate offsets other rules: do not use it alone."
-)
 
 
 def learn(
@@ -99,7 +96,9 @@ def _within_limits(rules: Sequence[Rule], settings: Settings) -> int:
     flagged = 0.0
     for count, rule in enumerate(rules):
         flagged += alerts(rule) * (settings.alert_budget < 1)
-        useless = settings.flags_only and (rule.lift or 0) <= 1
+        # An alert must surely beat the base rate, or scraps of rules would fill up the budget.
+        least = rule.forecast.precision_interval[0] if rule.forecast else 0.0
+        useless = settings.flags_only and least <= (rule.base_rate or 0)
         if useless or broken_limit(rule, settings) or flagged > settings.alert_budget:
             return count
     return len(rules)
@@ -144,10 +143,6 @@ def _assemble(
     if not rules:
         cause = NO_SIGNAL if verdict and not verdict.reliable else why_none(training, sample, run)
         notes = (cause, *notes)
-    if kind == "set" and any(
-        rule.train and rule.train.precision < (rule.base_rate or 0) for rule in rules
-    ):
-        notes += (OFFSETTING,)
     whole = steps[len(rules)]
     return Model(
         kind,

@@ -175,6 +175,8 @@ def legend(rules: Sequence[Rule], correction: str, kind: str | None = None) -> l
         lines.append(
             "A class scores its default plus the weights of its rules that hold; the highest wins."
         )
+        if any(rule.train and rule.train.precision < (rule.base_rate or 0) for rule in rules):
+            lines.append("A rule below its base rate offsets other rules: do not use it alone.")
     if kind == "list":
         lines.append(
             "The first rule that holds decides. Its figures are for the rows that reach it."
