@@ -311,3 +311,12 @@ def test_a_parquet_folder_leaves_out_what_its_writer_left_behind(tmp_path):
     (folder / "_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta table"):
         read_table(folder)
+
+
+def test_the_name_of_a_folder_above_never_replaces_a_column(tmp_path):
+    folder = tmp_path / "x=7" / "data"
+    (folder / "year=1").mkdir(parents=True)
+    pq.write_table(pa.table({"x": [1, 2]}), folder / "year=1" / "part.parquet")
+    assert contents(read_table(folder / "year=1")) == {"x": [1, 2]}
+    with pytest.raises(InputError, match="'x=7' would replace"):
+        read_table(folder)

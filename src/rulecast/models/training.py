@@ -99,8 +99,10 @@ def _check_options(options: Mapping[str, Any]) -> None:
             span = f"from 1 to {most:,}" if most else "of 1 or more"
             raise InputError(f"{name} must be a whole number {span}, not {value!r}")
     for name in ("min_coverage", "min_precision", "alert_budget", "max_p_value"):
-        value = options.get(name)
-        if value is not None and not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
+        value = options.get(name, 0)
+        if (value is not None or name == "max_p_value") and not (
+            isinstance(value, numbers.Real) and 0 <= float(value) <= 1
+        ):
             raise InputError(f"{name} must be a share from 0 to 1, not {value!r}")
     for name, known in (("criterion", list(ALL_CRITERIA)), ("correction", list(CORRECTIONS))):
         if options[name] not in known:

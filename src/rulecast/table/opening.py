@@ -83,7 +83,7 @@ def _open(
     connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path, keep_empty: bool
 ) -> TableFile:
     if path.is_dir():
-        return _open_parquet(connection, _parts(path), reading, partitioned=True)
+        return _open_folder(connection, path, reading)
     if not path.is_file():  # A pipe can be read only once.
         with path.open("rb") as pipe, (scratch / "pipe").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -91,10 +91,26 @@ def _open(
     with path.open("rb") as stream:
         signature = stream.read(4)
     if signature == b"PAR1":
-        return _open_parquet(connection, [path], reading, partitioned=False)
+        return _open_parquet(connection, [path], reading)
     workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
     layout = (workbook_layout if workbook else text_layout)(path, reading, scratch)
     return _open_text(connection, layout, reading, keep_empty)
+
+
+def _open_folder(connection: DuckDBPyConnection, folder: Path, reading: Reading) -> TableFile:
+    """Folders named `column=value` inside it give columns."""
+    parts = _parts(folder)
+    plain = _open_parquet(connection, parts, reading)
+    if not any("=" in str(part.parent.relative_to(folder)) for part in parts):
+        return plain
+    # DuckDB reads such names all along the path, and lets them replace a file's own column.
+    names = {name.lower() for name in plain.names}
+    for above in Path(os.path.abspath(folder)).parts:
+        if "=" in above and above.partition("=")[0].lower() in names:
+            raise InputError(
+                f"the folder name {above!r} would replace a column's values: rename it"
+            )
+    return _open_parquet(connection, parts, reading, partitioned=True)
 
 
 def _parts(folder: Path) -> list[Path]:
@@ -117,10 +133,13 @@ def _local(path: Path) -> str:
 
 
 def _open_parquet(
-    connection: DuckDBPyConnection, parts: Sequence[Path], reading: Reading, partitioned: bool
+    connection: DuckDBPyConnection,
+    parts: Sequence[Path],
+    reading: Reading,
+    partitioned: bool = False,
 ) -> TableFile:
     source = (
-        f"read_parquet([{listed(map(_local, parts))}], union_by_name = {partitioned},"
+        f"read_parquet([{listed(map(_local, parts))}], union_by_name = {len(parts) > 1},"
         f" hive_partitioning = {partitioned})"
     )
     names = connection.sql(f"FROM {source}").columns
