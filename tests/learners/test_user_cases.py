@@ -207,3 +207,13 @@ def test_a_row_gets_one_answer_however_it_is_asked_for(Model):
     assert model.predict(X.assign(home="boat")).shape == y.shape
     with pytest.raises(rc.InputError, match="debt"):
         model.predict(X.drop(columns="debt"))
+
+
+@learners
+def test_weights_that_follow_the_class_do_not_make_rules_of_noise(learner):
+    found = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(800, 6)), random.random(800) < 0.05
+        found += bool(rules_of(learner, X, y, sample_weight=np.where(y, 19, 1)))
+    assert found <= 2

@@ -34,6 +34,11 @@ class Shuffler:
         self.finder = Finder(sample._replace(training=training), free)
         self.sample, self.random = sample, random
         self.group_count = int(sample.groups.max()) + 1
+        # The part of a row's weight that goes with its class, and so moves with its label.
+        means = np.bincount(sample.labels, sample.weights) / np.maximum(
+            np.bincount(sample.labels), 1
+        )
+        self.by_class = means.astype(np.float32)[sample.labels]
         self.sources: list[NDArray[np.intp]] = []
 
     def batch(self, index: int) -> NDArray[np.intp]:
@@ -62,7 +67,10 @@ class Shuffler:
     def scores(self, label: int, index: int, longest: int, width: int) -> NDArray[np.float32]:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
         finder = self.finder
-        finder.aim_at((self.sample.labels == label)[self.batch(index)], finder.everywhere)
+        sources, weights = self.batch(index), None
+        if np.ptp(self.by_class):  # Left behind, it would mark the rows of the real labels.
+            weights = (self.sample.weights / self.by_class)[:, None] * self.by_class[sources]
+        finder.aim_at((self.sample.labels == label)[sources], finder.everywhere, weights)
         found = finder.grow(label, finder.everywhere, Shape(longest, width), RIDGE)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
         np.maximum.at(best, found.lengths - 1, found.scores)

@@ -108,9 +108,12 @@ class Finder:
         self.everywhere = np.full(self.rows, EVERY_LANE, dtype=np.uint16)
         self.no_handicaps = np.zeros(len(settings.directions), dtype=np.float32)
 
-    def aim_at(self, positive: NDArray[np.bool_], among: Masks) -> None:
+    def aim_at(
+        self, positive: NDArray[Any], among: Masks, weights: LaneArray | None = None
+    ) -> None:
         """Fill the channels for telling rows apart, with no earlier rule taken into account."""
-        weights, channels = self.sample.weights[:, None], self.channels[: 2 * self.rows]
+        weights = self.sample.weights[:, None] if weights is None else weights
+        channels = self.channels[: 2 * self.rows]
         np.multiply(positive, weights, out=channels[0::2])
         np.subtract(weights, channels[0::2], out=channels[1::2])
         p, n = channel_sums(channels, among[None], self.sample.training)[0, :2]
