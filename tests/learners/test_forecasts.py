@@ -3,6 +3,7 @@ import pytest
 
 from rulecast.search.forecast import forecast_accuracy
 from rulecast.search.outcome import Stage
+import rulecast as rc
 from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 
 
@@ -40,3 +41,11 @@ def test_an_accuracy_near_zero_is_not_corrected_below_it():
     """Sample weights and class weights that pull apart can leave next to nothing right."""
     stage = Stage(1, 1e-5, 1e-5, np.zeros(2), np.ones(1))
     assert forecast_accuracy(stage, stage, rows=50).accuracy == 0
+
+
+def test_a_list_with_class_weights_forecasts_its_own_accuracy():
+    new, errors = loans(10_000, seed=999, shift=4), []
+    for seed in range(8):
+        model = rc.RuleListClassifier(class_weight="balanced").fit(*loans(1500, seed, shift=4))
+        errors.append(model.forecast_.accuracy - model.score(*new))
+    assert np.abs(errors).mean() < 0.018

@@ -28,6 +28,7 @@ from rulecast.search.forecast import forecast_accuracy
 from rulecast.search.guide import plain_guide, smooth_guide
 from rulecast.search.outcome import Stage
 from rulecast.search.sample import Sample, draw_sample
+from rulecast.search.tally import Tally
 
 ATTEMPTS = 3  # At a list whose every rule meets the limits, each more cautious than the last.
 
@@ -87,8 +88,35 @@ def learn_list(training: Training, run: Run) -> Model:
             break
     _, rules, tallies, stages = max(attempts, key=lambda attempt: attempt[0])
     rules, defaults = with_answers(training, rules, tallies)
+    if settings.flags_only or np.ptp(training.examples.costs):
+        stages = _anchored(training, stages, tallies, defaults)
     answers = [(default, ()) for default in defaults]
     return _assemble("list", training, sample, verdict, rules, stages, answers, run)
+
+
+def _anchored(
+    training: Training,
+    stages: Sequence[Stage],
+    tallies: Sequence[Tally],
+    defaults: Sequence[tuple[float, ...]],
+) -> list[Stage]:
+    """The reruns' accuracies, moved to start from the list's own on its training rows.
+
+    A list that does not aim at accuracy differs much in it from its reruns. Their gap carries over.
+    """
+    left, right, total = training.examples.base_rates, 0.0, training.examples.weights.sum()
+    anchored = []
+    for index, (stage, default) in enumerate(zip(stages, defaults, strict=True)):
+        if index:
+            counted = tallies[index - 1]
+            left, right = (
+                left - counted.by_class / total,
+                right + counted.precision * counted.coverage,
+            )
+        own = float(right + left[np.argmax(default)])
+        held = max(own - (stage.trained_accuracy - stage.held_accuracy), 0.0)
+        anchored.append(stage._replace(held_accuracy=held, trained_accuracy=own))
+    return anchored
 
 
 def _within_limits(rules: Sequence[Rule], settings: Settings) -> int:
