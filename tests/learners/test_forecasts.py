@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+import rulecast as rc
 from rulecast.search.forecast import forecast_accuracy
 from rulecast.search.outcome import Stage
-import rulecast as rc
 from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 
 
