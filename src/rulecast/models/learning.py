@@ -63,11 +63,9 @@ def learn_set(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
     outcome = boost(sample, training.settings, verdict, run.map, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
-    answers = [(tuple(one.default.tolist()), tuple(one.weights.tolist())) for one in outcome.stages]
-    rules = [
-        replace(rule, weight=weight) for rule, weight in zip(rules, answers[-1][1], strict=True)
-    ]
-    return _assemble("set", training, sample, verdict, rules, outcome.stages, answers, run)
+    weights = outcome.stages[-1].weights
+    rules = [replace(rule, weight=weight) for rule, weight in zip(rules, weights, strict=True)]
+    return _assemble("set", training, sample, verdict, rules, outcome.stages, run)
 
 
 def learn_list(training: Training, run: Run) -> Model:
@@ -88,32 +86,27 @@ def learn_list(training: Training, run: Run) -> Model:
             break
     _, rules, tallies, stages = max(attempts, key=lambda attempt: attempt[0])
     rules, defaults = with_answers(training, rules, tallies)
+    stages = [one._replace(default=default) for one, default in zip(stages, defaults, strict=True)]
     if settings.flags_only or np.ptp(training.examples.costs):
-        stages = _anchored(training, stages, tallies, defaults)
-    answers = [(default, ()) for default in defaults]
-    return _assemble("list", training, sample, verdict, rules, stages, answers, run)
+        stages = _anchored(training, stages, tallies)
+    return _assemble("list", training, sample, verdict, rules, stages, run)
 
 
-def _anchored(
-    training: Training,
-    stages: Sequence[Stage],
-    tallies: Sequence[Tally],
-    defaults: Sequence[tuple[float, ...]],
-) -> list[Stage]:
+def _anchored(training: Training, stages: Sequence[Stage], tallies: Sequence[Tally]) -> list[Stage]:
     """The reruns' accuracies, moved to start from the list's own on its training rows.
 
     A list that does not aim at accuracy differs much in it from its reruns. Their gap carries over.
     """
     left, right, total = training.examples.base_rates, 0.0, training.examples.weights.sum()
     anchored = []
-    for index, (stage, default) in enumerate(zip(stages, defaults, strict=True)):
+    for index, stage in enumerate(stages):
         if index:
             counted = tallies[index - 1]
             left, right = (
                 left - counted.by_class / total,
                 right + counted.precision * counted.coverage,
             )
-        own = float(right + left[np.argmax(default)])
+        own = float(right + left[np.argmax(stage.default)])
         held = max(own - (stage.trained_accuracy - stage.held_accuracy), 0.0)
         anchored.append(stage._replace(held_accuracy=held, trained_accuracy=own))
     return anchored
@@ -152,10 +145,8 @@ def _assemble(
     verdict: Verdict | None,
     rules: Sequence[Rule],
     stages: Sequence[Stage],
-    answers: Sequence[tuple[tuple[float, ...], tuple[float, ...]]],
     run: Run,
 ) -> Model:
-    """`answers` holds each stage's default and weights."""
     sizes = np.cumsum([0, *(len(rule.conditions) for rule in rules)]).tolist()
     evidence = float(sample.real.sum())
     steps = {  # Of several stages with the same rules, the last has the best weights.
@@ -163,9 +154,10 @@ def _assemble(
             stage.rules,
             sizes[stage.rules],
             verdict and forecast_accuracy(stage, stages[0], evidence),
-            *answer,
+            stage.default,
+            stage.weights,
         )
-        for stage, answer in zip(stages, answers, strict=True)
+        for stage in stages
     }
     notes = notes_on(training, sample, rules)
     if not rules:

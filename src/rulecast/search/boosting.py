@@ -47,7 +47,7 @@ def boost(
         booster.play(map, progress)
     odds, opinions = booster.vote.odds.reshape(sample.classes, -1, WIDTH), None
     # A vote that a limit cut short knows too little of the rows to be worth asking.
-    if verdict and not (settings.max_rules or settings.max_total_conditions):
+    if verdict and verdict.reliable and not (settings.max_rules or settings.max_total_conditions):
         opinions = held_out_opinions(sample, odds)
     return booster.ledger.outcome(booster.stopping.best, booster.corrector, opinions)
 
@@ -128,9 +128,7 @@ class _Booster:
         settings = self.settings
         if self.taken == self.most_turns or len(self.ledger.choices) == settings.max_rules:
             return 0
-        if settings.max_total_conditions is None:
-            return settings.max_conditions
-        return min(settings.max_conditions, settings.max_total_conditions - self.ledger.size)
+        return settings.room(self.ledger.size)
 
     def _search(self, label: int) -> Candidates:
         settings, verdict = self.settings, self.verdict
@@ -142,12 +140,12 @@ class _Booster:
         training = fill_channels(self.vote, label, self.newton, phase, finder.channels)
         # Only a wide beam found anything in the test for rules, so the first search is as wide.
         faint = verdict is not None and not verdict.obvious and not self.taken
-        shape = Shape(self._room(), max(settings.beam_width, WIDE_BEAM if faint else 1))
-        if not self.newton:
-            return finder.grow(label, self.everywhere, shape, self.ridge, training=training)
-        shape = Shape(shape.longest, shape.width, LEAST_GAIN)
+        width = max(settings.beam_width, WIDE_BEAM if faint else 1)
+        # Both are in units of the Newton score, and mean nothing to another criterion.
+        least_gain, handicaps = (LEAST_GAIN, self.handicaps) if self.newton else (0.0, None)
+        shape = Shape(self._room(), width, least_gain)
         return finder.grow(
-            label, self.everywhere, shape, self.ridge, handicaps=self.handicaps, training=training
+            label, self.everywhere, shape, self.ridge, handicaps=handicaps, training=training
         )
 
     def _judge(self, label: int, candidates: Candidates) -> Choice:
@@ -166,8 +164,10 @@ class _Booster:
         """Of two classes, one's new rule is often the other's in reverse, and takes its gain."""
         if self.sample.classes > 2:
             return False
+        if not self.newton:
+            return True
         left = gain(self.vote, choice.label, choice.cover, self.ridge)
-        return not self.newton or left / choice.lengths[0] ** self.power < bar
+        return bool(left / choice.lengths[0] ** self.power < bar)
 
     def _add(self, choice: Choice) -> None:
         voter, label = self.sample.classes + self.taken, choice.label

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import decode, reads_better_reversed
+from rulecast.search.decoding import reads_better_reversed
 from rulecast.search.finder import Choice, Finder, Settings, choose
 from rulecast.search.growth import WORST, Candidates, Shape
 from rulecast.search.guide import Guide
@@ -21,7 +21,7 @@ from rulecast.search.outcome import (
     Stopping,
     Trial,
     counts,
-    opinion_of,
+    found_of,
     trial_of,
 )
 
@@ -65,15 +65,14 @@ class _Coverer:
         self.prior_rows, tolerance = GUIDED if settings.guided else UNGUIDED
         self.breadth = BREADTH * guide.noise**0.5
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
+        self.least_hits = LEAST_HITS * sample.real[sample.real > 0].min()
         self.size = 0
         self.stopping = Stopping(settings.correction, PRICE * guide.noise**0.5, tolerance)
         self._record()
 
     def add_rule(self) -> bool:
         """Add the best rule of any class. False when there is none, or no use in going on."""
-        settings, classes, room = self.settings, self.sample.classes, self.settings.max_conditions
-        if settings.max_total_conditions is not None:
-            room = min(room, settings.max_total_conditions - self.size)
+        settings, classes, room = self.settings, self.sample.classes, self.settings.room(self.size)
         wanted = self.left[0, :, 0] > 0
         most = settings.max_rules or RULES_PER_CLASS * classes
         if room == 0 or len(self.found) == most or wanted.sum() < 2:
@@ -116,7 +115,7 @@ class _Coverer:
     def _supported(self, label: int, candidates: Candidates) -> NDArray[np.bool_]:
         """Whether real rows of the class stand behind each rule, and not made-up ones alone."""
         hits = np.array([counts(self.sample, cover)[0, label] for cover in candidates.covers])
-        return np.asarray(hits >= LEAST_HITS * self.sample.real[self.sample.real > 0].min())
+        return np.asarray(hits >= self.least_hits)
 
     def _better_worded(self, choice: Choice, other: Choice | None) -> Choice:
         """Where two classes' rules split the open rows cleanly between them, either will do."""
@@ -138,19 +137,11 @@ class _Coverer:
         sample = self.sample
         trial = trial_of(sample, choice, self.left)
         shares = self.corrector.shares(choice.label, choice.conditions, self.open)
-        self.found.append(
-            Found(
-                choice.label,
-                decode(sample, choice.conditions),
-                trial,
-                shares,
-                opinion=opinion_of(sample, choice, self.opinions),
-            )
-        )
+        self.found.append(found_of(sample, choice, trial, shares, self.opinions))
         self.trials.append(trial)
         self.size += len(self.found[-1].conditions)
         guided = self._guided_counts(choice.cover)
-        self.decided += self._assess(guided, counts(sample, choice.cover)[:, choice.label])
+        self.decided += self._assess(guided, trial.hits)
         self.open &= ~choice.cover
         self.left = counts(sample, self.open)
         self.guided_left = np.maximum(self.guided_left - guided, 0)
@@ -180,17 +171,8 @@ class _Coverer:
         right = self.left[:, chances.argmax(axis=0), np.arange(WIDTH)]
         loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1) + 1e-9
-        default = chances[:, 0].astype(np.float64)
         self.stopping.add(loss, self.size)
-        self.stages.append(
-            Stage(
-                len(self.found),
-                held / held_rows,
-                trained / trained_rows,
-                default / default.sum(),
-                np.empty(0),
-            )
-        )
+        self.stages.append(Stage(len(self.found), held / held_rows, trained / trained_rows))
 
     def outcome(self) -> Outcome:
         # Alerts are worth raising while they meet their limits, whatever they do to accuracy.

@@ -41,6 +41,12 @@ class Settings:
         """The same, less the limits on a rule's coverage and precision."""
         return replace(self, min_coverage=0.0, min_precision=0.0, alert_budget=1.0)
 
+    def room(self, used: int) -> int:
+        """The most conditions that the next rule may have, after so many in all."""
+        if self.max_total_conditions is None:
+            return self.max_conditions
+        return min(self.max_conditions, self.max_total_conditions - used)
+
     @property
     def strict(self) -> bool:
         """Whether a limit applies that a rule can meet by growing."""

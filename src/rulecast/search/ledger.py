@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import decode, reads_better_reversed
+from rulecast.search.decoding import reads_better_reversed
 from rulecast.search.finder import Choice, Settings
 from rulecast.search.growth import FEATURE, NEGATED
 from rulecast.search.lanes import EVERY_LANE
@@ -15,7 +15,7 @@ from rulecast.search.outcome import (
     Stage,
     Trial,
     counts,
-    opinion_of,
+    found_of,
     trial_of,
 )
 from rulecast.search.sample import Sample
@@ -81,9 +81,8 @@ class Ledger:
         for (rules, held, trained, _), default, row in zip(records, defaults, weights, strict=True):
             kept = row[:rules][active[:rules]]
             if np.count_nonzero(kept) == np.count_nonzero(row):  # Else it leans on a dropped rule.
-                stages.append(
-                    Stage(len(kept), held / held_rows, trained / trained_rows, default, kept)
-                )
+                answer = tuple(default.tolist()), tuple(kept.tolist())
+                stages.append(Stage(len(kept), held / held_rows, trained / trained_rows, *answer))
         places = np.flatnonzero(active).tolist()
         return Outcome(
             [found[place] for place in places],
@@ -116,13 +115,7 @@ class Ledger:
             conditions[:, NEGATED] ^= 1
             choice = choice._replace(label=label, conditions=conditions, cover=~choice.cover)
             trial = trial_of(self.sample, choice, self.totals)
-        return Found(
-            choice.label,
-            decode(self.sample, choice.conditions),
-            trial,
-            shares,
-            opinion=opinion_of(self.sample, choice, opinions),
-        )
+        return found_of(self.sample, choice, trial, shares, opinions)
 
     def _is_reversed(self, choice: Choice) -> bool:
         return (

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.rules.conditions import Condition
+from rulecast.search.decoding import decode
 from rulecast.search.finder import Choice
 from rulecast.search.lanes import BITS, Masks
 from rulecast.search.sample import Sample, class_sums
@@ -40,8 +41,9 @@ class Stage(NamedTuple):
     rules: int
     held_accuracy: float
     trained_accuracy: float
-    default: NDArray[np.float64]
-    weights: NDArray[np.float64]
+    # A set's alone. A list's answers come from its rules' figures on all the rows.
+    default: tuple[float, ...] = ()
+    weights: tuple[float, ...] = ()
 
 
 class Outcome(NamedTuple):
@@ -78,11 +80,19 @@ def held_out_opinions(sample: Sample, odds: NDArray[np.float32]) -> NDArray[np.f
     return np.asarray(opinions / (opinions.sum(axis=0) + 1e-9))
 
 
-def opinion_of(sample: Sample, choice: Choice, opinions: Opinions) -> float | None:
-    if opinions is None:
-        return None
-    weights = sample.real * (choice.cover & 1)
-    return float((weights * opinions[choice.label]).sum() / weights.sum())
+def found_of(
+    sample: Sample,
+    choice: Choice,
+    trial: Trial,
+    shares: tuple[float, float] | None,
+    opinions: Opinions = None,
+) -> Found:
+    """Lane 0's rule in the table's own terms, with all that its forecast needs."""
+    opinion = None
+    if opinions is not None:
+        weights = sample.real * (choice.cover & 1)
+        opinion = float((weights * opinions[choice.label]).sum() / weights.sum())
+    return Found(choice.label, decode(sample, choice.conditions), trial, shares, opinion=opinion)
 
 
 class Stopping:

@@ -4,10 +4,9 @@ import numpy as np
 
 from rulecast.search.chance import RIDGE, Shuffler, p_values
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import decode
 from rulecast.search.finder import Finder, Settings, choose
 from rulecast.search.growth import WORST, Shape
-from rulecast.search.outcome import Found, Outcome, counts, trial_of
+from rulecast.search.outcome import Outcome, counts, found_of, trial_of
 from rulecast.search.sample import Sample
 
 MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
@@ -42,14 +41,7 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
             taken = (np.arange(len(worth))[:, None] == picks) & lanes
             choice = choose(label, candidates, np.where(taken, worth, np.float32(WORST)), worth)
             shares = corrector.shares(label, choice.conditions, everywhere)
-            found.append(
-                Found(
-                    label,
-                    decode(sample, choice.conditions),
-                    trial_of(sample, choice, totals),
-                    shares,
-                )
-            )
+            found.append(found_of(sample, choice, trial_of(sample, choice, totals), shares))
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
     weights, positive = sample.weights, sample.labels == label
