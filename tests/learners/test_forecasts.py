@@ -11,7 +11,7 @@ from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 def test_forecasts_are_unbiased_where_training_precision_flatters(learner):
     X_new, y_new = loans(10_000, seed=999)
     measured = []
-    for seed in range(30):
+    for seed in range(90):
         rules = rules_of(learner, *loans(200, seed))
         for rule, rows in zip(rules, rows_of(learner, rules, X_new), strict=True):
             truth = np.mean(y_new[rows] == rule.label)

@@ -8,9 +8,10 @@ import pytest
 
 from rulecast.models.training import prepare
 from rulecast.search import voting
-from rulecast.search.finder import Finder
-from rulecast.search.growth import Shape
+from rulecast.search.finder import Finder, Shape
+from rulecast.search.layout import Layout
 from rulecast.search.sample import draw_sample
+from rulecast.threads import ALONE
 from tests.search import naive
 
 OPTIONS = {"correction": "resample", "max_conditions": 3, "min_coverage": 0}
@@ -30,12 +31,12 @@ def sample_of(seed, criterion="newton", classes=2, groups=None, **options):
     )
     y = np.where(random.random(90) < 0.3, X.tied > 2, random.integers(classes, size=90))
     training = prepare(X, y, None, groups, OPTIONS | {"criterion": criterion} | options)
-    return draw_sample(training.examples, random, map, True), training.settings
+    return draw_sample(training.examples, random, ALONE, True), training.settings
 
 
 def search(sample, settings, longest, width=1):
     finder = Finder(sample, settings)
-    finder.aim_at((sample.labels == 1)[:, None], finder.everywhere)
+    finder.aim_at(sample.labels == 1, finder.everywhere)
     return finder.grow(1, finder.everywhere, Shape(longest, width), 2.0)
 
 
@@ -83,7 +84,7 @@ def test_refitting_reaches_each_lanes_penalised_optimum(classes):
     sample, _ = sample_of(1, classes=classes)
     random = np.random.default_rng(0)
     covers, labels = random.integers(2**16, size=(6, 90)), random.integers(classes, size=6)
-    vote = voting.first_vote(sample, 6)
+    vote = voting.first_vote(sample, Layout(sample), 6)
     vote.rule_covers[classes:], vote.rule_labels[classes:] = covers, labels
     voting.refit(vote, np.tile(np.arange(classes + 6), 300), 1.5)
     for lane in (0, 7):

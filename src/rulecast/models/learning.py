@@ -61,7 +61,7 @@ def _plain(value: Any) -> Any:
 
 def learn_set(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
-    outcome = boost(sample, training.settings, verdict, run.map, run.progress)
+    outcome = boost(sample, training.settings, verdict, run.threads, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
     weights = outcome.stages[-1].weights
     rules = [replace(rule, weight=weight) for rule, weight in zip(rules, weights, strict=True)]
@@ -72,7 +72,7 @@ def learn_list(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
     settings, reliable = training.settings, verdict is None or verdict.reliable
     if verdict and reliable and settings.guided:
-        guide = smooth_guide(sample, settings, verdict, run.random, run.map, run.progress)
+        guide = smooth_guide(sample, settings, verdict, run.random, run.threads, run.progress)
     else:
         guide = plain_guide(sample)
     attempts = []
@@ -129,7 +129,7 @@ def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
     """The rows to search and, unless there is no correction, whether they hold any rule."""
     settings = training.settings
     corrected = settings.correction != "none"
-    sample = draw_sample(training.examples, run.random, run.map, split=corrected)
+    sample = draw_sample(training.examples, run.random, run.threads, split=corrected)
     if not corrected:
         return sample, None
     labels = [settings.only] if settings.only is not None else np.unique(sample.labels).tolist()

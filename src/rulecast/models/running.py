@@ -12,8 +12,8 @@ from joblib import effective_n_jobs
 
 from rulecast.errors import InputError
 from rulecast.search.outcome import Progress
-from rulecast.search.sample import Map
 from rulecast.table.schema import Table
+from rulecast.threads import ALONE, Threads
 
 QUIET_SECONDS = 1.0  # A shorter fit shows no bar.
 THREADED_CELLS = 50_000  # On a smaller table, threads cost more than they save.
@@ -21,7 +21,7 @@ THREADED_CELLS = 50_000  # On a smaller table, threads cost more than they save.
 
 class Run(NamedTuple):
     random: np.random.Generator
-    map: Map
+    threads: Threads
     progress: Progress
 
 
@@ -41,13 +41,10 @@ def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
             f"random_state must be a seed of 0 or more, not {random_state!r}"
         ) from None
     with ExitStack() as stack:
-        spread: Map = map
-        if cells >= THREADED_CELLS and (threads := effective_n_jobs(n_jobs)) > 1:
-            # A round of a fit takes milliseconds, which is less than joblib takes to dispatch it.
-            pool = ThreadPoolExecutor(threads)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            spread = pool.map
-        yield Run(random, spread, _Bar(stack) if options.get("progress") else lambda _: None)
+        threads = ALONE
+        if cells >= THREADED_CELLS and (size := effective_n_jobs(n_jobs)) > 1:
+            threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size - 1)))
+        yield Run(random, threads, _Bar(stack) if options.get("progress") else lambda _: None)
 
 
 class _Bar:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulecast.table.schema import Column, Values
 
 Mask = NDArray[np.bool_]
+_COMPARE = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
 
 
 class _Printed:
@@ -28,10 +29,9 @@ class Threshold(_Printed):
     missing: bool = False
 
     def covers(self, values: Values) -> Mask:
-        compare = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
         # A bare Python float would be rounded to a float32 column's precision; SQL would not.
         value = np.float64(self.value) if values.data.dtype.kind == "f" else self.value
-        return _with_missing(compare[self.operator](values.data, value), values, self.missing)
+        return _with_missing(_COMPARE[self.operator](values.data, value), values, self.missing)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ Every lane builds a whole set of its own, so the lanes' held-out rows judge the 
 
 import math
 import threading
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +12,15 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.chance import WIDE_BEAM, Verdict
 from rulecast.search.corrections import Corrector
-from rulecast.search.finder import Choice, Finder, Scores, Settings, choose
-from rulecast.search.growth import NEWTON, WORST, Candidates, Shape
+from rulecast.search.finder import Choice, Finder, Scores, Settings, Shape, choose
+from rulecast.search.growth import NEWTON, WORST, Candidates
 from rulecast.search.lanes import WIDTH, above, load, store, where
+from rulecast.search.layout import Layout, Shards
 from rulecast.search.ledger import Ledger
 from rulecast.search.outcome import Outcome, Progress, Stopping, held_out_opinions
-from rulecast.search.sample import Map, Sample
-from rulecast.search.voting import assess, fill_channels, first_vote, gain, refit
+from rulecast.search.sample import Sample
+from rulecast.search.voting import assess, fill_channels, first_vote, refit
+from rulecast.threads import ALONE, Threads
 
 TURNS_PER_CLASS = 22
 MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
@@ -33,18 +34,22 @@ PLENTY = 1_000  # Past so many rows the power fades, since the number of rules i
 LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
 NEAR_BEST = 0.7  # A round takes each class's rule that has this share of the best merit.
-REFITTED = 12  # The older rules, for each new one, whose weights a round revisits.
+REFITTED = 6  # The rules of its class, for each new one, whose weights a round revisits.
 THINNED_ROWS = 2_000
 PRICE, TOLERANCE, PATIENCE = 0.15, 0.01, 12
 
 
 def boost(
-    sample: Sample, settings: Settings, verdict: Verdict | None, map: Map, progress: Progress
+    sample: Sample,
+    settings: Settings,
+    verdict: Verdict | None,
+    threads: Threads,
+    progress: Progress,
 ) -> Outcome:
     """Learn a rule set. A `verdict` that no rule is reliable gives the set of none."""
     booster = _Booster(sample, settings, verdict)
     if verdict is None or verdict.reliable:
-        booster.play(map, progress)
+        booster.play(threads, progress)
     odds, opinions = booster.vote.odds.reshape(sample.classes, -1, WIDTH), None
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     if verdict and verdict.reliable and not (settings.max_rules or settings.max_total_conditions):
@@ -53,11 +58,11 @@ def boost(
 
 
 def vote_shares(
-    sample: Sample, settings: Settings, verdict: Verdict, map: Map, progress: Progress
+    sample: Sample, settings: Settings, verdict: Verdict, threads: Threads, progress: Progress
 ) -> NDArray[np.float32]:
     """Classes by rows by lanes: the probabilities that each lane's rule set gives."""
     booster = _Booster(sample, settings, verdict)
-    booster.play(map, progress)
+    booster.play(threads, progress)
     return booster.vote.odds.reshape(sample.classes, -1, WIDTH) / booster.vote.total
 
 
@@ -72,9 +77,11 @@ class _Booster:
             TURNS_PER_CLASS * classes if wanted is None else 2 * min(wanted, MOST_RULES)
         )
         self.turns = [TURNS_PER_CLASS if wanted is None else self.most_turns] * classes
-        self.vote = first_vote(sample, self.most_turns)
+        reruns = settings.correction != "none"
+        self.layout = Layout(sample) if reruns else Shards(sample, settings.directions)
+        self.vote = first_vote(sample, self.layout, self.most_turns)
+        self.real = self.layout.spread(sample.real)
         self.voters: list[list[int]] = [[] for _ in range(classes)]  # Longest unvisited first.
-        self.everywhere = self.vote.rule_covers[0]
         self.ledger, self.corrector = Ledger(sample, settings), Corrector(sample, settings)
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
         self.finders = threading.local()
@@ -83,45 +90,55 @@ class _Booster:
         shares = np.bincount(sample.labels, sample.weights, classes) / sample.weights.sum()
         self.first_ridge = RIDGE * float(4 * np.mean(shares * (1 - shares))) ** 0.5
         self.taken, self.ridge, self.first_loss = 0, self.first_ridge, 0.0
-        self._refit(range(classes))
-        self._record()
+        self._settle([*range(classes)])
 
-    def play(self, map: Map, progress: Progress) -> None:
-        while self._room() and self.stopping.waited < PATIENCE and self._play_round(map):
+    def play(self, threads: Threads, progress: Progress) -> None:
+        while self._room() and self.stopping.waited < PATIENCE and self._play_round(threads):
             progress(self.taken / self.most_turns)
         if self._room() == 0 and self.taken < self.most_turns:
             # The ridge holds weights back for rules to come, but a limit has barred those.
             for easing in EASINGS:
                 self.ridge *= easing
-                self._refit([*range(self.sample.classes + self.taken)] * 3)
-                self._record()
+                self._settle([*range(self.sample.classes + self.taken)] * 3)
 
-    def _play_round(self, map: Map) -> bool:
-        """Search the most promising classes and add their good rules. False if none has any."""
-        open_labels = [
-            label
-            for label, turns in enumerate(self.turns)
-            if turns and not self.ledger.is_full(label)
-        ]
-        ranked = sorted(open_labels, key=lambda label: -self.merits[label])
-        if not ranked or self.merits[ranked[0]] == -math.inf:
-            return False
-        bar = _near(self.merits[ranked[0]])
-        labels = ranked[:2] + [label for label in ranked[2:] if self.merits[label] >= bar]
-        searched = zip(labels, list(map(self._search, labels)), strict=True)
-        choices = sorted((self._judge(*pair) for pair in searched), key=lambda one: -one.merit)
-        bar, added = _near(choices[0].merit), list[int]()
+    def _play_round(self, threads: Threads) -> bool:
+        """Add the good rules of the most promising classes. False if none has any."""
+        fresh, older = list[int](), list[int]()
+        choices = self._best_choices(threads)
         for choice in choices:
-            self.merits[choice.label] = choice.merit
-            fits = choice.merit > -math.inf and len(choice.conditions) <= self._room()
-            fits = fits and not self.ledger.is_full(choice.label)
-            if fits and choice.merit >= bar and not (added and self._is_spent(choice, bar)):
-                added.append(choice.label)
-                self._add(choice)
-        if added:
-            self._revisit([0, 1] if self.sample.classes == 2 else added)
-            self._record()
-        return True
+            label = choice.label
+            if len(choice.conditions) <= self._room() and not self.ledger.is_full(label):
+                voter, queue = self._add(choice), self.voters[label]
+                fresh += [voter, label, voter]
+                queue.append(voter)
+                older += queue[:REFITTED]
+                self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
+        if choices:
+            self._settle(fresh + sorted(older) + fresh[1::3])
+        return bool(choices)
+
+    def _best_choices(self, threads: Threads) -> list[Choice]:
+        """Search the classes whose last merits are near the best, until a new one is too."""
+        merits, choices = self.merits, dict[int, Choice]()
+        labels = [k for k, turns in enumerate(self.turns) if turns and not self.ledger.is_full(k)]
+        # Of two classes, one's new rule is often the other's in reverse, and would take its gain.
+        most = 1 if len(merits) == 2 else None
+        while labels:
+            labels.sort(key=merits.__getitem__, reverse=True)
+            bar = min(merits[labels[0]], NEAR_BEST * merits[labels[0]])
+            near = [label for label in labels if merits[label] >= bar]
+            if ready := [choices[label] for label in near if label in choices]:
+                return ready[:most]
+            due = near[:most]
+            searched = (
+                threads.map(self._search, due) if due[1:] else [self._search(due[0], threads)]
+            )
+            for label, candidates in zip(due, searched, strict=True):
+                choices[label] = choice = self._judge(label, candidates)
+                merits[label] = choice.merit
+                if choice.merit == -math.inf:
+                    labels.remove(label)
+        return []
 
     def _room(self) -> int:
         """The most conditions that the next rule may have."""
@@ -130,14 +147,14 @@ class _Booster:
             return 0
         return settings.room(self.ledger.size)
 
-    def _search(self, label: int) -> Candidates:
+    def _search(self, label: int, threads: Threads = ALONE) -> Candidates:
         settings, verdict = self.settings, self.verdict
         if not hasattr(self.finders, "own"):
-            self.finders.own = Finder(self.sample, settings)
+            self.finders.own = Finder(self.sample, settings, self.layout)
         finder: Finder = self.finders.own
-        thinned = finder.rows > THINNED_ROWS and not settings.min_coverage
+        thinned = len(self.sample.labels) > THINNED_ROWS and not settings.min_coverage
         phase = self.taken if thinned else -1
-        training = fill_channels(self.vote, label, self.newton, phase, finder.channels)
+        fill_channels(self.vote, label, self.newton, phase, finder.channels, finder.training)
         # Only a wide beam found anything in the test for rules, so the first search is as wide.
         faint = verdict is not None and not verdict.obvious and not self.taken
         width = max(settings.beam_width, WIDE_BEAM if faint else 1)
@@ -145,11 +162,11 @@ class _Booster:
         least_gain, handicaps = (LEAST_GAIN, self.handicaps) if self.newton else (0.0, None)
         shape = Shape(self._room(), width, least_gain)
         return finder.grow(
-            label, self.everywhere, shape, self.ridge, handicaps=handicaps, training=training
+            label, finder.everywhere, shape, self.ridge, handicaps=handicaps, threads=threads
         )
 
     def _judge(self, label: int, candidates: Candidates) -> Choice:
-        predicted = self.corrector.predict(label, candidates, self.everywhere, self.ridge)
+        predicted = self.corrector.predict(label, candidates, self.ledger.everywhere, self.ridge)
         if self.newton:
             return choose(
                 label,
@@ -160,50 +177,27 @@ class _Booster:
         useful = candidates.sums[:, 0] > candidates.sums[:, 1]
         return choose(label, candidates, np.where(useful, predicted, np.float32(WORST)), predicted)
 
-    def _is_spent(self, choice: Choice, bar: float) -> bool:
-        """Of two classes, one's new rule is often the other's in reverse, and takes its gain."""
-        if self.sample.classes > 2:
-            return False
-        if not self.newton:
-            return True
-        left = gain(self.vote, choice.label, choice.cover, self.ridge)
-        return bool(left / choice.lengths[0] ** self.power < bar)
-
-    def _add(self, choice: Choice) -> None:
+    def _add(self, choice: Choice) -> int:
+        """Give a rule a vote, and return its number among the voters."""
         voter, label = self.sample.classes + self.taken, choice.label
         self.vote.rule_labels[voter], self.vote.rule_covers[voter] = label, choice.cover
-        self.ledger.enter(choice)
-        self.voters[label].append(voter)
+        self.ledger.enter(choice._replace(cover=self.layout.by_row(choice.cover)))
         self.taken += 1
         self.turns[label] -= 1
-        self._refit([voter, label, voter])
+        return voter
 
-    def _revisit(self, labels: list[int]) -> None:
-        due: list[int] = []
-        for label in labels:
-            queue, count = self.voters[label], REFITTED // 2
-            due += queue[:count]
-            self.voters[label] = queue[count:] + queue[:count]
-        self._refit(sorted(due) + labels)
-
-    def _refit(self, voters: Iterable[int]) -> None:
+    def _settle(self, voters: list[int]) -> None:
+        """Refit the weights of some voters, and note how the vote then stands."""
         refit(self.vote, np.array(voters, dtype=np.int64), self.ridge)
-
-    def _record(self) -> None:
-        loss, held, trained, own_loss = assess(self.vote, self.sample.real)
+        loss, held, trained = assess(self.vote, self.real)
         self.ledger.record(
             held, trained, self.vote.rule_weights[: self.sample.classes + self.taken, 0]
         )
         self.stopping.add(loss, self.ledger.size)
-        loss = own_loss if self.settings.correction == "none" else loss
         self.first_loss = self.first_loss or loss
         unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0
         self.ridge = self.first_ridge * unexplained**FADING + LEAST_RIDGE
         self.handicaps = self.verdict and self.verdict.luck * np.float32(HANDICAP * unexplained)
-
-
-def _near(merit: float) -> float:
-    return min(merit, NEAR_BEST * merit)
 
 
 @kernel

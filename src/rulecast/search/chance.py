@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.search.finder import Finder, Settings
-from rulecast.search.growth import FIELDS, NEWTON, Shape
+from rulecast.compiling import kernel
+from rulecast.search.finder import Finder, Settings, Shape
+from rulecast.search.growth import FEATURE, NEWTON
 from rulecast.search.lanes import EVERY_LANE, WIDTH
 from rulecast.search.sample import Sample
 
@@ -38,23 +39,25 @@ class Shuffler:
         means = np.bincount(sample.labels, sample.weights) / np.maximum(
             np.bincount(sample.labels), 1
         )
-        self.by_class = means.astype(np.float32)[sample.labels]
-        self.sources: list[NDArray[np.intp]] = []
+        self.means = means.astype(np.float32) if np.ptp(means[sample.labels]) else None
+        self.batches: dict[int, NDArray[np.int16]] = {}
 
-    def batch(self, index: int) -> NDArray[np.intp]:
-        """Rows by lanes: the row that each takes its label from. Run 0 leaves them in place."""
-        while len(self.sources) <= index:
-            sources = np.array([self._shuffle() for _ in range(WIDTH)]).T
-            if not self.sources:
-                sources[:, 0] = np.arange(len(sources))
-            self.sources.append(sources)
-        return self.sources[index]
+    def batch(self, index: int) -> NDArray[np.int16]:
+        """Rows by lanes: shuffled labels. Lane 0 of batch 0 has the real ones."""
+        if index not in self.batches:
+            labels = self.sample.labels.astype(np.int16)
+            if self.group_count == len(labels):
+                batch = _shuffled(labels, self.random.random((len(labels), WIDTH)))
+            else:
+                batch = np.column_stack([labels[self._by_groups()] for _ in range(WIDTH)])
+            if index == 0:
+                batch[:, 0] = labels
+            self.batches[index] = batch
+        return self.batches[index]
 
-    def _shuffle(self) -> NDArray[np.intp]:
+    def _by_groups(self) -> NDArray[np.intp]:
         """Labels move in whole groups, so that the shuffled ones are as alike within a group."""
         groups, count = self.sample.groups, self.group_count
-        if count == len(groups):
-            return self.random.permutation(count)
         sizes = np.bincount(groups)
         takers, givers = (
             np.lexsort((self.random.permutation(count)[groups], np.log2(sizes).astype(int)[groups]))
@@ -67,18 +70,31 @@ class Shuffler:
     def scores(self, label: int, index: int, longest: int, width: int) -> NDArray[np.float32]:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
         finder = self.finder
-        sources, weights = self.batch(index), None
-        if np.ptp(self.by_class):  # Left behind, it would mark the rows of the real labels.
-            weights = (self.sample.weights / self.by_class)[:, None] * self.by_class[sources]
-        finder.aim_at((self.sample.labels == label)[sources], finder.everywhere, weights)
+        labels, weights = self.batch(index), None
+        if self.means is not None:  # Left behind, it would mark the rows of the real labels.
+            own = self.sample.weights / self.means[self.sample.labels]
+            weights = own[:, None] * self.means[labels]
+        finder.aim_at(labels == label, finder.everywhere, weights)
         found = finder.grow(label, finder.everywhere, Shape(longest, width), RIDGE)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
-        np.maximum.at(best, found.lengths - 1, found.scores)
+        best[: found.lengths[-1]] = found.scores.reshape(-1, width, WIDTH).max(axis=1, initial=0)
         return np.maximum.accumulate(best)
 
     def feature_scores(self) -> NDArray[np.float32]:
         """Features by lanes: the best single condition, after a search of length 1."""
-        return np.maximum(self.finder.work.best[::FIELDS], 0)
+        return np.maximum(self.finder.offers[0, 0, :, FEATURE], 0)
+
+
+@kernel
+def _shuffled(labels: NDArray[np.int16], draws: NDArray[np.float64]) -> NDArray[np.int16]:
+    """A Fisher-Yates shuffle in each lane."""
+    shuffled = np.empty(draws.shape, dtype=np.int16)
+    for row in range(len(labels)):
+        for lane in range(WIDTH):
+            other = np.uint32(draws[row, lane] * (row + 1))
+            shuffled[row, lane] = shuffled[other, lane]
+            shuffled[other, lane] = labels[row]
+    return shuffled
 
 
 def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> Verdict:
@@ -118,20 +134,3 @@ def _as_good(scores: NDArray[np.float32]) -> int:
     # Evidence adds up over the classes; of the statistics, the strongest speaks.
     pooled = np.square(np.maximum(standard, 0)).sum(axis=0).max(axis=0)
     return int(np.sum(pooled[1:] >= pooled[0] * (1 - 1e-4)))
-
-
-def p_values(
-    shuffler: Shuffler, label: int, scores: NDArray[np.float32], longest: int, width: int
-) -> NDArray[np.float64]:
-    """The chance that the same search finds a score as high in shuffled labels.
-
-    The best score of a search follows a Gumbel law, which carries the tail past the shuffles.
-    """
-    batches = [shuffler.scores(label, index, longest, width)[-1] for index in range(2)]
-    best = np.concatenate(batches)[1:].astype(np.float64)
-    scale = best.std(ddof=1) * np.sqrt(6) / np.pi + 1e-9
-    excess = (scores - best.mean()) / scale + np.euler_gamma
-    # The scale is itself an estimate, which thickens the tail from exponential to a power.
-    degrees = len(best) / 2
-    rate = np.exp(-degrees * np.log1p(np.maximum(excess, 0) / degrees) - np.clip(excess, -9, 0))
-    return np.asarray(-np.expm1(-rate))

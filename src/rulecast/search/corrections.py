@@ -16,7 +16,7 @@ from rulecast.search.growth import (
     NEWTON,
     WORST,
     Candidates,
-    score_counts,
+    score_sums,
 )
 from rulecast.search.lanes import WIDTH, Masks, above, load, store, where
 from rulecast.search.sample import Sample
@@ -60,8 +60,7 @@ class Corrector:
         counts = np.empty((len(first), 2, WIDTH), dtype=np.float32)
         counts[:, 0] = np.maximum(first - misses, 0)
         counts[:, 1] = np.minimum(candidates.sums[:, 1] + false_alarms, candidates.totals[1])
-        scores = np.empty_like(candidates.scores)
-        score_counts(criterion, ridge, counts.reshape(-1, WIDTH), candidates.totals, scores)
+        scores = score_sums(criterion, ridge, counts, candidates.totals)
         return np.where(candidates.scores > WORST / 2, scores, candidates.scores)
 
     def shares(

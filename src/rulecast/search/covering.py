@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import reads_better_reversed
-from rulecast.search.finder import Choice, Finder, Settings, choose
-from rulecast.search.growth import WORST, Candidates, Shape
+from rulecast.search.decoding import Decoder, reads_better_reversed
+from rulecast.search.finder import Choice, Finder, Settings, Shape, choose
+from rulecast.search.growth import WORST, Candidates
 from rulecast.search.guide import Guide
 from rulecast.search.lanes import WIDTH, LaneArray, Masks, load, store, where
 from rulecast.search.outcome import (
+    HITS,
     Found,
     Outcome,
     Progress,
@@ -52,6 +53,7 @@ class _Coverer:
         self.sample = sample = guide.sample
         self.shares, self.opinions, self.settings = guide.shares, guide.opinions, settings
         self.finder, self.corrector = Finder(sample, settings), Corrector(sample, settings)
+        self.decoder = Decoder(sample)
         self.open = self.finder.everywhere.copy()
         self.left = counts(sample, self.open)  # By the real labels, unlike `guided_left`.
         self.guided_left = self._guided_counts(self.open)
@@ -137,11 +139,11 @@ class _Coverer:
         sample = self.sample
         trial = trial_of(sample, choice, self.left)
         shares = self.corrector.shares(choice.label, choice.conditions, self.open)
-        self.found.append(found_of(sample, choice, trial, shares, self.opinions))
+        self.found.append(found_of(self.decoder, choice, shares, self.opinions))
         self.trials.append(trial)
         self.size += len(self.found[-1].conditions)
         guided = self._guided_counts(choice.cover)
-        self.decided += self._assess(guided, trial.hits)
+        self.decided += self._assess(guided, trial.weights[HITS])
         self.open &= ~choice.cover
         self.left = counts(sample, self.open)
         self.guided_left = np.maximum(self.guided_left - guided, 0)

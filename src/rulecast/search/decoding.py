@@ -1,32 +1,55 @@
 """A rule on bins, put back into the table's own names and values."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.rules.conditions import Absence, Condition, Mask, Membership, Threshold
+from rulecast.compiling import kernel
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.search.finder import Choice
-from rulecast.search.growth import CUT, FEATURE, MEMBERS, MOST_MEMBERS, NEGATED
+from rulecast.search.growth import CUT, FEATURE, MEMBERS, NEGATED
+from rulecast.search.layout import MOST_MEMBERS
 from rulecast.search.sample import Sample
-from rulecast.table.binning import named_categories
-from rulecast.table.schema import Column, Table, Values
+from rulecast.table.binning import as_floats, named_categories
+from rulecast.table.schema import Column, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
+KEPT_COLUMNS = 64
 
 
-def decode(sample: Sample, conditions: NDArray[np.int32]) -> tuple[Condition, ...]:
-    """The fewest and shortest conditions that cover the same searched rows."""
-    by_feature: dict[int, list[list[int]]] = {}
-    for condition in conditions.tolist():
-        by_feature.setdefault(condition[FEATURE], []).append(condition)
-    merged: list[Condition] = []
-    for feature, parts in by_feature.items():
-        merge = _thresholds if sample.bins.ordered[feature] else _memberships
-        merged += merge(sample, feature, parts)
-    return _simplified(sample.table, merged)
+class Decoder:
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
+
+    def decode(self, conditions: NDArray[np.int32]) -> tuple[Condition, ...]:
+        """The fewest and shortest conditions that cover the same searched rows."""
+        by_feature: dict[int, list[list[int]]] = {}
+        for condition in conditions.tolist():
+            by_feature.setdefault(condition[FEATURE], []).append(condition)
+        merged = []
+        for feature, parts in by_feature.items():
+            merge = _thresholds if self.sample.bins.ordered[feature] else _memberships
+            merged += [(one, self._column(feature)) for one in merge(self.sample, feature, parts)]
+        return _simplified(merged)
+
+
+class _Searched(NamedTuple):
+    """A column's searched rows."""
+
+    values: Values
+    codes: Values
+    numbers: NDArray[np.float64]
+
+
+def _in_sample_order(sample: Sample, feature: int) -> _Searched:
+    data, missing = sample.table.values[sample.table.columns[feature].name]
+    values = Values(data[sample.order], None if missing is None else missing[sample.order])
+    codes = Values(sample.bins.codes[feature, : len(data)], values.missing)
+    return _Searched(values, codes, as_floats(values))
 
 
 def _holds_for(code: int, parts: list[list[int]]) -> bool:
@@ -34,21 +57,16 @@ def _holds_for(code: int, parts: list[list[int]]) -> bool:
 
 
 def _thresholds(sample: Sample, feature: int, parts: list[list[int]]) -> list[Condition]:
+    """Their values are still codes."""
     column, size = sample.table.columns[feature], int(sample.bins.sizes[feature])
     missing = bool(sample.bins.has_missing[feature]) and _holds_for(size, parts)
-    low = max((part[CUT] for part in parts if part[NEGATED]), default=-1)
-    high = min((part[CUT] for part in parts if not part[NEGATED]), default=size - 1)
+    low, high = -1, size - 1
+    for part in parts:
+        low, high = (max(low, part[CUT]), high) if part[NEGATED] else (low, min(high, part[CUT]))
     if low >= high or (low < 0 and high == size - 1):
         return [Absence(column, missing)]
-    data = sample.table.values[column.name].data
-
-    def edge(cut: int) -> Any:
-        return (
-            data[sample.order.compress(sample.bins.codes[feature, : len(data)] == cut)].max().item()
-        )
-
-    above = [Threshold(column, ">", edge(low), missing)] if low >= 0 else []
-    below = [Threshold(column, "<=", edge(high), missing)] if high < size - 1 else []
+    above = [Threshold(column, ">", low, missing)] if low >= 0 else []
+    below = [Threshold(column, "<=", high, missing)] if high < size - 1 else []
     return [*above, *below]
 
 
@@ -72,33 +90,58 @@ def _memberships(sample: Sample, feature: int, parts: list[list[int]]) -> list[C
     ]
 
 
-def _simplified(table: Table, conditions: list[Condition]) -> tuple[Condition, ...]:
+def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, ...]:
     """Drop each condition that the others imply, and shorten the thresholds of the rest."""
-    masks = [part.covers(table.values[part.column.name]) for part in conditions]
+    masks = np.empty((len(merged), len(merged[0][1].numbers)), dtype=np.bool_)
+    for index, (condition, (values, codes, _)) in enumerate(merged):
+        masks[index] = condition.covers(codes if isinstance(condition, Threshold) else values)
     kept: list[Condition] = []
-    everything = np.ones(table.rows, dtype=np.bool_)
-    for index, condition in enumerate(conditions):
-        own, masks[index] = masks[index], everything
-        others = np.logical_and.reduce(masks) if len(masks) > 1 else everything
-        if (kept or index < len(masks) - 1) and not (others & ~own).any():
+    for index, (condition, (values, _, numbers)) in enumerate(merged):
+        needed, inside, outside = _border(masks, index, numbers, _rises(condition))
+        is_last = index == len(merged) - 1
+        if not needed and (kept or not is_last):
+            masks[index] = True
             continue
-        values = table.values[condition.column.name]
         if isinstance(condition, Threshold):
-            condition = replace(condition, value=_shortened(condition, values, own, others))
-            own = condition.covers(values) if len(masks) > 1 else own
-        masks[index] = own
+            if min(inside, outside) < 0:  # The other conditions leave no row on one side.
+                _, inner, outer = _border(masks[index : index + 1], 0, numbers, _rises(condition))
+                inside, outside = inner if inside < 0 else inside, outer if outside < 0 else outside
+            low, high = sorted((values.data.item(inside), values.data.item(outside)))
+            value = shortest(condition.column, low, high)
+            condition = Threshold(condition.column, condition.operator, value, condition.missing)
+            if not is_last:
+                masks[index] = condition.covers(values)
         kept.append(condition)
     return tuple(kept)
 
 
-def _shortened(condition: Threshold, values: Values, own: Mask, others: Mask) -> Any:
-    below = own if condition.operator == "<=" else ~own
-    sides = []
-    for side in (below, ~below):
-        side = side if values.missing is None else side & ~values.missing
-        near = (side & others).nonzero()[0]  # Much faster than indexing with the mask.
-        sides.append(values.data[near if len(near) else side])
-    return shortest(condition.column, sides[0].max().item(), sides[1].min().item())
+def _rises(condition: Condition) -> bool:
+    return isinstance(condition, Threshold) and condition.operator == ">"
+
+
+@kernel
+def _border(
+    masks: NDArray[np.bool_], index: int, numbers: NDArray[np.float64], rises: bool
+) -> tuple[bool, int, int]:
+    """Among the rows that the other conditions cover: whether this one turns any away, and the
+    nearest to its threshold that it covers, and that it does not; -1 where there is none.
+    """
+    others = np.ones(len(numbers), dtype=np.bool_)
+    for other in range(len(masks)):
+        for row in range(len(numbers) if other != index else 0):
+            others[row] &= masks[other, row]
+    needed, inside, outside = False, -1, -1
+    sign, highest, lowest = -1.0 if rises else 1.0, np.nan, np.nan
+    for row in range(len(numbers)):
+        own, number = masks[index, row], sign * numbers[row]
+        needed |= others[row] & (not own)
+        nearer = (own & (not number <= highest)) | ((not own) & (not number >= lowest))
+        if others[row] & nearer & (number == number):  # One branch, which is seldom taken.
+            if own:
+                inside, highest = row, number
+            else:
+                outside, lowest = row, number
+    return needed, inside, outside
 
 
 def shortest(column: Column, low: Any, high: Any) -> Any:
@@ -120,8 +163,8 @@ def shortest(column: Column, low: Any, high: Any) -> Any:
     middle = (start + stop) // 2 if isinstance(low, int) else start / 2 + stop / 2
     top = min(math.floor(math.log10(max(abs(start), abs(stop)))) + 1, 307)
     for power in range(top, top - 20, -1):
-        for value in (round(middle, -power), round(start, -power)):
-            if low <= value < high:
+        for near in (middle, start):
+            if low <= (value := round(near, -power)) < high:
                 return value
     return low
 

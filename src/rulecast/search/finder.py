@@ -1,6 +1,8 @@
 """Finding one rule for one class, and judging it by its predicted informativeness."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +10,28 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search import growth
-from rulecast.search.growth import NEWTON, WORST, Candidates, Goal, Shape, channel_sums
-from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, zeros
+from rulecast.search.growth import NEWTON, WORST, Candidates, Goal, channel_sums
+from rulecast.search.lanes import (
+    EVERY_LANE,
+    WIDTH,
+    LaneArray,
+    Masks,
+    empty,
+    fetch,
+    larger,
+    spread,
+    store,
+    where,
+)
+from rulecast.search.layout import Layout
 from rulecast.search.sample import Sample
+from rulecast.threads import ALONE, Threads
 
 Scores = NDArray[np.float32]  # Candidates by lanes.
 # The search aims inside a limit, since the forecast that judges a rule is made later. It clears
 # `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
 CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
+SHARED_CELLS = 150_000  # A scan of fewer ends before another thread has woken to share it.
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,14 @@ class Settings:
         return self.strict and self.only is not None
 
 
+class Shape(NamedTuple):
+    """How far to search; see `Goal`."""
+
+    longest: int
+    width: int = 1
+    least_gain: float = 0.0
+
+
 class Choice(NamedTuple):
     """Each lane's rule, taken from among candidates."""
 
@@ -96,21 +120,37 @@ def _choose(
     return pick, total / count if chosen[0] else -np.inf, chosen, cover
 
 
-@dataclass
+@kernel
+def _aim(
+    positive: LaneArray, weights: LaneArray, training: Masks, newton: bool, channels: LaneArray
+) -> LaneArray:
+    """Returns the share of positives among each lane's training rows."""
+    hits, weight = spread(0.0), spread(0.0)
+    for row in range(len(training)):
+        trained = where(training[row], fetch(weights, row), 0.0)
+        hits, weight = hits + fetch(positive, row) * trained, weight + trained
+    rate = hits / larger(weight, 1e-9)
+    for row in range(len(training)):
+        own, weight = fetch(positive, row), fetch(weights, row)
+        store(channels, 2 * row, (own - rate if newton else own) * weight)
+        store(channels, 2 * row + 1, (rate * (1.0 - rate) if newton else 1.0 - own) * weight)
+    rates = np.empty(WIDTH, dtype=np.float32)
+    store(rates, 0, rate)
+    return rates
+
+
 class Finder:
-    """The search's memory. It serves one thread."""
+    """The search's memory. It serves one search at a time."""
 
-    sample: Sample
-    settings: Settings
-    channels: LaneArray = field(init=False)
-
-    def __post_init__(self) -> None:
-        settings = self.settings
-        self.rows = len(self.sample.labels)
+    def __init__(self, sample: Sample, settings: Settings, layout: Layout | None = None) -> None:
+        self.sample, self.settings, self.layout = sample, settings, layout or Layout(sample)
+        self.training = self.layout.training.copy()  # Its user may thin it between searches.
+        self.rows = len(self.training)
         layers = 2 if settings.strict or settings.min_coverage > 0 else 1
-        self.channels = zeros(2 * layers * self.rows)
+        self.channels = empty(2 * layers * self.rows)
         self.limits = np.zeros((1 + settings.strict, growth.LIMITS, WIDTH), dtype=np.float32)
-        self.work = growth.workspace(self.sample.bins)
+        self.offers = np.empty(0, dtype=np.float32)
+        self.scratches = [growth.scratch(len(sample.labels))]
         self.everywhere = np.full(self.rows, EVERY_LANE, dtype=np.uint16)
         self.no_handicaps = np.zeros(len(settings.directions), dtype=np.float32)
 
@@ -118,15 +158,13 @@ class Finder:
         self, positive: NDArray[Any], among: Masks, weights: LaneArray | None = None
     ) -> None:
         """Fill the channels for telling rows apart, with no earlier rule taken into account."""
-        weights = self.sample.weights[:, None] if weights is None else weights
-        channels = self.channels[: 2 * self.rows]
-        np.multiply(positive, weights, out=channels[0::2])
-        np.subtract(weights, channels[0::2], out=channels[1::2])
-        p, n = channel_sums(channels, among[None], self.sample.training)[0, :2]
-        self.rate = rate = p / np.maximum(p + n, 1e-9)
-        if self.settings.criterion == NEWTON:
-            channels[0::2] -= rate * weights
-            np.multiply(rate * (1 - rate), weights, out=channels[1::2])
+        self.rate = _aim(
+            positive.astype(np.float32, copy=False).reshape(self.rows, -1),
+            self.layout.spread(self.sample.weights) if weights is None else weights,
+            among & self.training,
+            self.settings.criterion == NEWTON,
+            self.channels,
+        )
 
     def grow(
         self,
@@ -136,21 +174,48 @@ class Finder:
         ridge: float,
         *,
         handicaps: NDArray[np.float32] | None = None,
-        training: Masks | None = None,
         budget: Any = 1.0,
+        threads: Threads = ALONE,
     ) -> Candidates:
         """Search the rows `among`, for the channels as they stand.
 
         `budget` is the largest share of all rows that a rule may cover, in each lane.
         """
-        sample, settings = self.sample, self.settings
+        settings, bins, blocks = self.settings, self.sample.bins, self.layout.blocks
         if len(self.channels) > 2 * self.rows:
             self._set_limits(label, budget)
-        directions = settings.directions if label == settings.label else -settings.directions
-        handicaps = self.no_handicaps if handicaps is None else handicaps
-        goal = Goal(self.channels, self.limits, settings.criterion, ridge, handicaps, directions)
-        training = sample.training if training is None else training
-        return Candidates(*growth.grow(sample.bins, goal, shape, training, among, self.work))
+        if len(self.offers) < shape.width:
+            size = (shape.width, len(self.limits), len(bins.codes), growth.FIELDS)
+            self.offers = empty(math.prod(size)).reshape(*size, WIDTH)
+        goal = Goal(
+            self.channels,
+            self.training,
+            self.limits,
+            settings.criterion,
+            ridge,
+            self.no_handicaps if handicaps is None else handicaps,
+            settings.directions if label == settings.label else -settings.directions,
+            *shape,
+        )
+        if threads.size > 1 and bins.codes.size >= SHARED_CELLS:
+            return self._grow_together(goal, among, threads)
+        return Candidates(*growth.grow(bins, blocks, goal, among, self.offers, self.scratches[0]))
+
+    def _grow_together(self, goal: Goal, among: Masks, threads: Threads) -> Candidates:
+        """As `growth.grow`, with each thread scanning a share of the features."""
+        bins, blocks, parts = self.sample.bins, self.layout.blocks, threads.size
+        while len(self.scratches) < parts:
+            self.scratches.append(growth.scratch(len(self.sample.labels)))
+        beam, shares = growth.plant(blocks, goal, among), [(part, parts) for part in range(parts)]
+        for length in range(1, goal.longest + 1):
+            scan = partial(growth.scan, bins, blocks, goal, beam, length, self.offers)
+            threads.map(scan, self.scratches, shares)
+            if not growth.extend(bins, blocks, goal, beam, length, self.offers):
+                break
+        return Candidates(*growth.harvest(blocks, goal, beam, length))
+
+    def _totals(self, channels: LaneArray, among: Masks) -> LaneArray:
+        return channel_sums(channels, among[None], self.training, self.layout.sharded)[0, :2]
 
     def enriched(self, candidates: Candidates, majority: bool) -> NDArray[np.bool_]:
         """After `aim_at`: whether the class is commoner than among all open rows, or most rows."""
@@ -166,9 +231,9 @@ class Finder:
     def _set_limits(self, label: int, budget: Any) -> None:
         sample, settings = self.sample, self.settings
         real = self.channels[2 * self.rows :]
-        real[0::2] = sample.real[:, None]
-        real[1::2] = (sample.real * (sample.labels == label))[:, None]
-        weight = channel_sums(real, self.everywhere[None], sample.training)[0, 0]
+        real[0::2] = self.layout.spread(sample.real)
+        real[1::2] = self.layout.spread(sample.real * (sample.labels == label))
+        weight = self._totals(real, self.everywhere)[0]
         self.limits[:, growth.LEAST_WEIGHT] = settings.min_coverage * weight
         self.limits[:, growth.MOST_WEIGHT] = np.inf
         clearance = CLEARANCE + MORE_CLEARANCE * settings.caution

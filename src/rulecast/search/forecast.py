@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from rulecast.rules.model import AccuracyForecast
 from rulecast.rules.rule import Forecast
-from rulecast.search.outcome import Found, Outcome, Stage, Trial
+from rulecast.search.outcome import COVERED, HITS, SEARCHED, Found, Outcome, Stage
 from rulecast.search.tally import Tally
 
 NORMAL_QUANTILE = 1.6449  # Of a 90% interval.
@@ -30,6 +30,8 @@ REST_POWER, RARITY_POWER = 0.3, 0.1
 # Luck is pooled from none, to the whole fit's, to that of the searches near the rule's own. Each
 # level counts the one before it as this much evidence; a rule of one condition brings 3.
 PRIOR_EVIDENCE, FIT_EVIDENCE, NEARBY = 3.0, 16.0, 4.0
+REACH = int(2 * NEARBY)
+NEARNESS = np.exp(-0.5 * (np.arange(-REACH, REACH + 1) / NEARBY) ** 2)
 # A table whose best z is near FAINT passed the test for rules partly by luck, which its own
 # reruns share in and cannot see.
 FAINT, FAINT_LUCK = 4.8, 0.5
@@ -61,20 +63,19 @@ def forecast_rules(
             Forecast(one.precision, one.coverage, _interval(one.precision, one.evidence))
             for one in tallies
         ]
-    reruns = Trial(*(np.stack(field)[..., 1:] for field in zip(*outcome.trials, strict=True)))
-    shift = _coverage_shift(reruns)
-    own = (
-        np.array([rule.trial[field][0, 0] for rule in outcome.found], np.float64)
-        for field in range(4)
-    )
-    covered, hits, searched, positives = own
-    lengths = np.array([rule.trial.lengths[0] for rule in outcome.found])
-    _, errors, shares, strengths = _exposure(covered, hits, searched, positives, lengths)
+    # Searches by training and held out by lanes.
+    weights = np.array([trial.weights for trial in outcome.trials], np.float64).swapaxes(0, 1)
+    lengths, count = np.array([trial.lengths for trial in outcome.trials]), len(tallies)
+    covered, hits, searched, positives = weights[:, :, 0]
+    exposure = _exposure(covered, hits, searched, positives, lengths)
+    errors, shares, strengths = (part[:count, 0] for part in exposure[1:])
+    shift = _coverage_shift(weights[..., 1:], lengths[:, 1:] > 0)
     faintness = FAINT_LUCK / (1 + (strengths.max() / FAINT) ** 4)
     blend = ALONE if outcome.found[0].opinion is None else IN_A_LIST if ordered else IN_A_SET
-    lucks = _lucks(reruns)[: len(tallies)] * shares
+    lucks = _lucks(weights, *exposure[:3])[:count] * shares
     optimisms = (blend.luck + faintness) * lucks * errors
-    parts = zip(outcome.found, tallies, lucks.tolist(), optimisms.tolist(), strict=True)
+    own = weights[:, :count, 0, 0].T.tolist()
+    parts = zip(outcome.found, own, tallies, lucks.tolist(), optimisms.tolist(), strict=True)
     return [_forecast(*part, shift, blend) for part in parts]
 
 
@@ -99,41 +100,40 @@ def _exposure(
     return precision, error, share, strength
 
 
-def _lucks(reruns: Trial) -> NDArray[np.float64]:
+def _lucks(weights: Any, precision: Any, error: Any, share: Any) -> NDArray[np.float64]:
     """For each search, the luck that best explains the held-out shortfalls, by least squares."""
-    covered, hits, searched, positives = (field[:, 0] for field in reruns[:4])
-    precision, error, share, _ = _exposure(covered, hits, searched, positives, reruns.lengths)
-    held, held_hits, weight = (
-        reruns.covered[:, 1],
-        reruns.hits[:, 1],
-        share / (covered + 2),
-    )
-    shortfalls = (weight * (precision * held - held_hits) / error).sum(axis=1)
-    evidence = (weight * share * held).sum(axis=1)
+    held, held_hits = weights[COVERED, :, 1], weights[HITS, :, 1]
+    weight = share / (weights[COVERED, :, 0] + 2)
+    shortfalls = (weight * (precision * held - held_hits) / error)[:, 1:].sum(axis=1)
+    evidence = (weight * share * held)[:, 1:].sum(axis=1)
     overall = shortfalls.sum() / (evidence.sum() + PRIOR_EVIDENCE)
-    reach = int(2 * NEARBY)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / NEARBY) ** 2)
     shortfalls, evidence = (
-        np.convolve(part, kernel)[reach:-reach] for part in (shortfalls, evidence)
+        np.convolve(part, NEARNESS)[REACH:-REACH] for part in (shortfalls, evidence)
     )
     return np.asarray(
         np.maximum((shortfalls + overall * FIT_EVIDENCE) / (evidence + FIT_EVIDENCE), 0)
     )
 
 
-def _coverage_shift(reruns: Trial) -> float:
+def _coverage_shift(reruns: Any, present: Any) -> float:
     """How far held-out coverage fell short, in standard errors."""
-    rows, held_rows = reruns.searched[0] + 1e-9  # The first search is open to all rows.
-    coverage, present = reruns.covered[:, 0] / rows, reruns.lengths > 0
+    rows, held_rows = reruns[SEARCHED, 0] + 1e-9  # The first search is open to all rows.
+    coverage = reruns[COVERED, :, 0] / rows
     error = np.sqrt((coverage + 1 / rows) * (1 - coverage + 1 / rows) / rows)
-    shortfalls = (coverage * held_rows - reruns.covered[:, 1]) / rows / error
+    shortfalls = (coverage * held_rows - reruns[COVERED, :, 1]) / rows / error
     return float((shortfalls * present).sum() / ((held_rows / rows * present).sum() + FIT_EVIDENCE))
 
 
 def _forecast(
-    found: Found, counted: Tally, luck: float, optimism: float, shift: float, blend: Blend
+    found: Found,
+    weights: list[float],
+    counted: Tally,
+    luck: float,
+    optimism: float,
+    shift: float,
+    blend: Blend,
 ) -> Forecast:
-    covered, _, searched, positives = (float(field[0, 0]) for field in found.trial[:4])
+    covered, _, searched, positives = weights
     rows = counted.evidence
     # Where the search drew only some of the rows, the others dilute its luck.
     chosen = min(1.0, (covered + 2) / (rows + 2))

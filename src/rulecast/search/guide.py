@@ -16,7 +16,8 @@ from rulecast.search.finder import Settings
 from rulecast.search.growth import NEWTON
 from rulecast.search.lanes import WIDTH
 from rulecast.search.outcome import Opinions, Progress, held_out_opinions
-from rulecast.search.sample import Map, Sample
+from rulecast.search.sample import Sample
+from rulecast.threads import Threads
 
 LEAST_ROWS = 3_000  # A smaller sample is filled up with made-up rows.
 MOST_COPIES = 12
@@ -42,7 +43,7 @@ def smooth_guide(
     settings: Settings,
     verdict: Verdict,
     random: np.random.Generator,
-    map: Map,
+    threads: Threads,
     progress: Progress,
 ) -> Guide:
     rows, features = len(sample.labels), len(sample.bins.codes)
@@ -62,7 +63,7 @@ def smooth_guide(
     free = Settings(
         NEWTON, "resample", settings.max_conditions, settings.directions, settings.label
     )
-    shares = vote_shares(filled, free, verdict, map, progress)
+    shares = vote_shares(filled, free, verdict, threads, progress)
     own = shares[:, :rows, 0]
     noise = (1 - np.square(own).sum(axis=0).mean()) / (1 - np.square(own.mean(axis=1)).sum())
     opinions = held_out_opinions(filled, shares)

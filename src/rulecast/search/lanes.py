@@ -9,6 +9,7 @@ call to the LLVM instructions registered below it, because its own vectoriser do
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from rulecast.compiling import inner
 
 WIDTH = 16
 EVERY_LANE = 2**WIDTH - 1
@@ -28,16 +31,25 @@ Masks = NDArray[np.uint16]
 
 
 def load(array: LaneArray, row: int) -> Lanes:
-    return array[row].copy()
+    return array.reshape(-1, WIDTH)[row].copy()
 
 
 def store(array: LaneArray, row: int, value: Lanes) -> None:
-    array[row] = value
+    array.reshape(-1, WIDTH)[row] = value
 
 
 def spread(value: float) -> Lanes:
     """The same number in every lane."""
     return np.full(WIDTH, value, dtype=np.float32)
+
+
+def single(value: Lanes, lane: int) -> Any:
+    return value[lane]
+
+
+def total(value: Lanes) -> Any:
+    """The sum over the lanes, in their order."""
+    return np.cumsum(value)[-1]
 
 
 def above(left: Lanes, right: Lanes) -> Any:
@@ -53,11 +65,23 @@ def larger(left: Lanes, right: Lanes) -> Lanes:
     return np.maximum(left, right).astype(np.float32)
 
 
-def zeros(rows: int) -> LaneArray:
+def empty(rows: int) -> LaneArray:
     """A lane array aligned to cache lines, since a straddling load costs double."""
-    spare = np.zeros((rows + 1) * WIDTH, dtype=np.float32)
+    spare = np.empty((rows + 1) * WIDTH, dtype=np.float32)
     start = -spare.ctypes.data % (4 * WIDTH) // 4
     return spare[start : start + rows * WIDTH].reshape(rows, WIDTH)
+
+
+@inner
+def fetch(array: NDArray[np.float32], row: int) -> Lanes:
+    """As `load`, from an array that may have one column for all the lanes."""
+    return load(array, row) if array.shape[1] > 1 else spread(array[row, 0])
+
+
+@inner
+def pooled(value: Lanes, sharded: bool) -> Lanes:
+    """A sum over the rows, from each lane's sum over its own."""
+    return spread(total(value)) if sharded else value
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -137,6 +161,15 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+def _total(builder: Any, value: Any) -> Any:
+    return reduce(
+        builder.fadd,
+        (builder.extract_element(value, cgutils.int32_t(lane)) for lane in range(WIDTH)),
+    )
+
+
+_compile(single, types.float32, (_LANES, types.Integer), ir.IRBuilder.extract_element)
+_compile(total, types.float32, (_LANES,), _total)
 _compile(larger, _LANES, (_LANES, _LANES), _larger)
 _compile(load, _LANES, (types.Array, types.Integer), _load)
 _compile(store, types.none, (types.Array, types.Integer, _LANES), _store)

@@ -1,19 +1,20 @@
 """The record of a growing rule set: lane 0's distinct rules, and their weights at each stage."""
 
+from bisect import bisect_left
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.corrections import Corrector
-from rulecast.search.decoding import reads_better_reversed
+from rulecast.search.decoding import Decoder, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
 from rulecast.search.growth import FEATURE, NEGATED
 from rulecast.search.lanes import EVERY_LANE
 from rulecast.search.outcome import (
-    Found,
     Opinions,
     Outcome,
     Stage,
-    Trial,
     counts,
     found_of,
     trial_of,
@@ -67,55 +68,46 @@ class Ledger:
 
     def outcome(self, last: int, corrector: Corrector, opinions: Opinions) -> Outcome:
         """The rules up to a stage, less those whose weight is zero there."""
-        trials = [trial_of(self.sample, choice, self.totals) for choice in self.choices]
         records = self._records[: last + 1]
-        count = records[-1][0]
-        found = [
-            self._found(*parts, corrector, opinions)
-            for parts in zip(self.choices[:count], self.labels, trials, strict=False)
-        ]
-        defaults, weights = self._merged([record[3] for record in records], found)
+        count, decoder = records[-1][0], Decoder(self.sample)
+        printed = list(map(_as_printed, self.choices[:count], self.labels)) + self.choices[count:]
+        defaults, weights = self._merged([record[3] for record in records], count)
         active = weights[-1] > 0
         trained_rows, held_rows = (self.totals[:, :, 1:].sum(axis=(1, 2)) + 1e-9).tolist()
         stages = []
-        for (rules, held, trained, _), default, row in zip(records, defaults, weights, strict=True):
-            kept = row[:rules][active[:rules]]
-            if np.count_nonzero(kept) == np.count_nonzero(row):  # Else it leans on a dropped rule.
-                answer = tuple(default.tolist()), tuple(kept.tolist())
-                stages.append(Stage(len(kept), held / held_rows, trained / trained_rows, *answer))
+        whole = weights[:, ~active].sum(axis=1) == 0  # Else a stage leans on a dropped rule.
         places = np.flatnonzero(active).tolist()
+        answers = zip(records, defaults.tolist(), weights[:, active].tolist(), strict=True)
+        for (rules, held, trained, _), default, row in compress(answers, whole):
+            kept = bisect_left(places, rules)
+            accuracies = held / held_rows, trained / trained_rows
+            stages.append(Stage(kept, *accuracies, tuple(default), tuple(row[:kept])))
+        found = []
+        for place in places:
+            choice = self.choices[place]
+            shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
+            found.append(found_of(decoder, printed[place], shares, opinions))
+        tried = [printed[place] for place in places] + printed[count:]
+        rerun = self.settings.correction != "none"
         return Outcome(
-            [found[place] for place in places],
-            stages,
-            [trials[place] for place in places] + trials[count:],
+            found, stages, [trial_of(self.sample, one, self.totals) for one in tried if rerun]
         )
 
     def _merged(
-        self, stages: list[NDArray[np.float32]], found: list[Found]
+        self, stages: list[NDArray[np.float32]], rules: int
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Stages by classes, and stages by rules: the defaults and the weights."""
         classes = self.sample.classes
         values = np.zeros((len(stages), len(stages[-1])))
         for row, stage in zip(values, stages, strict=True):
             row[: len(stage)] = stage
-        defaults, weights = values[:, :classes], np.zeros((len(stages), len(found)))
+        defaults, weights = values[:, :classes], np.zeros((len(stages), rules))
         for (label, place), column in zip(self._voters, values.T[classes:], strict=False):
             weights[:, place] += column
-            if label != found[place].label:
+            if label != self.labels[place]:
                 defaults[:, label] += column
         defaults = defaults - defaults.min(axis=1, keepdims=True)
         return defaults.round(DECIMALS), weights.round(DECIMALS)
-
-    def _found(
-        self, choice: Choice, label: int, trial: Trial, corrector: Corrector, opinions: Opinions
-    ) -> Found:
-        shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
-        if label != choice.label:
-            conditions = choice.conditions.copy()
-            conditions[:, NEGATED] ^= 1
-            choice = choice._replace(label=label, conditions=conditions, cover=~choice.cover)
-            trial = trial_of(self.sample, choice, self.totals)
-        return found_of(self.sample, choice, trial, shares, opinions)
 
     def _is_reversed(self, choice: Choice) -> bool:
         return (
@@ -123,3 +115,11 @@ class Ledger:
             and not self.is_full(1 - choice.label)
             and self.sample.share(~choice.cover) >= self.settings.min_coverage
         )
+
+
+def _as_printed(choice: Choice, label: int) -> Choice:
+    if label == choice.label:
+        return choice
+    conditions = choice.conditions.copy()
+    conditions[:, NEGATED] ^= 1
+    return choice._replace(label=label, conditions=conditions, cover=~choice.cover)

@@ -6,30 +6,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition
-from rulecast.search.decoding import decode
+from rulecast.search.decoding import Decoder
 from rulecast.search.finder import Choice
-from rulecast.search.lanes import BITS, Masks
+from rulecast.search.lanes import BITS, WIDTH, Masks
 from rulecast.search.sample import Sample, class_sums
 
+COVERED, HITS, SEARCHED, POSITIVES = range(4)
 Opinions = NDArray[np.float32] | None
 Progress = Callable[[float], None]  # Takes the share of the work that is done.
 
 
 class Trial(NamedTuple):
-    """One search: the real weight of rows in each lane. The first axis is training, held out."""
+    """One search: the real weight of rows in each lane."""
 
-    covered: NDArray[np.float32]
-    hits: NDArray[np.float32]
-    searched: NDArray[np.float32]  # All the rows that were open to the rule, and
-    positives: NDArray[np.float32]  # those of its class among them.
+    # COVERED: the rule's rows. SEARCHED: all that were open to it. HITS and POSITIVES: those of its
+    # class among them. By training and held out, by lanes.
+    weights: NDArray[np.float32]
     lengths: NDArray[np.int64]
 
 
 class Found(NamedTuple):
     label: int
     conditions: tuple[Condition, ...]
-    trial: Trial
     shares: tuple[float, float] | None = None  # The theory's corrections, where they are asked for.
     p_value: float | None = None
     opinion: float | None = None  # Its precision according to `held_out_opinions`.
@@ -49,7 +49,7 @@ class Stage(NamedTuple):
 class Outcome(NamedTuple):
     found: list[Found]
     stages: list[Stage]  # From no rule to the whole model.
-    trials: list[Trial]  # Those of rules that were not kept, too.
+    trials: list[Trial]  # Those of `found`, then those of rules that were not kept.
 
 
 def counts(sample: Sample, cover: Masks) -> NDArray[np.float32]:
@@ -59,14 +59,22 @@ def counts(sample: Sample, cover: Masks) -> NDArray[np.float32]:
 
 def trial_of(sample: Sample, choice: Choice, searched: NDArray[np.float32]) -> Trial:
     """`searched` is the `counts` of the rows that were open to the rule."""
-    covered, label = counts(sample, choice.cover), choice.label
-    return Trial(
-        covered.sum(axis=1),
-        covered[:, label],
-        searched.sum(axis=1),
-        searched[:, label],
-        choice.lengths,
-    )
+    weights = _trial(counts(sample, choice.cover), searched, choice.label)
+    return Trial(weights, choice.lengths)
+
+
+@kernel
+def _trial(
+    covered: NDArray[np.float32], searched: NDArray[np.float32], label: int
+) -> NDArray[np.float32]:
+    weights = np.zeros((4, 2, WIDTH), dtype=np.float32)
+    for kind, by_class in enumerate((covered, searched)):
+        for side in range(2):
+            for lane in range(WIDTH):
+                for other in range(by_class.shape[1]):
+                    weights[2 * kind, side, lane] += by_class[side, other, lane]
+                weights[2 * kind + 1, side, lane] = by_class[side, label, lane]
+    return weights
 
 
 def held_out_opinions(sample: Sample, odds: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -81,18 +89,17 @@ def held_out_opinions(sample: Sample, odds: NDArray[np.float32]) -> NDArray[np.f
 
 
 def found_of(
-    sample: Sample,
+    decoder: Decoder,
     choice: Choice,
-    trial: Trial,
     shares: tuple[float, float] | None,
     opinions: Opinions = None,
 ) -> Found:
     """Lane 0's rule in the table's own terms, with all that its forecast needs."""
     opinion = None
     if opinions is not None:
-        weights = sample.real * (choice.cover & 1)
+        weights = decoder.sample.real * (choice.cover & 1)
         opinion = float((weights * opinions[choice.label]).sum() / weights.sum())
-    return Found(choice.label, decode(sample, choice.conditions), trial, shares, opinion=opinion)
+    return Found(choice.label, decoder.decode(choice.conditions), shares, opinion=opinion)
 
 
 class Stopping:

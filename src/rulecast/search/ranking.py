@@ -1,53 +1,74 @@
 """The best distinct rules for one class: one wide beam, ranked by predicted informativeness."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rulecast.search.chance import RIDGE, Shuffler, p_values
+from rulecast.compiling import kernel
+from rulecast.search.chance import RIDGE, Shuffler
 from rulecast.search.corrections import Corrector
-from rulecast.search.finder import Finder, Settings, choose
-from rulecast.search.growth import WORST, Shape
+from rulecast.search.decoding import Decoder
+from rulecast.search.finder import Finder, Settings, Shape, choose
+from rulecast.search.growth import WORST
+from rulecast.search.lanes import Masks
 from rulecast.search.outcome import Outcome, counts, found_of, trial_of
 from rulecast.search.sample import Sample
+from rulecast.search.significance import p_values
 
 MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
 
 
-def rank(sample: Sample, settings: Settings, shuffler: Shuffler) -> Outcome:
-    """The distinct candidates that are richer in the class than the table is, best first."""
+def rank(sample: Sample, settings: Settings, shuffler: Shuffler, max_p_value: float) -> Outcome:
+    """The distinct candidates that are richer in the class than the table is, best first.
+
+    They end with the last whose p-value is within `max_p_value`.
+    """
     label = settings.label
     finder, corrector = Finder(sample, settings), Corrector(sample, settings)
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width
-    finder.aim_at((sample.labels == label)[:, None], everywhere)
+    finder.aim_at(sample.labels == label, everywhere)
     candidates = finder.grow(
         label, everywhere, Shape(longest, width), RIDGE, budget=settings.alert_budget
     )
     worth = corrector.predict(label, candidates, everywhere, RIDGE)
     useful = (candidates.scores > WORST / 2) & finder.enriched(candidates, majority=False)
+    worth = np.where(useful, worth, np.float32(WORST))
     # Each lane ranks its own, so the lanes' rules of one rank are reruns of each other.
-    order = np.argsort(-np.where(useful, worth, -np.inf), axis=0, kind="stable")
-    valid = np.take_along_axis(useful, order, axis=0)
-
+    order = np.argsort(-worth, axis=0, kind="stable")
+    ranks = _distinct(candidates.covers, order[: np.count_nonzero(useful[:, 0]), 0].copy())
+    if not len(ranks):
+        return Outcome([], [], [])
+    ranked = np.where(order.argsort(axis=0) == ranks[:, None, None], worth, np.float32(WORST))
+    choices = [choose(label, candidates, own, worth) for own in ranked]
     totals = counts(sample, everywhere)
-    kept = np.empty((0, len(everywhere)), dtype=np.bool_)
-    found = []
-    for picks, lanes in zip(order[valid[:, 0]], valid[valid[:, 0]], strict=True):
-        covered = (candidates.covers[picks[0]] & 1).astype(np.bool_)
-        both, either = (
-            np.count_nonzero(kept & covered, axis=1),
-            np.count_nonzero(kept | covered, axis=1),
-        )
-        if not (both > MOST_OVERLAP * either).any():
-            kept = np.vstack([kept, covered])
-            taken = (np.arange(len(worth))[:, None] == picks) & lanes
-            choice = choose(label, candidates, np.where(taken, worth, np.float32(WORST)), worth)
-            shares = corrector.shares(label, choice.conditions, everywhere)
-            found.append(found_of(sample, choice, trial_of(sample, choice, totals), shares))
+    trials = [trial_of(sample, choice, totals) for choice in choices]
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
-    weights, positive = sample.weights, sample.labels == label
-    rate = weights[positive].sum() / weights.sum()
-    surplus, size = kept @ (weights * (positive - rate)), kept @ weights
-    scores = surplus**2 / (rate * (1 - rate) * size * (1 - size / weights.sum()) + RIDGE)
+    size, hits, rows, positives = np.array([trial.weights[:, 0, 0] for trial in trials], float).T
+    rate = positives / rows
+    scores = (hits - rate * size) ** 2 / (rate * (1 - rate) * size * (1 - size / rows) + RIDGE)
     chances = p_values(shuffler, label, scores, longest, width).tolist()
-    found = [rule._replace(p_value=chance) for rule, chance in zip(found, chances, strict=True)]
-    return Outcome(found, [], [rule.trial for rule in found])
+    while chances and chances[-1] > max_p_value:
+        chances.pop()
+    decoder, found = Decoder(sample), []
+    for choice, chance in zip(choices, chances, strict=False):
+        shares = corrector.shares(label, choice.conditions, everywhere)
+        found.append(found_of(decoder, choice, shares)._replace(p_value=chance))
+    return Outcome(found, [], trials)
+
+
+@kernel
+def _distinct(covers: Masks, places: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The ranks of lane 0's rules that overlap little with each better one that is kept."""
+    kept, count = np.empty(len(places), dtype=np.intp), 0
+    for rank in range(len(places)):
+        own = covers[places[rank]]
+        for earlier in kept[:count]:
+            other, both, either = covers[places[earlier]], np.int32(0), np.int32(0)
+            for row in range(len(own)):
+                both = np.int32(both + (own[row] & other[row] & 1))
+                either = np.int32(either + ((own[row] | other[row]) & 1))
+            if both > MOST_OVERLAP * either:
+                break
+        else:
+            kept[count], count = rank, count + 1
+    return kept[:count]

@@ -1,7 +1,6 @@
 """The rows that a search sees, binned, and dealt into the splits that rerun it."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +9,11 @@ from rulecast.compiling import kernel
 from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, load, store, where
 from rulecast.table.binning import Bins, bin_table
 from rulecast.table.schema import Table
+from rulecast.threads import Threads
 
 FOLDS = 5  # Three rounds of five folds fill the lanes beside lane 0.
 MOST_ROWS = 50_000
 MOST_SCORES = 2_000_000  # Rows times classes: each takes 64 bytes in a vote.
-Map = Callable[..., Iterable[Any]]
 
 
 class Examples(NamedTuple):
@@ -66,7 +65,9 @@ def variances(
     return np.asarray(squares + np.clip((alike - by_chance) / (1 - by_chance), 0, 1) * mates)
 
 
-def draw_sample(examples: Examples, random: np.random.Generator, map: Map, split: bool) -> Sample:
+def draw_sample(
+    examples: Examples, random: np.random.Generator, threads: Threads, split: bool
+) -> Sample:
     """Without `split`, lane 0 alone has training rows."""
     table, labels, real, costs, groups, *_ = examples
     most = min(MOST_ROWS, MOST_SCORES // len(costs))
@@ -75,7 +76,7 @@ def draw_sample(examples: Examples, random: np.random.Generator, map: Map, split
         rows = np.flatnonzero(random.random(len(labels), np.float32) < chances[labels])
         table, labels = table.take(rows), labels[rows]
         real, groups = real[rows] / chances[labels], None if groups is None else groups[rows]
-    bins = bin_table(table, labels, map)
+    bins = bin_table(table, labels, threads)
 
     # Sorting by content first makes the fit independent of the order of the rows.
     order = np.lexsort((real, labels if groups is None else groups, _digests(bins.codes, labels)))

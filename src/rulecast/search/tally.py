@@ -1,7 +1,8 @@
 """What rules do on the whole training table, by the very conditions that the user will see."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition
 from rulecast.search.outcome import Found
-from rulecast.search.sample import Examples, Map
+from rulecast.search.sample import Examples
 from rulecast.table.schema import Values
+from rulecast.threads import Threads
 
 
 class Tally(NamedTuple):
@@ -22,7 +24,9 @@ class Tally(NamedTuple):
     cover: NDArray[np.uint8]  # A bit for each row.
 
 
-def tally(examples: Examples, found: Sequence[Found], ordered: bool, map: Map) -> list[Tally]:
+def tally(
+    examples: Examples, found: Sequence[Found], ordered: bool, threads: Threads
+) -> list[Tally]:
     """In an `ordered` list, a rule's rows are those that reach it."""
     by_column: dict[str, list[tuple[int, Condition]]] = {}
     for index, rule in enumerate(found):
@@ -39,44 +43,49 @@ def tally(examples: Examples, found: Sequence[Found], ordered: bool, map: Map) -
         ]
 
     covers = np.full((len(found), -(-examples.table.rows // 8)), 255, dtype=np.uint8)
-    for tests, results in zip(by_column.values(), map(test_column, by_column), strict=True):
+    for tests, results in zip(by_column.values(), threads.map(test_column, by_column), strict=True):
         for (index, _), result in zip(tests, results, strict=True):
             covers[index] &= result
     if ordered:
         covers[1:] &= ~np.bitwise_or.accumulate(covers)[:-1]
-    total = examples.weights.sum()
+    total, count = float(examples.weights.sum()), len(found)
+    by_class, sums = np.zeros((count, len(examples.costs))), np.empty((count, 2))
+    add_up = partial(_sum, examples.labels, examples.weights, examples.variances)
+    parts = [
+        slice(count * k // threads.size, count * (k + 1) // threads.size)
+        for k in range(threads.size)
+    ]
+    threads.map(lambda part: add_up(covers[part], by_class[part], sums[part]), parts)
 
-    def measure(rule: Found, cover: NDArray[np.uint8]) -> Tally:
-        by_class = np.zeros(len(examples.costs))
-        rows, variance = _sum(
-            cover, examples.labels, examples.weights, examples.variances, by_class
-        )
-        weight = max(float(by_class.sum()), 1e-300)
-        precision, coverage = by_class[rule.label] / weight, min(weight / total, 1.0)
-        return Tally(
-            float(precision), float(coverage), rows, weight**2 / (variance or 1), by_class, cover
-        )
+    def measure(rule: Found, shares: Any, weight: float, own: list[float], cover: Any) -> Tally:
+        precision, (rows, variance) = float(shares[rule.label]) / weight, own
+        evidence = weight**2 / (variance or 1)
+        return Tally(precision, min(weight / total, 1.0), int(rows), evidence, shares, cover)
 
-    return list(map(measure, found, covers))
+    weights = np.maximum(by_class.sum(axis=1), 1e-300).tolist()
+    return list(map(measure, found, by_class, weights, sums.tolist(), covers))
 
 
 @kernel
 def _sum(
-    cover: NDArray[np.uint8],
     labels: NDArray[np.int64],
     weights: NDArray[np.float64],
     variances: NDArray[np.float64],
+    covers: NDArray[np.uint8],
     by_class: NDArray[np.float64],
-) -> tuple[int, float]:
-    rows, variance = 0, 0.0
-    covered = np.empty(257, dtype=np.int64)
-    for start in range(0, len(labels), 256):
-        count = 0
-        for row in range(start, min(start + 256, len(labels))):  # No branch to mispredict.
-            covered[count] = row
-            count += cover[row >> 3] >> (row & 7) & 1
-        for row in covered[:count]:
-            by_class[labels[row]] += weights[row]
-            variance += variances[row]
-        rows += count
-    return rows, variance
+    sums: NDArray[np.float64],
+) -> None:
+    """For each cover: its weight by class, and its rows and their variance."""
+    covered = np.empty(257, dtype=np.uint64)
+    for rule in range(len(covers)):
+        rows, variance = 0, 0.0
+        for start in range(0, len(labels), 256):
+            count = 0
+            for row in range(start, min(start + 256, len(labels))):  # No branch to mispredict.
+                covered[count] = row
+                count += covers[rule, row >> 3] >> (row & 7) & 1
+            for index in range(count):
+                by_class[rule, labels[covered[index]]] += weights[covered[index]]
+                variance += variances[covered[index]]
+            rows += count
+        sums[rule, 0], sums[rule, 1] = rows, variance

@@ -4,14 +4,14 @@ Bins depend on the order of a column's values alone, so rescaling it changes no 
 """
 
 import math
-from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import kernel
+from rulecast.compiling import inner, kernel
 from rulecast.table.schema import Column, Table, Values
+from rulecast.threads import Threads
 
 MOST_CATEGORIES = 248  # Rarer ones share a bin that no condition names.
 SURPRISE = 20.0  # A one-class run gets an edge of its own when its chance is below exp(-20).
@@ -29,13 +29,11 @@ class Bins(NamedTuple):
     has_missing: NDArray[np.bool_]
 
 
-def bin_table(
-    table: Table, labels: NDArray[np.int64], map: Callable[..., Iterable[Any]] = map
-) -> Bins:
-    """One feature for each column. `map` may spread the columns over threads."""
+def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins:
+    """One feature for each column."""
     codes = np.empty((len(table.columns), table.rows), dtype=np.uint8)
     shares = np.bincount(labels) / len(labels)
-    most_bins = int(np.clip(1.5 * math.sqrt(table.rows), 48, 128))
+    most_bins = int(min(max(1.5 * math.sqrt(table.rows), 48), 128))
 
     def fill(column: Column, row: NDArray[np.uint8]) -> int:
         values = table.values[column.name]
@@ -45,12 +43,10 @@ def bin_table(
             code_of[named], code_of[count] = np.arange(len(named)), len(named)
             row[:] = code_of[_filled(values, count)]
             return len(named)
-        numbers = _as_floats(values)
-        edges = _edges(np.sort(numbers), most_bins, _pure_ends(numbers, labels, shares))
-        _assign(numbers, edges, row)
-        return len(edges) + 1
+        numbers = as_floats(values)
+        return _bin(numbers, np.sort(numbers), labels, shares, most_bins, row)
 
-    sizes = np.array(list(map(fill, table.columns, codes)), dtype=np.int64)
+    sizes = np.array(threads.map(fill, table.columns, codes), dtype=np.int64)
     ordered = np.array([column.ordered for column in table.columns], dtype=np.bool_)
     return Bins(codes, sizes, ordered, (codes == sizes.astype(np.uint8)[:, None]).any(axis=1))
 
@@ -70,86 +66,110 @@ def _filled(values: Values, filler: int) -> NDArray[Any]:
     return np.where(values.missing, np.intp(filler), values.data)
 
 
-def _as_floats(values: Values) -> NDArray[np.float64]:
-    data = values.data
-    if data.dtype.kind in "iu" and max(int(data.max()), -int(data.min())) > 2**52:
-        data = np.unique(data, return_inverse=True)[1]  # Else neighbours would round to one float.
-    numbers = data.astype(np.float64)
+def as_floats(values: Values) -> NDArray[np.float64]:
+    """Numbers in the order of the values, with NaN for a missing one."""
+    numbers = values.data.astype(np.float64)
+    if values.data.dtype.kind != "f" and _is_huge(numbers):  # Neighbours may have become one float.
+        numbers[:] = np.unique(values.data, return_inverse=True)[1]
     if values.missing is not None:
         numbers[values.missing] = np.nan
     return numbers
 
 
 @kernel
+def _is_huge(numbers: NDArray[np.float64]) -> bool:
+    huge = False
+    for row in range(len(numbers)):
+        huge |= abs(numbers[row]) > 2.0**52
+    return huge
+
+
+@kernel
+def _bin(
+    numbers: NDArray[np.float64],
+    ascending: NDArray[np.float64],
+    labels: NDArray[np.int64],
+    shares: NDArray[np.float64],
+    most_bins: int,
+    codes: NDArray[np.uint8],
+) -> int:
+    """Fill `codes`, and return the number of bins. It overwrites `ascending`."""
+    count = len(ascending)
+    while count and math.isnan(ascending[count - 1]):
+        count -= 1
+    ascending, edges = ascending[:count], np.full(256, np.inf)
+    ends = _pure_ends(numbers, ascending, labels, shares, np.full((len(shares), 2), np.inf))
+    found = _edges(ascending, np.empty(count), most_bins, ends, edges)
+    for row in range(len(numbers)):
+        code = np.uint64(0)
+        for power in range(7, -1, -1):  # A binary search with no branch to mispredict.
+            step = np.uint64(1 << power)
+            code += step * np.uint64(numbers[row] > edges[code + step - np.uint64(1)])
+        codes[row] = np.uint64(found + 1) if math.isnan(numbers[row]) else code
+    return found + 1
+
+
+@inner
 def _pure_ends(
-    numbers: NDArray[np.float64], labels: NDArray[np.int64], shares: NDArray[np.float64]
+    numbers: NDArray[np.float64],
+    ascending: NDArray[np.float64],
+    labels: NDArray[np.int64],
+    shares: NDArray[np.float64],
+    reach: NDArray[np.float64],
 ) -> tuple[float, float]:
     """Edges that close a long run of one class at the low and the high end, or NaN.
 
     They let a hard cut-off be found exactly. This is the only look at the labels outside the
     resampled search; it is taken only where chance is ruled out, and can flatter by about a row.
     """
-    ends = np.full(2, np.nan)
+    for row in range(len(numbers)):  # Each class's least value, and minus its greatest.
+        for end in range(2):
+            if (1.0 - 2.0 * end) * numbers[row] < reach[labels[row], end]:
+                reach[labels[row], end] = (1.0 - 2.0 * end) * numbers[row]
+    low = high = np.nan
     for end in range(2):
-        sign = 1.0 - 2.0 * end
-        first, label = np.inf, 0
-        for row in range(len(numbers)):
-            if sign * numbers[row] < first:
-                first, label = sign * numbers[row], labels[row]
-        stop = np.inf
-        for row in range(len(numbers)):
-            if (labels[row] != label) & (sign * numbers[row] < stop):
-                stop = sign * numbers[row]
-        run = 0
-        for row in range(len(numbers)):
-            run += sign * numbers[row] < stop
+        label, stop, run = 0, np.inf, 0
+        for other in range(1, len(reach)):
+            stop = min(stop, max(reach[other, end], reach[label, end]))
+            label = other if reach[other, end] < reach[label, end] else label
+        while run < len(ascending) and (-ascending[-1 - run] if end else ascending[run]) < stop:
+            run += 1
         if run * -math.log(shares[label]) > SURPRISE:
-            ends[end] = -stop if end else np.nextafter(stop, -np.inf)
-    return ends[0], ends[1]
+            low, high = (low, -stop) if end else (ascending[run - 1], high)
+    return low, high
 
 
-@kernel
+@inner
 def _edges(
-    ascending: NDArray[np.float64], most_bins: int, required: tuple[float, float]
-) -> NDArray[np.float64]:
-    """The largest value of each bin but the last. Bins hold near-equal shares of the rows."""
-    count = len(ascending)
-    while count and math.isnan(ascending[count - 1]):
-        count -= 1
+    values: NDArray[np.float64],
+    mass: NDArray[np.float64],
+    most_bins: int,
+    required: tuple[float, float],
+    edges: NDArray[np.float64],
+) -> int:
+    """Fill in the largest value of each bin but the last. Bins hold near-equal shares of rows."""
+    size = start = 0
+    for row in range(len(values)):  # Each distinct value, and how often it occurs.
+        last = row + 1 == len(values) or values[row] != values[row + 1]
+        values[size], mass[size] = values[row], row + 1 - start
+        size, start = size + last, row + 1 if last else start
     # A value that fills more than a bin counts as one bin, and leaves the rest to the others.
-    distinct, mass = np.empty(count), np.zeros(count)
-    size = 0
-    for row in range(count):
-        if row == 0 or ascending[row] != ascending[row - 1]:
-            distinct[size] = ascending[row]
-            size += 1
-        mass[size - 1] += 1
-    share = count / most_bins
+    share = len(values) / most_bins
     for _ in range(8):
-        total = 0.0
+        total, before = 0.0, share
         for index in range(size):
             total += min(mass[index], share)
         share = max(total / most_bins, 1.0)
+        if share == before:
+            break
 
-    edges = np.empty(254)
     found, filled = 0, 0.0
     for index in range(size - 1):
-        low, high = distinct[index], distinct[index + 1]
+        low, high = values[index], values[index + 1]
         filled += mass[index]
         full = filled + mass[index + 1] / 2 > share
         closes = full or low <= required[0] < high or low <= required[1] < high
-        if closes and found < len(edges):
+        if closes and found < 254:
             edges[found] = low
             found, filled = found + 1, 0.0
-    return edges[:found]
-
-
-@kernel
-def _assign(
-    numbers: NDArray[np.float64], edges: NDArray[np.float64], codes: NDArray[np.uint8]
-) -> None:
-    for row in range(len(numbers)):
-        code = 0
-        for edge in range(len(edges)):  # Vectorised counting beats a branching binary search.
-            code += numbers[row] > edges[edge]
-        codes[row] = len(edges) + 1 if math.isnan(numbers[row]) else code
+    return found

@@ -1,0 +1,64 @@
+"""The chance that the same search finds as high a Newton score in shuffled labels."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.search.chance import RIDGE, Shuffler
+from rulecast.search.layout import MOST_MEMBERS
+from rulecast.search.sample import Sample
+
+DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
+DOUBTFUL = (0.01, 0.15)  # A p-value in this range calls for a second batch of shuffles.
+# From 0 to past the variance of any sample's count, in steps small enough to lose little.
+VARIANCES = np.append(0, np.geomspace(0.1, 20_000, 99))
+
+
+def p_values(
+    shuffler: Shuffler, label: int, scores: NDArray[np.float64], longest: int, width: int
+) -> NDArray[np.float64]:
+    """The lesser of an estimate from shuffles and a bound, or the bound where it is decisive."""
+    bounds = p_bounds(shuffler.sample, scores, longest)
+    if (bounds < DECISIVE).all():
+        return bounds
+    best = np.empty(0)
+    for batch in (1, 2):
+        best = np.append(best, shuffler.scores(label, batch, longest, width)[-1])
+        chances = np.minimum(_gumbel_tail(best, scores), bounds)
+        if not ((chances > DOUBTFUL[0]) & (chances < DOUBTFUL[1])).any():
+            break
+    return chances
+
+
+def _gumbel_tail(best: NDArray[np.float64], scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The best score of a search follows a Gumbel law, which carries the tail past the shuffles."""
+    mean = best.sum() / len(best)
+    scale = math.sqrt(6 * ((best - mean) ** 2).sum() / (len(best) - 1)) / math.pi + 1e-9
+    excess = np.maximum((scores - mean) / scale + np.euler_gamma, -9)
+    # The scale is itself an estimate, which thickens the tail from exponential to a power.
+    degrees = len(best) / 2
+    rate = np.exp(-degrees * np.log1p(np.maximum(excess, 0) / degrees) - np.minimum(excess, 0))
+    return np.asarray(-np.expm1(-rate))
+
+
+def p_bounds(sample: Sample, scores: NDArray[np.float64], longest: int) -> NDArray[np.float64]:
+    """A bound on the chance that any rule on these bins scores so high; 1 given weights or groups.
+
+    A rule's hits in shuffled labels are hypergeometric, so they are distributed as a sum of
+    independent trials, and Bennett's inequality holds with their exact variance. The bound is its
+    worst case over the variances, times the number of rules.
+    """
+    rows, bins = len(sample.labels), sample.bins
+    if sample.groups.max() + 1 < rows or (sample.real != 1).any():
+        return np.ones(len(scores))
+    conditions = 0
+    for size, ordered, missing in zip(*(part.tolist() for part in bins[1:]), strict=True):
+        sets = (math.comb(size + missing, count + 1) for count in range(MOST_MEMBERS))
+        conditions += 2 * (size * (1 + missing) if ordered else sum(sets))
+    rules = sum(math.comb(conditions, length + 1) for length in range(longest))
+    # Between two steps, the lower needs less surplus to score so high, and the upper varies more.
+    variances = VARIANCES[1:] * rows / (rows - 1)
+    ratio = np.sqrt(scores[:, None] * (VARIANCES[:-1] + RIDGE)) / variances
+    exponents = (variances * ((1 + ratio) * np.log1p(ratio) - ratio)).min(axis=1)
+    return np.asarray(np.exp(np.minimum(math.log(max(rules, 1)) - exponents, 0)))

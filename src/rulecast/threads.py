@@ -1,0 +1,38 @@
+"""Work that is spread over threads, in steps too short for joblib to dispatch."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from typing import Any, NamedTuple, TypeVar
+
+Result = TypeVar("Result")
+
+
+class Threads(NamedTuple):
+    """The caller's thread, and those of a pool."""
+
+    size: int = 1
+    pool: Executor | None = None
+
+    def map(self, function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+        """The caller takes items too, which saves the wait for a thread to wake it."""
+        if self.pool is None:
+            return list(map(function, *arguments))
+        items = enumerate(list(zip(*arguments, strict=False)))
+        results: dict[int, Result] = {}
+
+        def work() -> None:
+            try:
+                for index, item in items:
+                    results[index] = function(*item)
+            finally:
+                list(items)  # After an error or Ctrl-C, the others stop too.
+
+        others = [self.pool.submit(work) for _ in range(self.size - 1)]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
+        return [results[index] for index in range(len(results))]
+
+
+ALONE = Threads()
