@@ -17,7 +17,8 @@ class Threads(NamedTuple):
         """The caller takes items too, which saves the wait for a thread to wake it."""
         if self.pool is None:
             return list(map(function, *arguments))
-        items = enumerate(list(zip(*arguments, strict=False)))
+        calls = list(zip(*arguments, strict=False))
+        items = enumerate(calls)
         results: dict[int, Result] = {}
 
         def work() -> None:
@@ -27,7 +28,7 @@ class Threads(NamedTuple):
             finally:
                 list(items)  # After an error or Ctrl-C, the others stop too.
 
-        others = [self.pool.submit(work) for _ in range(self.size - 1)]
+        others = [self.pool.submit(work) for _ in range(min(self.size, len(calls)) - 1)]
         work()
         for other in others:
             if not other.cancel():

@@ -70,10 +70,15 @@ def test_rescaling_a_column_changes_no_covered_row(Model):
 
 
 @models
-def test_threads_change_nothing(Model):
-    X, y = loans(9000)
-    one, two = (Model(n_jobs=jobs, max_rules=6).fit(X, y) for jobs in (1, 2))
-    assert one.rules_ == two.rules_
+@pytest.mark.parametrize("correction", ["resample", "none"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_threads_change_nothing(Model, correction, classes):
+    X, y = loans(40_000)
+    y = y if classes == 2 else y + np.where(X["debt"] > 0, " high", " low")
+    one, two, three = (
+        Model(n_jobs=jobs, max_rules=6, correction=correction).fit(X, y) for jobs in (1, 2, 3)
+    )
+    assert one.rules_ == two.rules_ == three.rules_
     assert len(one.rules_) > 2
 
 

@@ -93,7 +93,9 @@ def test_every_criterion_with_every_correction(learner, criterion, correction):
     for rule in rules:
         low, high = rule.forecast.precision_interval
         assert 0 <= low <= rule.forecast.precision <= high <= 1
-        if correction != "expected":  # Its formula can give a correction of 0.
+        if (learner, correction) == ("list", "resample"):  # Its second opinion can be the higher.
+            assert rule.train.precision != rule.forecast.precision < rule.train.precision + 0.01
+        elif correction != "expected":  # Its formula can give a correction of 0.
             assert (rule.forecast.precision < rule.train.precision) == (correction != "none")
 
 

@@ -1,11 +1,14 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulecast.search.decoding import shortest
+from rulecast.search.decoding import Decoder, shortest
+from rulecast.search.finder import Finder, Shape
 from rulecast.table.schema import Column
+from tests.search.samples import sample_of
 
 
 @pytest.mark.parametrize(
@@ -32,3 +35,18 @@ def test_the_shortest_threshold(kind, low, high, expected):
 def test_a_threshold_separates_any_two_numbers(pair):
     low, high = sorted(pair)
     assert low <= shortest(Column("a", "number", 0), low, high) < high
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_decoded_rules_cover_the_same_rows_and_need_every_condition(seed):
+    sample, settings = sample_of(seed, extra=5)
+    finder, decoder = Finder(sample, settings), Decoder(sample)
+    finder.aim_at(sample.labels == 1, finder.everywhere)
+    found = finder.grow(1, finder.everywhere, Shape(5, 4), 0.1)
+    for place, lane in zip(*np.nonzero(found.scores > 0), strict=True):
+        conditions = decoder.decode(found.rules[place, : found.lengths[place], :, lane])
+        masks = np.array([one.covers(sample.table.values[one.column.name]) for one in conditions])
+        covered = masks.all(axis=0)
+        assert np.array_equal(covered[sample.order], found.covers[place] >> lane & 1)
+        for index in range(len(masks)):
+            assert np.delete(masks, index, axis=0).all(axis=0).sum() > covered.sum()

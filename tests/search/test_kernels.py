@@ -6,32 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulecast.models.training import prepare
 from rulecast.search import voting
 from rulecast.search.finder import Finder, Shape
 from rulecast.search.layout import Layout
-from rulecast.search.sample import draw_sample
-from rulecast.threads import ALONE
 from tests.search import naive
-
-OPTIONS = {"correction": "resample", "max_conditions": 3, "min_coverage": 0}
-OPTIONS |= dict.fromkeys(["ignore", "keep", "monotone", "max_rules", "max_total_conditions"])
-
-
-def sample_of(seed, criterion="newton", classes=2, groups=None, **options):
-    random = np.random.default_rng(seed)
-    X = pd.DataFrame(
-        {
-            "smooth": random.normal(size=90),
-            "tied": random.integers(5, size=90),
-            "holed": np.where(random.random(90) < 0.2, np.nan, random.integers(9, size=90)),
-            "word": random.choice(["a", "b", None], 90),
-            "flag": random.random(90) < 0.4,
-        }
-    )
-    y = np.where(random.random(90) < 0.3, X.tied > 2, random.integers(classes, size=90))
-    training = prepare(X, y, None, groups, OPTIONS | {"criterion": criterion} | options)
-    return draw_sample(training.examples, random, ALONE, True), training.settings
+from tests.search.samples import sample_of
 
 
 def search(sample, settings, longest, width=1):
@@ -102,11 +81,13 @@ def test_each_round_of_folds_holds_out_every_group_once_and_whole():
     assert pd.Series(sample.training).groupby(sample.order // 3).nunique().eq(1).all()
 
 
-def test_the_vector_instructions_agree_with_their_python_bodies():
+@pytest.mark.parametrize("correction", ["resample", "none"])
+def test_the_vector_instructions_agree_with_their_python_bodies(correction):
     script = (
         "import numpy as np, rulecast as rc; r = np.random.default_rng(0);"
         "X = r.integers(4, size=(70, 2)); y = (X[:, 0] > 1) ^ (r.random(70) < 0.1);"
-        "m = rc.RuleSetClassifier(max_rules=1, max_conditions=2).fit(X, y); rule = m.rules_[0];"
+        f"m = rc.RuleSetClassifier(max_rules=1, max_conditions=2, correction={correction!r});"
+        "rule = m.fit(X, y).rules_[0];"
         "print(rule.conditions, round(rule.forecast.precision, 3), round(rule.weight, 1))"
     )
     compiled, plain = (

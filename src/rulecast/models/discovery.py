@@ -53,7 +53,9 @@ def find_rules(
     settings = training.settings
     with running(training.examples.table, options) as run:
         sample = draw_sample(training.examples, run.random, run.threads, correction != "none")
-        outcome = rank(sample, settings, Shuffler(sample, settings, run.random), max_p_value)
+        outcome = rank(
+            sample, settings, Shuffler(sample, settings, run.random, run.threads), max_p_value
+        )
         measured = zip(*measured_rules(training, outcome, False, run), strict=True)
         significant = [pair for pair in measured if (pair[0].p_value or 0) <= max_p_value]
         rules = _within_limits(significant, settings, training.examples.weights)

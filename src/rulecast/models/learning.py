@@ -77,7 +77,9 @@ def learn_list(training: Training, run: Run) -> Model:
         guide = plain_guide(sample)
     attempts = []
     for caution in range(ATTEMPTS):
-        outcome = cover(guide, replace(settings, caution=caution), reliable, run.progress)
+        outcome = cover(
+            guide, replace(settings, caution=caution), reliable, run.threads, run.progress
+        )
         rules, tallies = measured_rules(training, outcome, True, run)
         count = _within_limits(rules, settings)
         hits = sum(one.precision * one.coverage for one in tallies[:count])
@@ -134,7 +136,7 @@ def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
         return sample, None
     labels = [settings.only] if settings.only is not None else np.unique(sample.labels).tolist()
     return sample, test_for_rules(
-        Shuffler(sample, settings, run.random), labels, settings.max_conditions
+        Shuffler(sample, settings, run.random, run.threads), labels, settings.max_conditions
     )
 
 

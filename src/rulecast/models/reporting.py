@@ -69,7 +69,7 @@ def why_none(training: Training, sample: Sample, run: Run, max_p_value: float = 
     """Search again without the user's limits, to name the one that stands in the way."""
     settings = training.settings
     free = replace(settings.unlimited(), criterion=NEWTON, beam_width=1)
-    outcome = rank(sample, free, Shuffler(sample, free, run.random), max_p_value)
+    outcome = rank(sample, free, Shuffler(sample, free, run.random, run.threads), max_p_value)
     rules, _ = measured_rules(training, outcome._replace(found=outcome.found[:1]), False, run)
     if rules and (rules[0].p_value or 0) <= max_p_value:
         best = rules[0]

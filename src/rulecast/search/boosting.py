@@ -20,7 +20,7 @@ from rulecast.search.ledger import Ledger
 from rulecast.search.outcome import Outcome, Progress, Stopping, held_out_opinions
 from rulecast.search.sample import Sample
 from rulecast.search.voting import assess, fill_channels, first_vote, refit
-from rulecast.threads import ALONE, Threads
+from rulecast.threads import Threads
 
 TURNS_PER_CLASS = 22
 MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
@@ -36,6 +36,7 @@ HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts 
 NEAR_BEST = 0.7  # A round takes each class's rule that has this share of the best merit.
 REFITTED = 6  # The rules of its class, for each new one, whose weights a round revisits.
 THINNED_ROWS = 2_000
+STAGE_TURNS = 0.1  # The fewest from stage to stage, per class: a stage reads every class's odds.
 PRICE, TOLERANCE, PATIENCE = 0.15, 0.01, 12
 
 
@@ -47,9 +48,9 @@ def boost(
     progress: Progress,
 ) -> Outcome:
     """Learn a rule set. A `verdict` that no rule is reliable gives the set of none."""
-    booster = _Booster(sample, settings, verdict)
+    booster = _Booster(sample, settings, verdict, threads)
     if verdict is None or verdict.reliable:
-        booster.play(threads, progress)
+        booster.play(progress)
     odds, opinions = booster.vote.odds.reshape(sample.classes, -1, WIDTH), None
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     if verdict and verdict.reliable and not (settings.max_rules or settings.max_total_conditions):
@@ -61,14 +62,17 @@ def vote_shares(
     sample: Sample, settings: Settings, verdict: Verdict, threads: Threads, progress: Progress
 ) -> NDArray[np.float32]:
     """Classes by rows by lanes: the probabilities that each lane's rule set gives."""
-    booster = _Booster(sample, settings, verdict)
-    booster.play(threads, progress)
+    booster = _Booster(sample, settings, verdict, threads)
+    booster.play(progress)
     return booster.vote.odds.reshape(sample.classes, -1, WIDTH) / booster.vote.total
 
 
 class _Booster:
-    def __init__(self, sample: Sample, settings: Settings, verdict: Verdict | None) -> None:
+    def __init__(
+        self, sample: Sample, settings: Settings, verdict: Verdict | None, threads: Threads
+    ) -> None:
         self.sample, self.settings, self.verdict = sample, settings, verdict
+        self.threads = threads
         self.newton = settings.criterion == NEWTON
         self.power = LENGTH_POWER * min(1.0, PLENTY / len(sample.labels)) ** 0.5
         classes, wanted = sample.classes, settings.max_rules
@@ -90,21 +94,27 @@ class _Booster:
         shares = np.bincount(sample.labels, sample.weights, classes) / sample.weights.sum()
         self.first_ridge = RIDGE * float(4 * np.mean(shares * (1 - shares))) ** 0.5
         self.taken, self.ridge, self.first_loss = 0, self.first_ridge, 0.0
-        self._settle([*range(classes)])
+        self._refit([*range(classes)])
+        self._record()
 
-    def play(self, threads: Threads, progress: Progress) -> None:
-        while self._room() and self.stopping.waited < PATIENCE and self._play_round(threads):
+    def play(self, progress: Progress) -> None:
+        while self._room() and self.stopping.waited < PATIENCE and self._play_round():
+            if self.taken - self.recorded >= STAGE_TURNS * self.sample.classes:
+                self._record()
             progress(self.taken / self.most_turns)
+        if self.taken > self.recorded:
+            self._record()
         if self._room() == 0 and self.taken < self.most_turns:
             # The ridge holds weights back for rules to come, but a limit has barred those.
             for easing in EASINGS:
                 self.ridge *= easing
-                self._settle([*range(self.sample.classes + self.taken)] * 3)
+                self._refit([*range(self.sample.classes + self.taken)] * 3)
+                self._record()
 
-    def _play_round(self, threads: Threads) -> bool:
+    def _play_round(self) -> bool:
         """Add the good rules of the most promising classes. False if none has any."""
         fresh, older = list[int](), list[int]()
-        choices = self._best_choices(threads)
+        choices = self._best_choices()
         for choice in choices:
             label = choice.label
             if len(choice.conditions) <= self._room() and not self.ledger.is_full(label):
@@ -113,11 +123,10 @@ class _Booster:
                 queue.append(voter)
                 older += queue[:REFITTED]
                 self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
-        if choices:
-            self._settle(fresh + sorted(older) + fresh[1::3])
+        self._refit(fresh + sorted(older) + fresh[1::3])
         return bool(choices)
 
-    def _best_choices(self, threads: Threads) -> list[Choice]:
+    def _best_choices(self) -> list[Choice]:
         """Search the classes whose last merits are near the best, until a new one is too."""
         merits, choices = self.merits, dict[int, Choice]()
         labels = [k for k, turns in enumerate(self.turns) if turns and not self.ledger.is_full(k)]
@@ -130,10 +139,7 @@ class _Booster:
             if ready := [choices[label] for label in near if label in choices]:
                 return ready[:most]
             due = near[:most]
-            searched = (
-                threads.map(self._search, due) if due[1:] else [self._search(due[0], threads)]
-            )
-            for label, candidates in zip(due, searched, strict=True):
+            for label, candidates in zip(due, self.threads.map(self._search, due), strict=True):
                 choices[label] = choice = self._judge(label, candidates)
                 merits[label] = choice.merit
                 if choice.merit == -math.inf:
@@ -147,10 +153,10 @@ class _Booster:
             return 0
         return settings.room(self.ledger.size)
 
-    def _search(self, label: int, threads: Threads = ALONE) -> Candidates:
+    def _search(self, label: int) -> Candidates:
         settings, verdict = self.settings, self.verdict
         if not hasattr(self.finders, "own"):
-            self.finders.own = Finder(self.sample, settings, self.layout)
+            self.finders.own = Finder(self.sample, settings, self.threads, self.layout)
         finder: Finder = self.finders.own
         thinned = len(self.sample.labels) > THINNED_ROWS and not settings.min_coverage
         phase = self.taken if thinned else -1
@@ -161,9 +167,7 @@ class _Booster:
         # Both are in units of the Newton score, and mean nothing to another criterion.
         least_gain, handicaps = (LEAST_GAIN, self.handicaps) if self.newton else (0.0, None)
         shape = Shape(self._room(), width, least_gain)
-        return finder.grow(
-            label, finder.everywhere, shape, self.ridge, handicaps=handicaps, threads=threads
-        )
+        return finder.grow(label, finder.everywhere, shape, self.ridge, handicaps=handicaps)
 
     def _judge(self, label: int, candidates: Candidates) -> Choice:
         predicted = self.corrector.predict(label, candidates, self.ledger.everywhere, self.ridge)
@@ -186,9 +190,12 @@ class _Booster:
         self.turns[label] -= 1
         return voter
 
-    def _settle(self, voters: list[int]) -> None:
-        """Refit the weights of some voters, and note how the vote then stands."""
+    def _refit(self, voters: list[int]) -> None:
         refit(self.vote, np.array(voters, dtype=np.int64), self.ridge)
+
+    def _record(self) -> None:
+        """Note how the vote stands, as a stage."""
+        self.recorded = self.taken
         loss, held, trained = assess(self.vote, self.real)
         self.ledger.record(
             held, trained, self.vote.rule_weights[: self.sample.classes + self.taken, 0]

@@ -12,6 +12,7 @@ from rulecast.search.finder import Finder, Settings, Shape
 from rulecast.search.growth import FEATURE, NEWTON
 from rulecast.search.lanes import EVERY_LANE, WIDTH
 from rulecast.search.sample import Sample
+from rulecast.threads import Threads
 
 RIDGE = 2.0
 RUNS = 64  # The real labels, and 63 shuffles.
@@ -29,10 +30,12 @@ class Verdict(NamedTuple):
 class Shuffler:
     """Runs the search on the real labels and on shuffled ones, a set of labels in each lane."""
 
-    def __init__(self, sample: Sample, settings: Settings, random: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, settings: Settings, random: np.random.Generator, threads: Threads
+    ) -> None:
         training = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
         free = replace(settings.unlimited(), criterion=NEWTON)
-        self.finder = Finder(sample._replace(training=training), free)
+        self.finder = Finder(sample._replace(training=training), free, threads)
         self.sample, self.random = sample, random
         self.group_count = int(sample.groups.max()) + 1
         # The part of a row's weight that goes with its class, and so moves with its label.

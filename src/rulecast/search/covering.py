@@ -25,6 +25,7 @@ from rulecast.search.outcome import (
     found_of,
     trial_of,
 )
+from rulecast.threads import Threads
 
 RULES_PER_CLASS = 40
 # Rows at the base rates that smooth a rule's answer, and the tolerance in stopping. Real labels
@@ -40,19 +41,21 @@ PATIENCE = 6
 LEAST_HITS = 1.5
 
 
-def cover(guide: Guide, settings: Settings, reliable: bool, progress: Progress) -> Outcome:
+def cover(
+    guide: Guide, settings: Settings, reliable: bool, threads: Threads, progress: Progress
+) -> Outcome:
     """Learn a rule list or, where no rule is `reliable`, the list of none."""
-    coverer = _Coverer(guide, settings)
+    coverer = _Coverer(guide, settings, threads)
     while reliable and coverer.add_rule():
         progress(1 - coverer.left[0, :, 0].sum() / coverer.totals[0, 0])
     return coverer.outcome()
 
 
 class _Coverer:
-    def __init__(self, guide: Guide, settings: Settings) -> None:
+    def __init__(self, guide: Guide, settings: Settings, threads: Threads) -> None:
         self.sample = sample = guide.sample
         self.shares, self.opinions, self.settings = guide.shares, guide.opinions, settings
-        self.finder, self.corrector = Finder(sample, settings), Corrector(sample, settings)
+        self.finder, self.corrector = Finder(sample, settings, threads), Corrector(sample, settings)
         self.decoder = Decoder(sample)
         self.open = self.finder.everywhere.copy()
         self.left = counts(sample, self.open)  # By the real labels, unlike `guided_left`.

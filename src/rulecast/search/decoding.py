@@ -43,13 +43,14 @@ class _Searched(NamedTuple):
     values: Values
     codes: Values
     numbers: NDArray[np.float64]
+    size: int
 
 
 def _in_sample_order(sample: Sample, feature: int) -> _Searched:
     data, missing = sample.table.values[sample.table.columns[feature].name]
     values = Values(data[sample.order], None if missing is None else missing[sample.order])
     codes = Values(sample.bins.codes[feature, : len(data)], values.missing)
-    return _Searched(values, codes, as_floats(values))
+    return _Searched(values, codes, as_floats(values), int(sample.bins.sizes[feature]))
 
 
 def _holds_for(code: int, parts: list[list[int]]) -> bool:
@@ -93,21 +94,19 @@ def _memberships(sample: Sample, feature: int, parts: list[list[int]]) -> list[C
 def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, ...]:
     """Drop each condition that the others imply, and shorten the thresholds of the rest."""
     masks = np.empty((len(merged), len(merged[0][1].numbers)), dtype=np.bool_)
-    for index, (condition, (values, codes, _)) in enumerate(merged):
-        masks[index] = condition.covers(codes if isinstance(condition, Threshold) else values)
+    for index, (condition, column) in enumerate(merged):
+        is_coded = isinstance(condition, Threshold)
+        masks[index] = condition.covers(column.codes if is_coded else column.values)
     kept: list[Condition] = []
-    for index, (condition, (values, _, numbers)) in enumerate(merged):
-        needed, inside, outside = _border(masks, index, numbers, _rises(condition))
+    for index, (condition, (values, codes, numbers, size)) in enumerate(merged):
+        cut = int(condition.value) if isinstance(condition, Threshold) else -1
+        needed, low, high = _border(masks, index, codes.data, numbers, cut, size)
         is_last = index == len(merged) - 1
         if not needed and (kept or not is_last):
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            if min(inside, outside) < 0:  # The other conditions leave no row on one side.
-                _, inner, outer = _border(masks[index : index + 1], 0, numbers, _rises(condition))
-                inside, outside = inner if inside < 0 else inside, outer if outside < 0 else outside
-            low, high = sorted((values.data.item(inside), values.data.item(outside)))
-            value = shortest(condition.column, low, high)
+            value = shortest(condition.column, values.data.item(low), values.data.item(high))
             condition = Threshold(condition.column, condition.operator, value, condition.missing)
             if not is_last:
                 masks[index] = condition.covers(values)
@@ -115,33 +114,44 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
     return tuple(kept)
 
 
-def _rises(condition: Condition) -> bool:
-    return isinstance(condition, Threshold) and condition.operator == ">"
-
-
 @kernel
 def _border(
-    masks: NDArray[np.bool_], index: int, numbers: NDArray[np.float64], rises: bool
+    masks: NDArray[np.bool_],
+    index: int,
+    codes: NDArray[np.uint8],
+    numbers: NDArray[np.float64],
+    cut: int,
+    size: int,
 ) -> tuple[bool, int, int]:
     """Among the rows that the other conditions cover: whether this one turns any away, and the
-    nearest to its threshold that it covers, and that it does not; -1 where there is none.
+    nearest rows below and above its `cut`. A side that has none of those takes from all rows.
     """
-    others = np.ones(len(numbers), dtype=np.bool_)
+    rows = len(codes)
+    others = np.ones(rows, dtype=np.bool_)
     for other in range(len(masks)):
-        for row in range(len(numbers) if other != index else 0):
+        for row in range(rows if other != index else 0):
             others[row] &= masks[other, row]
-    needed, inside, outside = False, -1, -1
-    sign, highest, lowest = -1.0 if rises else 1.0, np.nan, np.nan
-    for row in range(len(numbers)):
-        own, number = masks[index, row], sign * numbers[row]
-        needed |= others[row] & (not own)
-        nearer = (own & (not number <= highest)) | ((not own) & (not number >= lowest))
-        if others[row] & nearer & (number == number):  # One branch, which is seldom taken.
-            if own:
-                inside, highest = row, number
-            else:
-                outside, lowest = row, number
-    return needed, inside, outside
+    # The nearest bins come first, since bytes are compared many at a time.
+    needed, edge, top, bottom = False, np.uint8(cut + 1), np.uint8(0), np.uint8(255)
+    for row in range(rows):
+        needed |= others[row] & (not masks[index, row])
+        code, below = codes[row], codes[row] < edge
+        top = max(top, np.uint8(code + 1) if others[row] & below else np.uint8(0))
+        bottom = min(bottom, code if others[row] & (not below) else np.uint8(255))
+    none_below, none_above = top == 0, bottom >= size
+    top, bottom = np.uint8(cut if none_below else top - 1), edge if none_above else bottom
+    for row in range(rows if cut >= 0 else 0):
+        at_top, at_bottom = codes[row] == top, codes[row] == bottom
+        others[row] = at_top & (others[row] | none_below) | at_bottom & (others[row] | none_above)
+    low = high = -1
+    for row in range(rows if cut >= 0 else 0):
+        if not others[row]:
+            continue
+        if codes[row] == top:
+            low = row if low < 0 or numbers[row] > numbers[low] else low
+        else:
+            high = row if high < 0 or numbers[row] < numbers[high] else high
+    return needed, low, high
 
 
 def shortest(column: Column, low: Any, high: Any) -> Any:

@@ -142,8 +142,15 @@ def _aim(
 class Finder:
     """The search's memory. It serves one search at a time."""
 
-    def __init__(self, sample: Sample, settings: Settings, layout: Layout | None = None) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        settings: Settings,
+        threads: Threads = ALONE,
+        layout: Layout | None = None,
+    ) -> None:
         self.sample, self.settings, self.layout = sample, settings, layout or Layout(sample)
+        self.threads = threads
         self.training = self.layout.training.copy()  # Its user may thin it between searches.
         self.rows = len(self.training)
         layers = 2 if settings.strict or settings.min_coverage > 0 else 1
@@ -175,7 +182,6 @@ class Finder:
         *,
         handicaps: NDArray[np.float32] | None = None,
         budget: Any = 1.0,
-        threads: Threads = ALONE,
     ) -> Candidates:
         """Search the rows `among`, for the channels as they stand.
 
@@ -197,19 +203,19 @@ class Finder:
             settings.directions if label == settings.label else -settings.directions,
             *shape,
         )
-        if threads.size > 1 and bins.codes.size >= SHARED_CELLS:
-            return self._grow_together(goal, among, threads)
+        if self.threads.size > 1 and bins.codes.size * shape.width >= SHARED_CELLS:
+            return self._grow_together(goal, among)
         return Candidates(*growth.grow(bins, blocks, goal, among, self.offers, self.scratches[0]))
 
-    def _grow_together(self, goal: Goal, among: Masks, threads: Threads) -> Candidates:
+    def _grow_together(self, goal: Goal, among: Masks) -> Candidates:
         """As `growth.grow`, with each thread scanning a share of the features."""
-        bins, blocks, parts = self.sample.bins, self.layout.blocks, threads.size
+        bins, blocks, parts = self.sample.bins, self.layout.blocks, self.threads.size
         while len(self.scratches) < parts:
             self.scratches.append(growth.scratch(len(self.sample.labels)))
         beam, shares = growth.plant(blocks, goal, among), [(part, parts) for part in range(parts)]
         for length in range(1, goal.longest + 1):
             scan = partial(growth.scan, bins, blocks, goal, beam, length, self.offers)
-            threads.map(scan, self.scratches, shares)
+            self.threads.map(scan, self.scratches, shares)
             if not growth.extend(bins, blocks, goal, beam, length, self.offers):
                 break
         return Candidates(*growth.harvest(blocks, goal, beam, length))

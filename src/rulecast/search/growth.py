@@ -568,11 +568,12 @@ def channel_sums(
 ) -> NDArray[np.float32]:
     """For each cover: both channels over its training rows, then over its held-out rows."""
     result = np.empty((len(covers), 4, WIDTH), dtype=np.float32)
-    rows, count = np.empty(len(training) + 1, dtype=np.uint32), 0
-    for row in range(len(training)):
-        rows[count] = row
-        count += training[row] != 0
+    rows = np.empty(len(training) + 1, dtype=np.uint32)
     for index in range(len(covers)):
+        count = 0
+        for row in range(len(training)):
+            rows[count] = row
+            count += (covers[index, row] != 0) & (training[row] != 0)
         first, second, held_first, held_second = _nothing()
         for place in range(count):
             at = rows[place]

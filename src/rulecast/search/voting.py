@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.lanes import (
     EVERY_LANE,
-    WIDTH,
     LaneArray,
     Masks,
     above,
@@ -27,7 +26,6 @@ from rulecast.search.sample import Sample
 
 SMALL, TINY = 0.06, 0.01  # Of rows with errors below these, one in 4 or in 16 is searched.
 RERUNS = EVERY_LANE - 1
-TILE = 128
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 TERMS = 12  # Of the series of exp, which reach float32's precision for such a step.
 DEFAULT_RIDGE = 0.02  # Keeps a default finite in a lane that trains on none of its class.
@@ -145,26 +143,17 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
     """
     rows, odds = len(vote.training), vote.odds
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
-    tile = np.empty((4 * TILE, WIDTH), dtype=np.float32)
-    for start in range(0, rows, TILE):  # A class at a time, so that memory is read in order.
-        count = min(TILE, rows - start)
-        for slot in range(4 * count):
-            store(tile, slot, 0.0)
+    for row in range(rows):
+        whole = squares = most = own = spread(0.0)
         for label in range(len(vote.members)):
-            members = vote.members[label, start:]
-            for index in range(count):
-                value, at = load(odds, label * rows + start + index), 4 * index
-                store(tile, at, load(tile, at) + value)
-                store(tile, at + 1, load(tile, at + 1) + value * value)
-                store(tile, at + 2, larger(load(tile, at + 2), value))
-                store(tile, at + 3, where(members[index], value, load(tile, at + 3)))
-        for index in range(count):
-            row, whole, own = start + index, load(tile, 4 * index), load(tile, 4 * index + 3)
-            store(vote.total, row, whole)
-            right, training = ~above(load(tile, 4 * index + 2), own), vote.training[row]
-            brier = (load(tile, 4 * index + 1) / whole - 2.0 * own) / whole + 1.0
-            judged = training if vote.sharded else training ^ EVERY_LANE
-            loss += where(judged, larger(brier, 0.0) * fetch(vote.weights, row), 0.0)
-            held_right += where(right & ~training, fetch(real, row), 0.0)
-            trained_right += where(right & training & RERUNS, fetch(real, row), 0.0)
+            value = load(odds, label * rows + row)
+            whole, squares, most = whole + value, squares + value * value, larger(most, value)
+            own = where(vote.members[label, row], value, own)
+        store(vote.total, row, whole)
+        right, training, share = ~above(most, own), vote.training[row], 1.0 / whole
+        brier = (squares * share - 2.0 * own) * share + 1.0
+        judged = training if vote.sharded else training ^ EVERY_LANE
+        loss += where(judged, larger(brier, 0.0) * fetch(vote.weights, row), 0.0)
+        held_right += where(right & ~training, fetch(real, row), 0.0)
+        trained_right += where(right & training & RERUNS, fetch(real, row), 0.0)
     return total(loss), total(held_right), total(trained_right)
