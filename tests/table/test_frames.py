@@ -87,6 +87,21 @@ def test_an_array_is_not_copied(dtype):
     assert all(np.shares_memory(data, array) for data, _ in table.values.values())
 
 
+def test_a_frames_numbers_are_not_copied():
+    frame = pd.DataFrame({"rate": [0.5, np.nan], "city": ["Oslo", "Bern"], "count": [1, 2]})
+    values = as_table(frame).values
+    assert all(np.shares_memory(values[name].data, frame[name]) for name in ("rate", "count"))
+
+
+def test_the_plain_types_of_pandas():
+    given = {name: GIVEN[name] for name in ("rate", "city", "seen", "wait")}
+    frame = pd.DataFrame(given).assign(opened=pd.to_datetime(GIVEN["opened"]))
+    expected = {name: EXPECTED[name] for name in frame}
+    assert contents(as_table(frame)) == expected
+    assert contents(as_table({name: frame[name] for name in frame})) == expected
+    assert contents(as_table({name: frame[name].array for name in frame})) == expected
+
+
 def test_missing_values_in_arrays():
     assert contents(as_table(np.array([[1, np.nan], [2, 3]]))) == {"x0": [1, 2], "x1": [None, 3]}
     assert cells(as_table(np.ma.array([[1.0], [2.0]], mask=[[1], [0]])), "x0") == [None, 2]

@@ -3,8 +3,10 @@
 import datetime as dt
 import numbers
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from rulecast.table.schema import Kind, Values
 from rulecast.table.words import BOOLEANS, is_blank, number_in
 
 MICROSECONDS_PER_DAY = 86_400_000_000
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))  # Those that are used as they are.
 _FEW_ROWS = 5_000  # Up to here, Python encodes text before a query engine has started.
 
 
@@ -42,9 +45,9 @@ def read_cells(column: Any) -> Cells:
         return _from_objects(list(column))
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(column, pandas.Series | pandas.Index):
-        return _from_pandas(column, pandas)
+        return read_cells(column.values if isinstance(column.dtype, np.dtype) else column.array)
     if pandas and isinstance(column, pandas.api.extensions.ExtensionArray):
-        return _from_pandas(pandas.Series(column), pandas)
+        return _from_pandas(column, pandas)
     if type(column).__module__.startswith(("polars", "pyarrow", "narwhals")):
         return _from_series(column)
     return _from_array(np.asarray(column))
@@ -84,12 +87,13 @@ def text_of(value: Any) -> str:
 def _from_array(array: NDArray[Any], missing: NDArray[np.bool_] | None = None) -> Cells:
     match array.dtype.kind:
         case "f":
-            if array.dtype not in (np.float32, np.float64):
+            if array.dtype not in FLOATS:
                 array = array.astype(np.float64)
             missing = np.isnan(array) if missing is None else missing | np.isnan(array)
             return Cells("number", Values(array, mask_or_none(missing)))
         case "i" | "u":
-            array = array.astype(array.dtype.newbyteorder("="), copy=False)
+            if not array.dtype.isnative:
+                array = array.astype(array.dtype.newbyteorder("="))
             return Cells("integer", Values(array, mask_or_none(missing)))
         case "b":
             return Cells("boolean", Values(array.view(np.uint8), mask_or_none(missing)), BOOLEANS)
@@ -116,22 +120,21 @@ def _from_moments(array: NDArray[Any], missing: NDArray[np.bool_] | None) -> Cel
     return Cells("date", Values(days, mask_or_none(missing)))
 
 
-def _from_pandas(series: Any, pandas: Any) -> Cells:
+def _from_pandas(array: Any, pandas: Any) -> Cells:
     """Read directly: through narwhals, a small frame would take longer to read than to fit."""
-    if isinstance(series.dtype, np.dtype):
-        return _from_array(series.values)
-    array, kind = series.array, series.dtype.kind
-    if kind in "biuf":
-        plain = getattr(array.dtype, "numpy_dtype", None) or array.dtype.subtype
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype) or type(array) is pandas.arrays.NumpyExtensionArray:
+        return _from_array(np.asarray(array))
+    if dtype.kind in "biuf":
+        plain = getattr(dtype, "numpy_dtype", None) or dtype.subtype
         return _from_array(array.to_numpy(plain, na_value=plain.type(0)), np.asarray(array.isna()))
-    if isinstance(array.dtype, pandas.DatetimeTZDtype):
+    if isinstance(dtype, pandas.DatetimeTZDtype):
         return _from_array(array.tz_convert(None).to_numpy())
     try:
         codes, distinct = array.factorize()
     except (TypeError, NotImplementedError):  # Nested cells, which are refused by name below.
         return _from_objects(array.tolist())
-    categorical = isinstance(array.dtype, pandas.CategoricalDtype)
-    read = _from_words if categorical else _from_distinct
+    read = _from_words if isinstance(dtype, pandas.CategoricalDtype) else _from_distinct
     return spread(read(np.asarray(distinct, dtype=object).tolist()), codes, codes < 0)
 
 
@@ -167,21 +170,25 @@ def _from_series(native: Any) -> Cells:
 
 
 def _from_objects(items: list[Any], maybe_numbers: bool = False) -> Cells:
+    index: dict[Any, int] = defaultdict(count().__next__)  # A new item takes the next code.
     try:
-        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(index.__getitem__, items), np.intp, len(items))
     except TypeError as error:
         raise UnusableCell(
             f"each cell of the argument must be a string, a number or a date ({error})"
         ) from None
-    codes = np.fromiter(map(index.__getitem__, items), np.intp, len(items))
     return spread(_from_distinct(list(index), maybe_numbers), codes)
 
 
 def _from_distinct(items: list[Any], maybe_numbers: bool = False) -> Cells:
     types = set(map(type, items))
+    if types == {float}:
+        return _from_array(np.array(items))
     if types != {str}:
         items = [None if _is_missing(item) else item for item in items]
         types = set(map(type, items)) - {type(None)}
+    if types == {str} and not maybe_numbers:
+        return _from_words(items)
 
     def only(*kinds: type) -> bool:
         return all(issubclass(found, kinds) for found in types)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.table.cells import Cells, read_cells
+from rulecast.table.cells import FLOATS, Cells, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.words import no_such_column, some_of
@@ -180,7 +180,7 @@ def _array_frame(array: NDArray[Any]) -> _Frame:
 
     def select(positions: Sequence[int]) -> list[Any]:
         # One pass in memory order is far quicker than a strided pass for each of many columns.
-        plain = array.dtype in (np.float32, np.float64) and not np.ma.isMaskedArray(array)
+        plain = array.dtype in FLOATS and not np.ma.isMaskedArray(array)
         if not (plain and array.size and 16 * len(positions) >= array.shape[1]):
             return [array[:, at] for at in positions]
         if not np.isnan(array.min()):
