@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rulecast.errors import InputError
-from rulecast.table import fetching, files
+from rulecast.table import fetching, files, lazy
 from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
 from rulecast.table.opening import open_table
@@ -279,6 +279,46 @@ def test_parquet_reads_as_its_frame_does(tmp_path, monkeypatch, lazy_cells):
     assert read_table(tmp_path / "a.parquet").columns == expected.columns
     assert contents(read_table(tmp_path / "a.parquet")) == contents(expected)
     assert contents(read_table(tmp_path / "a.parquet", expected.columns)) == contents(expected)
+
+
+@pytest.mark.parametrize("most_picked", [0, 2, lazy.MOST_PICKED])
+def test_rows_taken_from_disk_are_typed_as_the_whole_file(tmp_path, monkeypatch, most_picked):
+    monkeypatch.setattr(files, "LAZY_CELLS", 0)
+    monkeypatch.setattr(lazy, "MOST_PICKED", most_picked)
+    midnights = [dt.datetime(2024, 1, day) for day in range(1, 6)]
+    frame = pa.table(
+        {
+            "city": [None, "Oslo", "Bern", "Oslo", None, "Agra"],
+            "seen": [*midnights, dt.datetime(2024, 1, 6, 12)],
+            "opened": [None, *midnights],
+            "owner": [None, True, False, None, None, True],
+            "count": [None, 1, 2, 3, None, 5],
+            "empty": pa.array([None] * 6, pa.string()),
+        }
+    )
+    for start in (0, 3):
+        pq.write_table(frame[start : start + 3], tmp_path / f"{start}.parquet", row_group_size=2)
+    table, expected = read_table(tmp_path), as_table(frame)
+    assert contents(table) == contents(expected)
+    for rows in (np.array([4, 0]), np.array([5, 1, 1, -3]), np.arange(6) > 0, slice(1, 4)):
+        taken = table.take(rows)
+        assert taken.columns == expected.columns
+        assert contents(taken) == contents(expected.take(rows))
+        assert contents(taken.take(np.array([1]))) == contents(expected.take(rows).take([1]))
+    assert table.take(np.zeros(6, np.bool_)).rows == 0
+
+
+@pytest.mark.parametrize(("digits", "scale"), [(9, 2), (18, 4), (38, 10), (38, 30)])
+def test_a_decimal_becomes_the_nearest_double(tmp_path, digits, scale):
+    random = np.random.default_rng(0)
+    decimals = [
+        Decimal(f"{sign}{''.join(map(str, random.integers(0, 10, length)))}e-{scale}")
+        for length in range(1, digits + 1)
+        for sign in "+-" * 20
+    ]
+    column = pa.array(decimals, pa.decimal128(digits, scale))
+    pq.write_table(pa.table({"a": column}), tmp_path / "a.parquet")
+    assert contents(read_table(tmp_path / "a.parquet")) == {"a": list(map(float, decimals))}
 
 
 def test_a_parquet_folder_of_other_types_than_the_models(tmp_path):

@@ -24,7 +24,14 @@ def fetch_cells(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> l
     relation, found = connection.table(held), {}
     if (rows := relation.count("*").fetchall()[0][0]) > FEW_ROWS:
         texts = [name for name in types if types[name] == "varchar"]
-        found = {name: _coded(connection, held, name, rows) for name in texts}
+        found = {
+            name: coded(
+                connection,
+                connection.sql(f"SELECT rowid AS place, {name} AS cell FROM {held}"),
+                rows,
+            )
+            for name in texts
+        }
     if rest := {name: kind for name, kind in types.items() if name not in found}:
         found |= _plain(relation, rest)
     connection.execute(f"DROP TABLE {held}")
@@ -41,17 +48,15 @@ def _plain(relation: DuckDBPyRelation, types: Mapping[str, str]) -> dict[str, Ce
     }
 
 
-def _coded(connection: DuckDBPyConnection, table: str, name: str, rows: int) -> Cells:
-    words = f"{table}_{name}"
-    connection.execute(f"""
-        CREATE TABLE {words} AS
-        SELECT DISTINCT {name} AS word FROM {table} WHERE word IS NOT NULL ORDER BY word""")
+def coded(connection: DuckDBPyConnection, text: DuckDBPyRelation, rows: int) -> Cells:
+    """Categories from a relation of each row's `place` and `cell`, which is read twice."""
+    words = f"words_{uuid4().hex}"
+    text.filter("cell IS NOT NULL").project("cell AS word").distinct().order("word").create(words)
     connection.execute(f"FROM {words}")
     batches = iter(lambda: [word for (word,) in connection.fetchmany(_BATCH_ROWS)], [])
     categories = tuple(chain.from_iterable(batches))
-    found = connection.execute(f"""
-        SELECT cells.rowid AS place, words.rowid::INTEGER AS code
-        FROM {table} cells JOIN {words} words ON {name} = word""").fetchnumpy()
+    numbered = connection.sql(f"SELECT word, rowid::INTEGER AS code FROM {words}")
+    found = text.join(numbered, "cell = word").project("place, code").fetchnumpy()
     connection.execute(f"DROP TABLE {words}")
     codes, missing = np.zeros(rows, np.int32), np.ones(rows, np.bool_)
     codes[found["place"]], missing[found["place"]] = found["code"], False

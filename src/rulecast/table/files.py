@@ -1,19 +1,22 @@
 """A CSV, TSV, Parquet or xlsx file as a `Table`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.table.fetching import fetch_cells
+from rulecast.table.fetching import coded, fetch_cells
 from rulecast.table.frames import as_table
-from rulecast.table.lazy import HEAD_ROWS, LazyValues
-from rulecast.table.opened import TableFile, is_numeric
+from rulecast.table.lazy import LazyTable, LazyValues
+from rulecast.table.opened import ROW_NUMBER, TableFile
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
 from rulecast.writing import PathLike
 
-LAZY_CELLS = 100_000_000  # Past this, the numbers of a Parquet file stay on disk.
+LAZY_CELLS = 100_000_000  # Past this, the columns of a Parquet file stay on disk.
 
 
 def read_table(
@@ -42,22 +45,40 @@ def read_table(
 
 
 def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) -> Table:
-    """A Parquet file too large to hold: text is kept as small codes, and numbers on disk."""
-    columns, held = [], {}
-    for place, (name, sql) in enumerate(expressions.items()):
-        relation = file.select({"cell": sql})
-        stored_type = relation.types[0].id
-        if is_numeric(stored_type):
-            columns.append(Column(name, "integer" if "int" in stored_type else "number", place))
-            continue
-        (cells,) = fetch_cells(file.connection, relation)
-        columns.append(Column(name, cells.kind, place, cells.categories))
-        held[name] = cells.values
+    """A Parquet file too large to hold. Only the kinds and categories of its columns are kept."""
+
+    columns, rows = _columns(file, expressions), file.count()
+    texts = {column.name for column in columns if column.kind == "category"}
 
     def read(name: str) -> Values:
         with open_table(path, file.reading) as again:
-            return again.fetch({name: expressions[name]}).values[name]
+            if name not in texts:
+                return again.fetch({name: expressions[name]}).values[name]
+            # A fetch would first copy the text, to save a second read that is cheap in Parquet.
+            text = again.select({"place": ROW_NUMBER, "cell": expressions[name]})
+            return coded(again.connection, text, rows).values
 
-    stored = {name: sql for name, sql in expressions.items() if name not in held}
-    heads = replace(file, raw=file.raw.limit(HEAD_ROWS)).fetch(stored).values
-    return Table(tuple(columns), LazyValues(held, heads, read), file.count())
+    def pick(columns: Sequence[Column], places: NDArray[Any]) -> Table:
+        ascending, order = np.unique(places, return_inverse=True)
+        wanted = {column.name: expressions[column.name] for column in columns}
+        with open_table(path, file.reading) as again:
+            return again.only(ascending.tolist()).fetch(wanted).take(order)
+
+    return LazyTable(columns, LazyValues(columns, rows, read, pick), rows)
+
+
+def _columns(file: TableFile, expressions: dict[str, str]) -> tuple[Column, ...]:
+    """The columns that a fetch of all rows would give, from the few cells that settle them."""
+    columns = list(file.only([0]).fetch(expressions).columns)
+    for place, (name, sql) in enumerate(expressions.items()):
+        relation = file.select({"cell": sql})
+        match relation.types[0].id:
+            case "varchar":
+                telling = relation.distinct()
+            case "timestamp":
+                telling = relation.filter("cell <> cell::DATE").limit(1)
+            case _:
+                continue
+        (cells,) = fetch_cells(file.connection, telling)
+        columns[place] = Column(name, cells.kind, place, cells.categories)
+    return tuple(columns)

@@ -1,32 +1,59 @@
-"""Columns that stay in their file until they are needed."""
+"""Tables whose columns stay in their file until they are needed."""
 
 from collections import UserDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from rulecast.table.schema import Table, Values
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.table.frames import as_table
+from rulecast.table.schema import Column, Table, Values
 
 HEAD_ROWS = 2_000
+MOST_PICKED = 100_000  # More rows than this are no sample, and stay in the file too.
+
+Read = Callable[[str], Values]
+Pick = Callable[[Sequence[Column], NDArray[Any]], Table]
 
 
 class LazyValues(UserDict[str, Any]):
-    """A table's values. Of the columns in `heads` only the first rows are held; `read` has all."""
+    """`read` gives one whole column, and `pick` some rows of many, typed by those rows alone."""
 
-    def __init__(
-        self, held: dict[str, Values], heads: Mapping[str, Values], read: Callable[[str], Values]
-    ) -> None:
-        super().__init__(dict.fromkeys(heads) | held)
-        self.heads = heads
-        self._read = lru_cache(maxsize=1)(read)
+    def __init__(self, columns: Sequence[Column], rows: int, read: Read, pick: Pick) -> None:
+        super().__init__(dict.fromkeys(column.name for column in columns))
+        self.read, self.pick = lru_cache(maxsize=1)(read), pick
+        self.heads = pick(columns, np.arange(min(rows, HEAD_ROWS))).values
 
     def __getitem__(self, name: str) -> Values:
-        return self.data[name] or self._read(name)
+        return self.data[name] or self.read(name)
+
+
+@dataclass(frozen=True)
+class LazyTable(Table):
+    """A table that draws a sample in one pass over its file, and holds no whole column for it."""
+
+    values: LazyValues
+
+    def take(self, rows: slice | NDArray[Any]) -> Table:
+        if isinstance(rows, slice):
+            return super().take(rows)
+        places = np.arange(self.rows, dtype=np.min_scalar_type(self.rows))[rows]
+        if len(places) <= MOST_PICKED:
+            return as_table(self.values.pick(self.columns, places), self.columns, named=True)
+        values = LazyValues(
+            self.columns,
+            len(places),
+            lambda name: self.values[name].take(places),
+            lambda columns, chosen: self.values.pick(columns, places[chosen]),
+        )
+        return LazyTable(self.columns, values, len(places))
 
 
 def head_of(table: Table, name: str) -> Values:
-    """A column's first rows, without reading the rest."""
-    if isinstance(table.values, LazyValues) and name in table.values.heads:
+    """A column's first rows, without reading the rest. Categories may have other codes here."""
+    if isinstance(table, LazyTable):
         return table.values.heads[name]
-    data, missing = table.values[name]
-    return Values(data[:HEAD_ROWS], None if missing is None else missing[:HEAD_ROWS])
+    return table.values[name].take(slice(HEAD_ROWS))

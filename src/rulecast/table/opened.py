@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
@@ -17,6 +18,10 @@ from rulecast.table.spellings import Spellings, literal, survey
 from rulecast.table.totals import is_sum_of_others
 from rulecast.table.words import no_such_column
 
+if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
+
+ROW_NUMBER = "row_number() OVER () - 1"
 _FLOATS = ("float", "double")
 _SQL_TYPES = {"date": "DATE", "datetime": "TIMESTAMP"}
 
@@ -50,12 +55,12 @@ class TableFile:
         BOOLEAN, and categories as VARCHAR. A missing value, NaN included, is NULL.
         """
         places = positions_of(columns, self.names, len(self.names), named)
-        types = [kind.id for kind in self.raw.types]
+        types = self.raw.types
         spellings = self._spellings(
             [
                 place
                 for place, column in zip(places, columns, strict=True)
-                if types[place] == "varchar" and (self.delimiter or column.kind != "category")
+                if types[place].id == "varchar" and (self.delimiter or column.kind != "category")
             ]
         )
         found = {}
@@ -65,8 +70,8 @@ class TableFile:
                     sql = spellings.as_column(place, column)
                 else:
                     sql = self._stored_as(place, types[place], column)
-            cast = _SQL_TYPES.get(column.kind)
-            found[column.name] = f"({sql})::{cast}" if cast else sql
+            sql_type = _SQL_TYPES.get(column.kind)
+            found[column.name] = f"({sql})::{sql_type}" if sql_type else sql
         return found
 
     def inferred(self, names: Sequence[str], unused: Sequence[str] = ()) -> dict[str, str]:
@@ -75,7 +80,7 @@ class TableFile:
         index = {name: place for place, name in enumerate(self.names)}
         if absent := [name for name in (*names, *unused, *self.reading.text) if name not in index]:
             raise InputError(no_such_column(absent, self.names))
-        types = [kind.id for kind in self.raw.types]
+        types = self.raw.types
         used = [index[name] for name in names if name not in unused]
         spellings = self._spellings(used if self.delimiter else [])
         found = {}
@@ -93,6 +98,13 @@ class TableFile:
     def count(self) -> int:
         """The number of rows."""
         return int(self.raw.count("*").fetchall()[0][0])
+
+    def only(self, rows: Sequence[int]) -> "TableFile":
+        """The file with these rows alone, in its own order. They are counted from 0."""
+        numbered = self.raw.limit(max(rows, default=-1) + 1).project(f"*, {ROW_NUMBER} AS place")
+        # As one string, since a long list of literals is slow to bind.
+        chosen = numbered.filter(f"place IN (SELECT unnest('{list(rows)}'::BIGINT[]))")
+        return replace(self, raw=chosen.order("place").project("* EXCLUDE (place)"))
 
     def fetch(self, expressions: dict[str, str]) -> Table:
         """The table that these expressions give."""
@@ -117,9 +129,9 @@ class TableFile:
         asked = {place: forms[place] for place in places}
         return Spellings(asked, self.reading, self.delimiter or "")
 
-    def _stored_as(self, place: int, stored_type: str, column: Column) -> str:
+    def _stored_as(self, place: int, stored: "DuckDBPyType", column: Column) -> str:
         """The SQL for a typed column of a Parquet file, which may not have the model's type."""
-        sql = _stored(place, stored_type)
+        sql, stored_type = _stored(place, stored), stored.id
         if stored_type in _FLOATS:
             sql = f"nullif({sql}, 'NaN')"
         if (column.kind, stored_type) in (("category", "varchar"), ("boolean", "boolean")):
@@ -144,22 +156,26 @@ class TableFile:
         return f"({text})::BOOLEAN" if column.kind == "boolean" else text
 
 
-def is_numeric(stored_type: str) -> bool:
-    """Whether NumPy takes a DuckDB type's numbers as they are."""
-    return stored_type in _FLOATS or stored_type.endswith(("int", "integer"))
-
-
-def _stored(place: int, stored_type: str) -> str:
+def _stored(place: int, stored: "DuckDBPyType") -> str:
     """The SQL that gives a typed column as a data frame's would be read."""
-    cell = f"c{place}"
+    cell, stored_type = f"c{place}", stored.id
     if stored_type == "decimal":
-        return f"{cell}::VARCHAR::DOUBLE"  # The nearest double, which a direct cast may miss.
+        return _nearest_double(cell, cast(int, dict(stored.children)["scale"]))
     if stored_type.startswith("timestamp"):
         return f"{cell}::TIMESTAMP"
     if stored_type == "interval":
         return f"epoch({cell}) / 86400"
-    plain = is_numeric(stored_type) or stored_type in ("boolean", "date", "varchar")
+    whole = stored_type.endswith(("int", "integer"))
+    plain = whole or stored_type in (*_FLOATS, "boolean", "date", "varchar")
     return cell if plain else f"{cell}::VARCHAR"
+
+
+def _nearest_double(decimal: str, scale: int) -> str:
+    """A direct cast is quick, but may miss the nearest double if there are over 15 digits."""
+    direct, spelled = f"{decimal}::DOUBLE", f"{decimal}::VARCHAR::DOUBLE"
+    if scale > 15:
+        return spelled
+    return f"CASE WHEN abs({direct}) < 1e{15 - scale} THEN {direct} ELSE {spelled} END"
 
 
 @contextmanager

@@ -48,6 +48,10 @@ class Values(NamedTuple):
     data: NDArray[Any]
     missing: NDArray[np.bool_] | None  # None where no cell is missing.
 
+    def take(self, rows: slice | NDArray[Any]) -> "Values":
+        """The cells of the given rows."""
+        return Values(self.data[rows], None if self.missing is None else self.missing[rows])
+
 
 @dataclass(frozen=True)
 class Table:
@@ -60,10 +64,6 @@ class Table:
 
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """The table of the given rows."""
-        values = {
-            column.name: Values(data[rows], None if missing is None else missing[rows])
-            for column in self.columns
-            for data, missing in [self.values[column.name]]
-        }
+        values = {column.name: self.values[column.name].take(rows) for column in self.columns}
         count = len(np.broadcast_to(False, self.rows)[rows])
         return Table(self.columns, values, count, self.named)

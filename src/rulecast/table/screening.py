@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.table.lazy import head_of
-from rulecast.table.schema import Column, Table
+from rulecast.table.schema import Column, Table, Values
 from rulecast.table.words import is_blank, number_in
 
 _MIN_ROWS = 20
@@ -37,10 +37,11 @@ def _identifier(table: Table, column: Column) -> str | None:
         count = len(column.categories)
         if count < _MIN_ROWS:
             return None
-        missing = table.values[column.name].missing
-        present = table.rows - (0 if missing is None else np.count_nonzero(missing))
-        keyed = count > 0.1 * present and _KEY_NAME.search(column.name)
-        return "an ID or free text" if keyed or count > 0.9 * present else None
+        share = 0.1 if _KEY_NAME.search(column.name) else 0.9
+        # The first rows clear most columns, and the rest may be on disk.
+        if count <= share * _present(head_of(table, column.name)):
+            return None
+        return "an ID or free text" if count > share * _present(table.values[column.name]) else None
     if column.kind not in ("number", "integer"):
         return None
 
@@ -73,6 +74,11 @@ def _identifier(table: Table, column: Column) -> str | None:
     return "a row number or an ID"
 
 
+def _present(values: Values) -> int:
+    data, missing = values
+    return len(data) - (0 if missing is None else int(np.count_nonzero(missing)))
+
+
 def _counts_up(ordered: NDArray[Any]) -> bool:
     """Whether most steps are the same, as in IDs given out in blocks or in tens."""
     steps = np.diff(ordered)
@@ -95,9 +101,8 @@ def likely_leaks(
     leaks = {}
     for column in table.columns:
         if names is None or column.name in names:
-            data, missing = table.values[column.name]
-            absent = None if missing is None else missing[rows]
-            if _gives_away(column, data[rows], absent, labels, allowed=0.02 * baseline):
+            data, missing = table.values[column.name].take(rows)
+            if _gives_away(column, data, missing, labels, allowed=0.02 * baseline):
                 leaks[column.name] = (
                     f"Column {column.name!r} alone gives the label away: a likely leak. If it is"
                     " not known when you predict, name it in ignore (--ignore)."
