@@ -40,8 +40,10 @@ def fetch_cells(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> l
 
 def _plain(relation: DuckDBPyRelation, types: Mapping[str, str]) -> dict[str, Cells]:
     long = {name for name in types if types[name] == "hugeint"}  # NumPy would round these.
-    selected = (f"{name}::VARCHAR AS {name}" if name in long else name for name in types)
-    arrays = relation.project(", ".join(selected)).fetchnumpy()
+    selected = [f"{name}::VARCHAR AS {name}" if name in long else name for name in types]
+    if selected != relation.columns:  # Binding thousands of columns again would take seconds.
+        relation = relation.project(", ".join(selected))
+    arrays = relation.fetchnumpy()
     return {
         name: read_cells(arrays.pop(name).astype(str) if name in long else arrays.pop(name))
         for name in types

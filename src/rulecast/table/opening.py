@@ -26,6 +26,10 @@ from rulecast.writing import PathLike
 
 _ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
 _HIDDEN = re.compile(r"\.|_[^=]*$")  # `_year=2024` is a partition.
+_HARMFUL_OPTIMIZERS = {
+    "in_clause",  # Makes a join of a long IN list, after which threads' rows come in any order.
+    "projection_pullup",  # Not in DuckDB 1.4. Its time grows as the square of the columns.
+}
 
 
 @contextmanager
@@ -54,8 +58,8 @@ def _connect(scratch: str) -> DuckDBPyConnection:
             "temp_directory": scratch,
         }
     )
-    # DuckDB turns a long IN list into a join, after which its threads' rows come in any order.
-    connection.execute("SET disabled_optimizers = 'in_clause'")
+    known = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
+    connection.execute(f"SET disabled_optimizers = '{','.join(known & _HARMFUL_OPTIMIZERS)}'")
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
