@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,36 @@ def results(model, table):
 def test_scoring_matches_the_naive_scorer(seed):
     model, table = cases.model(seed, rules=seed), cases.table(seed)
     cases.assert_agrees(model, table, results(model, as_table(table, model.columns)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_few_rows_are_scored_as_many_are(seed):
+    model = cases.model(seed, rules=5 * seed)
+    table = as_table(cases.table(seed), model.columns)
+    assert table.rows > scoring.STACKED_ROWS
+    for function in (scoring.scores, scoring.fired):
+        whole = function(model, table)
+        for rows in (slice(0), slice(1), slice(1, 1 + scoring.STACKED_ROWS)):
+            assert np.array_equal(function(model, table.take(rows)), whole[rows])
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.float32])
+def test_thresholds_on_one_column_each_stay_exact(dtype):
+    column = Column("x0", "integer", 0)
+    limits = (-(2**63) - 1, -1, 0.5, 2**53, 2**53 + 1, 2**63, 2**64)
+    rules = tuple(Rule((Threshold(column, "<=", limit),), "a", 1.0) for limit in limits)
+    model = Model("set", (column,), ("a", "b"), (0.0, 0.0), rules, (0.5, 0.5), 10)
+    X = np.array([[0], [2**53 + 1], [2**53 + 2], [2**63 - 1]]).astype(dtype)
+    expected = [rule.covers(X).tolist() for rule in rules]
+    assert scoring.fired(model, as_table(X)).T.tolist() == expected
+
+
+def test_what_is_remembered_of_a_model_goes_with_it():
+    model = replace(RULE_LIST)
+    remembered = weakref.ref(scoring.answers(model))
+    assert remembered() is scoring.answers(model)
+    del model
+    assert remembered() is None
 
 
 def test_a_tie_goes_to_the_first_class_although_floats_would_differ():

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from rulecast.rules.conditions import Mask
 from rulecast.rules.model import Model
+from rulecast.rules.remembering import once_per_model
+from rulecast.rules.stacking import stacked_covers
 from rulecast.table.schema import Column, Table, Values
 
 BLOCK_ROWS = 16384  # Enough to hide NumPy's cost per call, and few enough to stay in cache.
 FEW_ROWS = 512  # Up to here, copying costs more than it saves.
+STACKED_ROWS = 128  # Up to here, it pays to test many conditions in one call.
 MAX_DECIMALS = 9
 
 
@@ -42,12 +45,14 @@ def points(model: Model) -> Points:
     return Points(whole[: len(model.default)], whole[len(model.default) :], scale)
 
 
+@once_per_model
 def used_columns(model: Model) -> tuple[Column, ...]:
     """The columns that some rule reads, in the model's order."""
     names = {condition.column.name for rule in model.rules for condition in rule.conditions}
     return tuple(column for column in model.columns if column.name in names)
 
 
+@once_per_model
 def answers(model: Model) -> NDArray[np.float64]:
     """A list's probabilities: a row for each rule, then the default's."""
     return np.array([*(rule.probabilities for rule in model.rules), model.default], np.float64)
@@ -108,16 +113,27 @@ def _fill(
     finish: Callable[[NDArray[Any], float], NDArray[Any]],
 ) -> NDArray[Any]:
     """Sum a set's points, classes by rows, and store what `finish` makes of each block."""
-    whole = points(model)
-    integer = np.int32 if whole.narrow else np.int64
-    default, weights = np.array(whole.default, integer), np.array(whole.weights, integer)
-    codes = [model.classes.index(rule.label) for rule in model.rules]
+    default, weights, codes, scale = _votes(model)
     for rows, block in _blocks(model, table):
         totals = np.repeat(default[:, None], block.rows, axis=1)
-        for code, weight, covered in zip(codes, weights, _covers(model, block), strict=True):
-            totals[code] += covered * weight
-        result[rows] = finish(totals, whole.scale)
+        if block.rows <= STACKED_ROWS:
+            rules, places = np.nonzero(stacked_covers(model, block))
+            np.add.at(totals, (codes[rules], places), weights[rules])
+        else:
+            for code, weight, covered in zip(codes, weights, _covers(model, block), strict=True):
+                totals[code] += covered * weight
+        result[rows] = finish(totals, scale)
     return result
+
+
+@once_per_model
+def _votes(model: Model) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.intp], float]:
+    """A set's default points, each rule's points and class, and their scale."""
+    whole = points(model)
+    integer = np.int32 if whole.narrow else np.int64
+    code_of = {label: code for code, label in enumerate(model.classes)}
+    codes = np.array([code_of[rule.label] for rule in model.rules], dtype=np.intp)
+    return np.array(whole.default, integer), np.array(whole.weights, integer), codes, whole.scale
 
 
 def _deciders(model: Model, table: Table) -> NDArray[np.intp]:
@@ -134,6 +150,9 @@ def _deciders(model: Model, table: Table) -> NDArray[np.intp]:
 
 
 def _covers(model: Model, block: Table) -> Iterator[Mask]:
+    if block.rows <= STACKED_ROWS:
+        yield from stacked_covers(model, block)
+        return
     for rule in model.rules:
         masks = (part.covers(block.values[part.column.name]) for part in rule.conditions)
         covered = next(masks) if rule.conditions else np.ones(block.rows, dtype=np.bool_)
