@@ -23,15 +23,10 @@ def fetch_cells(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> l
     relation.create(held)  # So that the file is read once.
     relation, found = connection.table(held), {}
     if (rows := relation.count("*").fetchall()[0][0]) > FEW_ROWS:
-        texts = [name for name in types if types[name] == "varchar"]
-        found = {
-            name: coded(
-                connection,
-                connection.sql(f"SELECT rowid AS place, {name} AS cell FROM {held}"),
-                rows,
-            )
-            for name in texts
-        }
+        for name in types:
+            if types[name] == "varchar":
+                text = connection.sql(f"SELECT rowid AS place, {name} AS cell FROM {held}")
+                found[name] = coded(connection, text, rows)
     if rest := {name: kind for name, kind in types.items() if name not in found}:
         found |= _plain(relation, rest)
     connection.execute(f"DROP TABLE {held}")

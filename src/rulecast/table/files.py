@@ -46,7 +46,6 @@ def read_table(
 
 def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) -> Table:
     """A Parquet file too large to hold. Only the kinds and categories of its columns are kept."""
-
     columns, rows = _columns(file, expressions), file.count()
     texts = {column.name for column in columns if column.kind == "category"}
 
