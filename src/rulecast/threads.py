@@ -35,5 +35,9 @@ class Threads(NamedTuple):
                 other.result()
         return [results[index] for index in range(len(results))]
 
+    def start(self, function: Callable[[], Result]) -> Callable[[], Result]:
+        """Begin a call, and return what waits for its result."""
+        return function if self.pool is None else self.pool.submit(function).result
+
 
 ALONE = Threads()

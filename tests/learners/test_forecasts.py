@@ -3,6 +3,7 @@ import pytest
 
 import rulecast as rc
 from rulecast.search.forecast import forecast_accuracy
+from rulecast.search.ledger import _drawn_to
 from rulecast.search.outcome import Stage
 from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 
@@ -49,3 +50,11 @@ def test_a_list_with_class_weights_forecasts_its_own_accuracy():
         model = rc.RuleListClassifier(class_weight="balanced").fit(*loans(1500, seed, shift=4))
         errors.append(model.forecast_.accuracy - model.score(*new))
     assert np.abs(errors).mean() < 0.018
+
+
+@pytest.mark.parametrize(
+    ("own", "held", "trained", "rows", "expected"),
+    [(0.74, 0.76, 0.765, 50_000, 0.736), (0.88, 0.8, 0.9, 300, 0.8), (0.8, 0.8, 0.8, 300, 0.8)],
+)
+def test_a_set_answers_for_its_own_misses_but_not_for_noise(own, held, trained, rows, expected):
+    assert _drawn_to(own, held, trained, rows)[0] == pytest.approx(expected, abs=0.002)

@@ -43,7 +43,8 @@ def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
     with ExitStack() as stack:
         threads = ALONE
         if cells >= THREADED_CELLS and (size := effective_n_jobs(n_jobs)) > 1:
-            threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size - 1)))
+            # As many as asked for, since the caller mostly waits while the pool searches.
+            threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size)))
         yield Run(random, threads, _Bar(stack) if options.get("progress") else lambda _: None)
 
 

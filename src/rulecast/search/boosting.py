@@ -1,10 +1,12 @@
-"""The rule set: rules added in rounds, each aimed at what the vote so far gets wrong.
+"""The rule set: rules added in turn, each aimed at what the vote so far gets wrong.
 
 Every lane builds a whole set of its own, so the lanes' held-out rows judge the whole procedure.
 """
 
 import math
-import threading
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +21,7 @@ from rulecast.search.layout import Layout, Shards
 from rulecast.search.ledger import Ledger
 from rulecast.search.outcome import Outcome, Progress, Stopping, held_out_opinions
 from rulecast.search.sample import Sample
-from rulecast.search.voting import assess, fill_channels, first_vote, refit
+from rulecast.search.voting import assess, fill_channels, first_vote, gain, refit
 from rulecast.threads import Threads
 
 TURNS_PER_CLASS = 22
@@ -33,10 +35,13 @@ CONDITION_COST, LENGTH_POWER = 0.75, 0.3
 PLENTY = 1_000  # Past so many rows the power fades, since the number of rules is what runs out.
 LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
-NEAR_BEST = 0.7  # A round takes each class's rule that has this share of the best merit.
-REFITTED = 6  # The rules of its class, for each new one, whose weights a round revisits.
+NEAR_BEST = 0.7  # A class's rule is taken if it has this share of the best class's last merit.
+REFITTED = 6  # The rules of its class whose weights are revisited after each new one.
 THINNED_ROWS = 2_000
-STAGE_TURNS = 0.1  # The fewest from stage to stage, per class: a stage reads every class's odds.
+# From this size on two classes are searched at once, with or without threads to do it. The second
+# rule is then one turn out of date, and is taken only if this share of its merit is left.
+PAIRED_CELLS, STILL_LEFT = 100_000, 0.3
+STAGE_TURNS = 0.2  # The fewest from stage to stage, per class: a stage reads every class's odds.
 PRICE, TOLERANCE, PATIENCE = 0.15, 0.01, 12
 
 
@@ -67,6 +72,12 @@ def vote_shares(
     return booster.vote.odds.reshape(sample.classes, -1, WIDTH) / booster.vote.total
 
 
+class _Search(NamedTuple):
+    taken: int  # The turns taken when it began.
+    finder: Finder
+    result: Callable[[], Candidates]
+
+
 class _Booster:
     def __init__(
         self, sample: Sample, settings: Settings, verdict: Verdict | None, threads: Threads
@@ -88,7 +99,11 @@ class _Booster:
         self.voters: list[list[int]] = [[] for _ in range(classes)]  # Longest unvisited first.
         self.ledger, self.corrector = Ledger(sample, settings), Corrector(sample, settings)
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
-        self.finders = threading.local()
+        at_once = 2 if self.newton and sample.bins.codes.size >= PAIRED_CELLS else 1
+        self.finders = [
+            Finder(sample, settings, threads, self.layout) for _ in range(at_once)
+        ]  # The idle ones.
+        self.running: dict[int, _Search] = {}  # By class, oldest first.
         self.merits = [math.inf] * classes  # Of each class's last search.
         # A rare class has little curvature, so the same ridge would hold its rules back far more.
         shares = np.bincount(sample.labels, sample.weights, classes) / sample.weights.sum()
@@ -98,7 +113,8 @@ class _Booster:
         self._record()
 
     def play(self, progress: Progress) -> None:
-        while self._room() and self.stopping.waited < PATIENCE and self._play_round():
+        while self._room() and self.stopping.waited < PATIENCE and (choice := self._next()):
+            self._add(choice)
             if self.taken - self.recorded >= STAGE_TURNS * self.sample.classes:
                 self._record()
             progress(self.taken / self.most_turns)
@@ -111,40 +127,40 @@ class _Booster:
                 self._refit([*range(self.sample.classes + self.taken)] * 3)
                 self._record()
 
-    def _play_round(self) -> bool:
-        """Add the good rules of the most promising classes. False if none has any."""
-        fresh, older = list[int](), list[int]()
-        choices = self._best_choices()
-        for choice in choices:
-            label = choice.label
-            if len(choice.conditions) <= self._room() and not self.ledger.is_full(label):
-                voter, queue = self._add(choice), self.voters[label]
-                fresh += [voter, label, voter]
-                queue.append(voter)
-                older += queue[:REFITTED]
-                self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
-        self._refit(fresh + sorted(older) + fresh[1::3])
-        return bool(choices)
-
-    def _best_choices(self) -> list[Choice]:
-        """Search the classes whose last merits are near the best, until a new one is too."""
+    def _next(self) -> Choice | None:
+        """Search the classes of best last merit, until one's new rule is near the best too."""
         merits, choices = self.merits, dict[int, Choice]()
         labels = [k for k, turns in enumerate(self.turns) if turns and not self.ledger.is_full(k)]
-        # Of two classes, one's new rule is often the other's in reverse, and would take its gain.
-        most = 1 if len(merits) == 2 else None
         while labels:
             labels.sort(key=merits.__getitem__, reverse=True)
             bar = min(merits[labels[0]], NEAR_BEST * merits[labels[0]])
             near = [label for label in labels if merits[label] >= bar]
-            if ready := [choices[label] for label in near if label in choices]:
-                return ready[:most]
-            due = near[:most]
-            for label, candidates in zip(due, self.threads.map(self._search, due), strict=True):
-                choices[label] = choice = self._judge(label, candidates)
-                merits[label] = choice.merit
-                if choice.merit == -math.inf:
-                    labels.remove(label)
-        return []
+            for label in near:
+                if label in choices:
+                    return choices[label]
+            due = near[: len(self.finders) + len(self.running)]
+            for label in due:
+                if label not in self.running and self.finders:
+                    self._start(label, alone=len(due) == 1 and not self.running)
+            label = next(iter(self.running))
+            search = self.running.pop(label)
+            choice = self._judge(label, search.result())
+            self.finders.append(search.finder)
+            merits[label] = choice.merit
+            if choice.merit == -math.inf:
+                labels = [other for other in labels if other != label]
+            elif search.taken == self.taken or self._still_stands(choice):
+                choices[label] = choice
+        return None
+
+    def _still_stands(self, choice: Choice) -> bool:
+        """Of two classes, one's new rule is often the other's in reverse, and takes its gain."""
+        if len(choice.conditions) > self._room():
+            return False
+        if self.sample.classes > 2:
+            return True
+        left = gain(self.vote, choice.label, choice.cover, self.ridge)
+        return bool(left / choice.lengths[0] ** self.power >= STILL_LEFT * choice.merit)
 
     def _room(self) -> int:
         """The most conditions that the next rule may have."""
@@ -153,11 +169,8 @@ class _Booster:
             return 0
         return settings.room(self.ledger.size)
 
-    def _search(self, label: int) -> Candidates:
-        settings, verdict = self.settings, self.verdict
-        if not hasattr(self.finders, "own"):
-            self.finders.own = Finder(self.sample, settings, self.threads, self.layout)
-        finder: Finder = self.finders.own
+    def _start(self, label: int, alone: bool) -> None:
+        settings, verdict, finder = self.settings, self.verdict, self.finders.pop()
         thinned = len(self.sample.labels) > THINNED_ROWS and not settings.min_coverage
         phase = self.taken if thinned else -1
         fill_channels(self.vote, label, self.newton, phase, finder.channels, finder.training)
@@ -167,7 +180,12 @@ class _Booster:
         # Both are in units of the Newton score, and mean nothing to another criterion.
         least_gain, handicaps = (LEAST_GAIN, self.handicaps) if self.newton else (0.0, None)
         shape = Shape(self._room(), width, least_gain)
-        return finder.grow(label, finder.everywhere, shape, self.ridge, handicaps=handicaps)
+        search = partial(
+            finder.grow, label, finder.everywhere, shape, self.ridge, handicaps=handicaps
+        )
+        self.running[label] = _Search(
+            self.taken, finder, search if alone else self.threads.start(search)
+        )
 
     def _judge(self, label: int, candidates: Candidates) -> Choice:
         predicted = self.corrector.predict(label, candidates, self.ledger.everywhere, self.ridge)
@@ -181,14 +199,15 @@ class _Booster:
         useful = candidates.sums[:, 0] > candidates.sums[:, 1]
         return choose(label, candidates, np.where(useful, predicted, np.float32(WORST)), predicted)
 
-    def _add(self, choice: Choice) -> int:
-        """Give a rule a vote, and return its number among the voters."""
+    def _add(self, choice: Choice) -> None:
         voter, label = self.sample.classes + self.taken, choice.label
         self.vote.rule_labels[voter], self.vote.rule_covers[voter] = label, choice.cover
         self.ledger.enter(choice._replace(cover=self.layout.by_row(choice.cover)))
         self.taken += 1
         self.turns[label] -= 1
-        return voter
+        queue = [*self.voters[label], voter]
+        self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
+        self._refit([voter, label, voter, *sorted(queue[:REFITTED]), label])
 
     def _refit(self, voters: list[int]) -> None:
         refit(self.vote, np.array(voters, dtype=np.int64), self.ridge)
@@ -196,10 +215,8 @@ class _Booster:
     def _record(self) -> None:
         """Note how the vote stands, as a stage."""
         self.recorded = self.taken
-        loss, held, trained = assess(self.vote, self.real)
-        self.ledger.record(
-            held, trained, self.vote.rule_weights[: self.sample.classes + self.taken, 0]
-        )
+        loss, *right = assess(self.vote, self.real)
+        self.ledger.record(right, self.vote.rule_weights[: self.sample.classes + self.taken, 0])
         self.stopping.add(loss, self.ledger.size)
         self.first_loss = self.first_loss or loss
         unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0

@@ -31,7 +31,7 @@ Scores = NDArray[np.float32]  # Candidates by lanes.
 # The search aims inside a limit, since the forecast that judges a rule is made later. It clears
 # `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
 CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
-SHARED_CELLS = 150_000  # A scan of fewer ends before another thread has woken to share it.
+SHARED_CELLS = 800_000  # On a smaller scan, waking another thread costs what it saves.
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Ledger:
         self._per_class = [0] * sample.classes
         self._places: dict[bytes, int] = {}
         self._voters: list[tuple[int, int]] = []  # Each one's class, and its place in `choices`.
-        self._records: list[tuple[int, float, float, NDArray[np.float32]]] = []
+        self._records: list[tuple[int, list[float], NDArray[np.float32]]] = []
 
     def enter(self, choice: Choice) -> None:
         """Add a voter. One that splits the rows as an earlier rule does is merged into it."""
@@ -62,25 +62,25 @@ class Ledger:
     def is_full(self, label: int) -> bool:
         return self.settings.max_rules is None and self._per_class[label] >= RULES_PER_CLASS
 
-    def record(self, held_right: float, trained_right: float, weights: NDArray[np.float32]) -> None:
-        """Note a stage: the reruns' right answers, and lane 0's defaults and voters' weights."""
-        self._records.append((len(self.choices), held_right, trained_right, weights.copy()))
+    def record(self, right: list[float], weights: NDArray[np.float32]) -> None:
+        """Note a stage: `assess`'s right answers, and lane 0's defaults and voters' weights."""
+        self._records.append((len(self.choices), right, weights.copy()))
 
     def outcome(self, last: int, corrector: Corrector, opinions: Opinions) -> Outcome:
         """The rules up to a stage, less those whose weight is zero there."""
         records = self._records[: last + 1]
         count, decoder = records[-1][0], Decoder(self.sample)
         printed = list(map(_as_printed, self.choices[:count], self.labels)) + self.choices[count:]
-        defaults, weights = self._merged([record[3] for record in records], count)
+        defaults, weights = self._merged([record[2] for record in records], count)
         active = weights[-1] > 0
         trained_rows, held_rows = (self.totals[:, :, 1:].sum(axis=(1, 2)) + 1e-9).tolist()
-        stages = []
+        rows, stages = float(self.totals[0, :, 0].sum()), []
         whole = weights[:, ~active].sum(axis=1) == 0  # Else a stage leans on a dropped rule.
         places = np.flatnonzero(active).tolist()
         answers = zip(records, defaults.tolist(), weights[:, active].tolist(), strict=True)
-        for (rules, held, trained, _), default, row in compress(answers, whole):
+        for (rules, (held, trained, own), _), default, row in compress(answers, whole):
             kept = bisect_left(places, rules)
-            accuracies = held / held_rows, trained / trained_rows
+            accuracies = _drawn_to(own / rows, held / held_rows, trained / trained_rows, rows)
             stages.append(Stage(kept, *accuracies, tuple(default), tuple(row[:kept])))
         found = []
         for place in places:
@@ -123,3 +123,12 @@ def _as_printed(choice: Choice, label: int) -> Choice:
     conditions = choice.conditions.copy()
     conditions[:, NEGATED] ^= 1
     return choice._replace(label=label, conditions=conditions, cover=~choice.cover)
+
+
+def _drawn_to(own: float, held: float, trained: float, rows: float) -> tuple[float, float]:
+    """The reruns' accuracies, moved toward the model's `own` in training where that differs by
+    more than overfitting explains: it missed a pattern that they found, or found one they missed.
+    """
+    stray = own - trained
+    shift = stray**3 / (stray**2 + (trained - held) ** 2 + 0.25 / rows)
+    return held + shift, trained + shift

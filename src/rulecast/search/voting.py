@@ -16,6 +16,7 @@ from rulecast.search.lanes import (
     larger,
     load,
     pooled,
+    single,
     spread,
     store,
     total,
@@ -25,7 +26,6 @@ from rulecast.search.layout import Layout
 from rulecast.search.sample import Sample
 
 SMALL, TINY = 0.06, 0.01  # Of rows with errors below these, one in 4 or in 16 is searched.
-RERUNS = EVERY_LANE - 1
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 TERMS = 12  # Of the series of exp, which reach float32's precision for such a step.
 DEFAULT_RIDGE = 0.02  # Keeps a default finite in a lane that trains on none of its class.
@@ -66,6 +66,23 @@ def first_vote(sample: Sample, layout: Layout, most_rules: int) -> Vote:
         covers,
         values,
     )
+
+
+@kernel
+def gain(vote: Vote, label: int, cover: Masks, ridge: float) -> float:
+    """A rule's Newton score now, averaged over the lanes that have it."""
+    rows, gradient, curvature, whole = len(cover), spread(0.0), spread(0.0), spread(1e-9)
+    for row in range(rows):
+        chance = load(vote.odds, label * rows + row) / load(vote.total, row)
+        weight = where(vote.training[row], fetch(vote.weights, row), 0.0)
+        error = where(vote.members[label, row], 1.0, 0.0) - chance
+        gradient += where(cover[row], error * weight, 0.0)
+        curvature += where(cover[row], chance * (1.0 - chance) * weight, 0.0)
+        whole += chance * (1.0 - chance) * weight
+    gradient, curvature = pooled(gradient, vote.sharded), pooled(curvature, vote.sharded)
+    stiffness = curvature * (1.0 - curvature / pooled(whole, vote.sharded)) + ridge
+    scores = gradient * larger(gradient, 0.0) / stiffness
+    return float(total(scores) / max(total(where(above(curvature, 0.0), 1.0, 0.0)), 1.0))
 
 
 @kernel
@@ -135,11 +152,11 @@ def refit(vote: Vote, rules: NDArray[np.int64], ridge: float) -> None:
 
 
 @kernel
-def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
-    """The reruns' held-out Brier loss, and their right answers, held out and in training.
+def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float, float]:
+    """The reruns' held-out Brier loss, their right answers held out and in training, and lane 0's.
 
-    With no reruns, it is the training loss. It also sums each row's odds afresh, so that rounding
-    errors do not build up.
+    With no reruns, the loss is that in training. It also sums each row's odds afresh, so that
+    rounding errors do not build up.
     """
     rows, odds = len(vote.training), vote.odds
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
@@ -155,5 +172,6 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float]:
         judged = training if vote.sharded else training ^ EVERY_LANE
         loss += where(judged, larger(brier, 0.0) * fetch(vote.weights, row), 0.0)
         held_right += where(right & ~training, fetch(real, row), 0.0)
-        trained_right += where(right & training & RERUNS, fetch(real, row), 0.0)
-    return total(loss), total(held_right), total(trained_right)
+        trained_right += where(right & training, fetch(real, row), 0.0)
+    own_right = single(trained_right, 0)
+    return total(loss), total(held_right), total(trained_right) - own_right, own_right

@@ -133,6 +133,9 @@ def _distinct(cells: Cells) -> tuple[NDArray[Any], NDArray[np.intp]]:
         used = np.bincount(data, minlength=len(cells.categories)) > 0
         words = np.array(cells.categories, object) if cells.kind == "category" else np.arange(2) > 0
         return words[used], (np.cumsum(used) - 1)[data]
+    if cells.kind == "integer" and 0 <= data.min() <= data.max() < MAX_CLASSES:  # No need to sort.
+        used = np.bincount(data.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(used).astype(data.dtype), (np.cumsum(used) - 1)[data]
     classes = np.unique(data)
     codes = np.searchsorted(classes, data)
     if cells.kind in ("date", "datetime"):
