@@ -38,7 +38,7 @@ def test_a_threshold_separates_any_two_numbers(pair):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_decoded_rules_cover_the_same_rows_and_need_every_condition(seed):
+def test_decoded_rules_cover_the_same_rows(seed):
     sample, settings = sample_of(seed, extra=5)
     finder, decoder = Finder(sample, settings), Decoder(sample)
     finder.aim_at(sample.labels == 1, finder.everywhere)
@@ -48,5 +48,12 @@ def test_decoded_rules_cover_the_same_rows_and_need_every_condition(seed):
         masks = np.array([one.covers(sample.table.values[one.column.name]) for one in conditions])
         covered = masks.all(axis=0)
         assert np.array_equal(covered[sample.order], found.covers[place] >> lane & 1)
-        for index in range(len(masks)):
-            assert np.delete(masks, index, axis=0).all(axis=0).sum() > covered.sum()
+
+
+def test_a_condition_that_the_others_imply_is_dropped():
+    sample, _ = sample_of(0, extra=3)
+    sample.table.values["extra2"] = sample.table.values["tied"]
+    sample.bins.codes[7], sample.bins.sizes[7] = sample.bins.codes[1], sample.bins.sizes[1]
+    wide, narrow = [1, 3, 0, -1, -1, -1, -1], [7, 1, 0, -1, -1, -1, -1]
+    for rule in ([wide, narrow], [narrow, wide]):
+        assert [str(one) for one in Decoder(sample).decode(np.array(rule))] == ["extra2 <= 1"]

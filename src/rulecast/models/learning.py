@@ -63,8 +63,6 @@ def learn_set(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
     outcome = boost(sample, training.settings, verdict, run.threads, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
-    weights = outcome.stages[-1].weights
-    rules = [replace(rule, weight=weight) for rule, weight in zip(rules, weights, strict=True)]
     return _assemble("set", training, sample, verdict, rules, outcome.stages, run)
 
 

@@ -36,6 +36,7 @@ def measured_rules(
         Rule(
             found.conditions,
             labels[found.label],
+            weight=found.weight,
             train=Figures(counted.precision, counted.coverage, counted.rows),
             forecast=forecast,
             base_rate=base_rates[found.label],

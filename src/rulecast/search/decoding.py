@@ -171,8 +171,9 @@ def shortest(column: Column, low: Any, high: Any) -> Any:
     if start >= stop:
         return low
     middle = (start + stop) // 2 if isinstance(low, int) else start / 2 + stop / 2
-    top = min(math.floor(math.log10(max(abs(start), abs(stop)))) + 1, 307)
-    for power in range(top, top - 20, -1):
+    # A power of ten wider than the range has one multiple in it at most, which rounder ones share.
+    top = min(math.floor(math.log10(min(stop - start, 1e308))) + 1, 307)
+    for power in range(top, top - 3, -1):
         for near in (middle, start):
             if low <= (value := round(near, -power)) < high:
                 return value

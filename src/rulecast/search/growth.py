@@ -22,16 +22,19 @@ from rulecast.search.lanes import (
     Lanes,
     Masks,
     above,
+    add_pair,
     empty,
     larger,
+    list_lanes,
     load,
     pooled,
     single,
     spread,
     store,
+    unzip,
     where,
 )
-from rulecast.search.layout import MOST_MEMBERS, Blocks
+from rulecast.search.layout import MOST_MEMBERS, SLOTS, Blocks
 from rulecast.table.binning import Bins
 from rulecast.theory.criteria import M_ESTIMATE, informativeness, m_estimate
 
@@ -41,7 +44,6 @@ NEWTON = -1
 WORST = -1e30  # The score of a rule that is not allowed, or of an empty place in the beam.
 QUORUM = 5  # Reruns grow on without lane 0 only where this many of them want to.
 BLOCK = 8  # The most features summed in one pass over the rows: more would spill the first cache.
-SLOTS = 260  # Bins for each; not a power of two, or they would contend for the same cache sets.
 LAYER = 2 * SLOTS * BLOCK  # Where limits apply, their histograms follow the channels'.
 
 # The rows of a table of limits. The first two hold the channels' totals over the training rows.
@@ -284,21 +286,18 @@ def scan(
         rows = work.rows[: _list_rows(cover, goal.training, growing[parent], sharded, work.rows)]
         start, end = items * part // parts, items * (part + 1) // parts
         while start < end:
+            count = (end - start) // ((end - start + BLOCK - 1) // BLOCK)
             if sharded:
-                count = 1
-                _sum_shards(bins, blocks, goal, rows, start, work.histogram)
+                _sum_shards(bins, blocks, goal, rows, start, count, work.histogram)
             else:
-                count = (end - start) // ((end - start + BLOCK - 1) // BLOCK)
                 _sum_lanes(bins, goal, cover, rows, start, count, work.histogram)
             for stage in range(len(goal.limits)):
                 best = offers[parent - first, stage]
-                for offset in range(count):
-                    feature = (
-                        blocks.features[blocks.starts[start + 1] - 1] if sharded else start + offset
-                    )
-                    _best(bins, goal, stage, feature, offset, work, best)
-                if sharded:
-                    _hand_out(bins, blocks, start, best)
+                for item in range(start, start + count):
+                    feature = blocks.features[blocks.starts[item + 1] - 1] if sharded else item
+                    _best(bins, goal, stage, feature, item - start, work, best)
+                    if sharded:
+                        _hand_out(bins, blocks, item, best)
             start += count
 
 
@@ -308,9 +307,7 @@ def _list_rows(cover: Masks, training: Masks, lanes: int, sharded: bool, rows: R
     for row in range(len(cover)):
         mask = cover[row] & training[row] & lanes
         if sharded:
-            for lane in range(WIDTH):
-                rows[count] = WIDTH * row + lane
-                count += mask >> lane & 1
+            count = list_lanes(rows, count, WIDTH * row, mask)
         else:
             rows[count] = row
             count += mask != 0
@@ -341,22 +338,27 @@ def _sum_lanes(
 
 @inner
 def _sum_shards(
-    bins: Bins, blocks: Blocks, goal: Goal, rows: Rows, block: int, histogram: LaneArray
+    bins: Bins, blocks: Blocks, goal: Goal, rows: Rows, start: int, count: int, histogram: LaneArray
 ) -> None:
-    """The histograms of a block of features, one in each lane."""
-    start, stop, size = blocks.starts[block], blocks.starts[block + 1], 2 * len(goal.training)
+    """The histograms of some blocks, one after another, with a feature in each lane."""
+    low, high, size = blocks.starts[start], blocks.starts[start + count], 2 * len(goal.training)
+    places = blocks.places[low:high]
     for layer in range(len(goal.channels) // size):
         sums, values = histogram[LAYER * layer :], goal.channels[size * layer :]
-        _clear(sums, bins.sizes[blocks.features[stop - 1]])
+        for offset in range(count):
+            largest = blocks.features[blocks.starts[start + offset + 1] - 1]
+            _clear(sums[2 * SLOTS * offset :], bins.sizes[largest])
         for index in range(len(rows)):
-            at = rows[index]
-            row, shard = np.uint64(2 * (at >> 4)), np.uint64(at & 15)
-            first, second = values[row, shard], values[row + np.uint64(1), shard]
-            for lane in range(WIDTH):
-                if lane < stop - start:
-                    slot = 2 * int(np.int64(blocks.codes[at, np.uint64(start + lane)]))
-                    sums[slot, lane] += first
-                    sums[slot + 1, lane] += second
+            at = np.int64(rows[index])
+            row, shard, codes = 2 * (at >> 4), at & 15, blocks.codes[at, low:high]
+            first, second = values[row, shard], values[row + 1, shard]
+            for feature in range(len(places)):
+                pair = places[feature] + WIDTH * (codes[feature] - SLOTS * start)
+                add_pair(sums, pair, first, second)
+        for offset in range(count):
+            largest = blocks.features[blocks.starts[start + offset + 1] - 1]
+            for code in range(bins.sizes[largest] + 2):
+                unzip(sums, 2 * (SLOTS * offset + code))
 
 
 @inner

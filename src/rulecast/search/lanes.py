@@ -65,6 +65,23 @@ def larger(left: Lanes, right: Lanes) -> Lanes:
     return np.maximum(left, right).astype(np.float32)
 
 
+def add_pair(array: LaneArray, pair: int, first: float, second: float) -> None:
+    """Add to two neighbouring numbers, counted in pairs from the array's start."""
+    array.reshape(-1, 2)[pair] += first, second
+
+
+def unzip(array: LaneArray, row: int) -> None:
+    """Turn two rows of pairs into a row of their first numbers and one of their second."""
+    array[row : row + 2] = array[row : row + 2].reshape(WIDTH, 2).T.copy()
+
+
+def list_lanes(array: NDArray[np.uint32], count: int, first: int, mask: int) -> int:
+    """After `count` items, append `first` plus each lane in the mask. Returns the new count."""
+    lanes = np.flatnonzero(int(mask) & BITS)
+    array[count : count + len(lanes)] = first + lanes
+    return count + len(lanes)
+
+
 def empty(rows: int) -> LaneArray:
     """A lane array aligned to cache lines, since a straddling load costs double."""
     spare = np.empty((rows + 1) * WIDTH, dtype=np.float32)
@@ -91,6 +108,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 _LANES = _LanesType()
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(cgutils.int32_t, WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
@@ -105,6 +123,8 @@ def _compile(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any)
                 value = context.make_array(kind)(context, builder, value).data
             elif expected is types.Integer:
                 value = context.cast(builder, value, kind, types.int64)
+            elif expected is types.Float:
+                value = context.cast(builder, value, kind, types.float32)
             elif kind != _LANES:
                 value = _broadcast(builder, context.cast(builder, value, kind, types.float32))
             arguments.append(value)
@@ -119,6 +139,7 @@ def _compile(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any)
         1: lambda a: typer(a),
         2: lambda a, b: typer(a, b),
         3: lambda a, b, c: typer(a, b, c),
+        4: lambda a, b, c, d: typer(a, b, c, d),
     }
     type_callable(function)(lambda _: fixed[len(parameters)])
     if function.__module__ == "_operator":
@@ -130,8 +151,10 @@ def _compile(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any)
 
 
 def _broadcast(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), number, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+    first = builder.insert_element(
+        ir.VectorType(number.type, WIDTH)(ir.Undefined), number, cgutils.int32_t(0)
+    )
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
 def _address(builder: Any, data: Any, row: Any) -> Any:
@@ -168,6 +191,39 @@ def _total(builder: Any, value: Any) -> Any:
     )
 
 
+def _add_pair(builder: Any, data: Any, pair: Any, first: Any, second: Any) -> Any:
+    kind = ir.VectorType(ir.FloatType(), 2)
+    address = builder.gep(builder.bitcast(data, kind.as_pointer()), [pair])
+    both = builder.insert_element(kind(ir.Undefined), first, cgutils.int32_t(0))
+    both = builder.insert_element(both, second, cgutils.int32_t(1))
+    return builder.store(builder.fadd(builder.load(address, align=4), both), address, align=4)
+
+
+def _unzip(builder: Any, data: Any, row: Any) -> None:
+    rows = row, builder.add(row, row.type(1))
+    low, high = (_load(builder, data, one) for one in rows)
+    for offset, one in enumerate(rows):
+        picks = _INTEGERS(list(range(offset, 2 * WIDTH, 2)))
+        _store(builder, data, one, builder.shuffle_vector(low, high, picks))
+
+
+def _list_lanes(builder: Any, data: Any, count: Any, first: Any, mask: Any) -> Any:
+    mask, address = builder.trunc(mask, ir.IntType(WIDTH)), builder.gep(data, [count])
+    firsts = _broadcast(builder, builder.trunc(first, cgutils.int32_t))
+    arguments = (
+        builder.add(firsts, _INTEGERS(list(range(WIDTH)))),
+        address,
+        builder.bitcast(mask, _FLAGS),
+    )
+    kind = ir.FunctionType(ir.VoidType(), [one.type for one in arguments])
+    name = f"llvm.masked.compressstore.v{WIDTH}i32"
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    return builder.add(count, builder.zext(builder.ctpop(mask), count.type))
+
+
+_compile(add_pair, types.none, (types.Array, types.Integer, types.Float, types.Float), _add_pair)
+_compile(unzip, types.none, (types.Array, types.Integer), _unzip)
+_compile(list_lanes, types.int64, (types.Array, *[types.Integer] * 3), _list_lanes)
 _compile(single, types.float32, (_LANES, types.Integer), ir.IRBuilder.extract_element)
 _compile(total, types.float32, (_LANES,), _total)
 _compile(larger, _LANES, (_LANES, _LANES), _larger)

@@ -16,6 +16,7 @@ from rulecast.search.sample import Sample
 from rulecast.table.binning import Bins
 
 MOST_MEMBERS = 4  # Categories in one condition.
+SLOTS = 260  # Bins in a histogram; not a power of two, or several would contend for the cache.
 _LANE_BITS = BITS.astype(np.uint16)
 
 
@@ -28,10 +29,11 @@ class Blocks(NamedTuple):
 
     codes: NDArray[np.uint8]  # Rows, as they lie in the lanes, by `features`.
     features: NDArray[np.int64]
+    places: NDArray[np.int64]  # Of each one's first bin, were all blocks' histograms in a row.
     starts: NDArray[np.int64]  # Of each block among `features`, then their end. Empty if unsharded.
 
 
-UNSHARDED = Blocks(np.empty((0, 0), np.uint8), np.empty(0, np.int64), np.empty(0, np.int64))
+UNSHARDED = Blocks(np.empty((0, 0), np.uint8), *[np.empty(0, np.int64)] * 3)
 
 
 class Layout:
@@ -87,9 +89,12 @@ class Shards(Layout):
             starts += [first + count * (part + 1) // parts for part in range(parts)]
         bounds = np.array(starts, dtype=np.int64)
         sizes, codes = bins.sizes[features, None].astype(np.uint8), bins.codes[features]
-        largest = sizes[bounds[1:] - 1].repeat(bounds[1:] - bounds[:-1], axis=0)
-        codes += (codes >= sizes - 1) * (largest - sizes)
-        return Blocks(self.spread(codes).reshape(len(features), -1).T.copy(), features, bounds)
+        blocks = np.arange(len(starts) - 1).repeat(bounds[1:] - bounds[:-1])
+        places = blocks * (SLOTS * WIDTH) + np.arange(len(features)) - bounds[blocks]
+        codes += (codes >= sizes - 1) * (sizes[bounds[blocks + 1] - 1] - sizes)
+        return Blocks(
+            self.spread(codes).reshape(len(features), -1).T.copy(), features, places, bounds
+        )
 
 
 @kernel

@@ -6,11 +6,12 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import Decoder, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
 from rulecast.search.growth import FEATURE, NEGATED
-from rulecast.search.lanes import EVERY_LANE
+from rulecast.search.lanes import EVERY_LANE, Masks
 from rulecast.search.outcome import (
     Opinions,
     Outcome,
@@ -34,16 +35,18 @@ class Ledger:
         self.labels: list[int] = []  # The class that each will be printed for.
         self.size = 0  # Their conditions.
         self._per_class = [0] * sample.classes
-        self._places: dict[bytes, int] = {}
+        self._places: dict[tuple[int, bytes], int] = {}
         self._voters: list[tuple[int, int]] = []  # Each one's class, and its place in `choices`.
         self._records: list[tuple[int, list[float], NDArray[np.float32]]] = []
 
     def enter(self, choice: Choice) -> None:
         """Add a voter. One that splits the rows as an earlier rule does is merged into it."""
-        if self.sample.classes == 2:  # A rule for one class is the opposite rule for the other.
-            key = np.packbits((choice.cover & 1) != choice.label).tobytes()
-        else:
-            key = choice.label.to_bytes(4) + np.packbits((choice.cover & 1) != 0).tobytes()
+        # Of two classes, a rule for one is the opposite rule for the other.
+        paired = self.sample.classes == 2
+        key = (
+            0 if paired else choice.label,
+            _bits(choice.cover, paired and choice.label == 1).tobytes(),
+        )
         if key not in self._places:
             self._places[key] = len(self.choices)
             self.choices.append(choice)
@@ -83,10 +86,10 @@ class Ledger:
             accuracies = _drawn_to(own / rows, held / held_rows, trained / trained_rows, rows)
             stages.append(Stage(kept, *accuracies, tuple(default), tuple(row[:kept])))
         found = []
-        for place in places:
+        for place, weight in zip(places, stages[-1].weights, strict=True):
             choice = self.choices[place]
             shares = corrector.shares(choice.label, choice.conditions, self.everywhere)
-            found.append(found_of(decoder, printed[place], shares, opinions))
+            found.append(found_of(decoder, printed[place], shares, opinions, weight=weight))
         tried = [printed[place] for place in places] + printed[count:]
         rerun = self.settings.correction != "none"
         return Outcome(
@@ -115,6 +118,17 @@ class Ledger:
             and not self.is_full(1 - choice.label)
             and self.sample.share(~choice.cover) >= self.settings.min_coverage
         )
+
+
+@kernel
+def _bits(cover: Masks, opposite: bool) -> NDArray[np.uint8]:
+    """Lane 0's rows, a bit each."""
+    bits = np.zeros((len(cover) + 7) // 8, dtype=np.uint8)
+    for bit in range(8):
+        rows = cover[bit * len(bits) : (bit + 1) * len(bits)]
+        for row in range(len(rows)):
+            bits[row] |= (rows[row] & 1 ^ opposite) << bit
+    return bits
 
 
 def _as_printed(choice: Choice, label: int) -> Choice:

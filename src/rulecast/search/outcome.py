@@ -32,6 +32,7 @@ class Found(NamedTuple):
     conditions: tuple[Condition, ...]
     shares: tuple[float, float] | None = None  # The theory's corrections, where they are asked for.
     p_value: float | None = None
+    weight: float | None = None
     opinion: float | None = None  # Its precision according to `held_out_opinions`.
 
 
@@ -93,13 +94,14 @@ def found_of(
     choice: Choice,
     shares: tuple[float, float] | None,
     opinions: Opinions = None,
+    **known: float,
 ) -> Found:
     """Lane 0's rule in the table's own terms, with all that its forecast needs."""
     opinion = None
     if opinions is not None:
         weights = decoder.sample.real * (choice.cover & 1)
         opinion = float((weights * opinions[choice.label]).sum() / weights.sum())
-    return Found(choice.label, decoder.decode(choice.conditions), shares, opinion=opinion)
+    return Found(choice.label, decoder.decode(choice.conditions), shares, opinion=opinion, **known)
 
 
 class Stopping:

@@ -55,7 +55,7 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler, max_p_value: fl
     decoder, found = Decoder(sample), []
     for choice, chance in zip(choices, chances, strict=False):
         shares = corrector.shares(label, choice.conditions, everywhere)
-        found.append(found_of(decoder, choice, shares)._replace(p_value=chance))
+        found.append(found_of(decoder, choice, shares, p_value=chance))
     return Outcome(found, [], trials)
 
 

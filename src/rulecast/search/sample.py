@@ -11,7 +11,7 @@ from rulecast.table.binning import Bins, bin_table
 from rulecast.table.schema import Table
 from rulecast.threads import Threads
 
-FOLDS = 5  # Three rounds of five folds fill the lanes beside lane 0.
+ROUNDS, FOLDS = 3, 5  # They fill the lanes beside lane 0.
 MOST_ROWS = 50_000
 MOST_SCORES = 2_000_000  # Rows times classes: each takes 64 bytes in a vote.
 
@@ -46,7 +46,7 @@ class Sample(NamedTuple):
 
     def share(self, cover: Masks) -> float:
         """The share of the real rows that lane 0 covers."""
-        return float((self.real * (cover & 1)).sum() / self.real.sum())
+        return _share(self.real, cover)
 
 
 def variances(
@@ -79,15 +79,19 @@ def draw_sample(
     bins = bin_table(table, labels, threads)
 
     # Sorting by content first makes the fit independent of the order of the rows.
-    order = np.lexsort((real, labels if groups is None else groups, _digests(bins.codes, labels)))
-    order = random.permutation(order)
+    digests = _digests(bins.codes, labels, real.view(np.int64))
+    order = np.argsort(digests) if groups is None else np.lexsort((groups, digests))
+    random.shuffle(order)
     bins = bins._replace(codes=bins.codes.take(order, axis=1))
     labels, real = labels[order], real[order]
     groups = None if groups is None else np.unique(groups[order], return_inverse=True)[1]
     weights = _as_evidence(labels, real * costs[labels], groups)
-    evidence = _as_evidence(labels, real, groups)
+    evidence = weights if (costs == 1).all() else _as_evidence(labels, real, groups)
     groups = np.arange(len(labels)) if groups is None else groups
-    training = _deal(labels, groups, random) if split else np.ones(len(labels), np.uint16)
+    training = np.ones(len(labels), np.uint16)
+    if split:
+        draws = random.random((ROUNDS, groups.max() + 1))
+        training = _deal(labels, len(costs), groups, draws)
     return Sample(table, order, bins, labels, costs, weights, evidence, groups, training)
 
 
@@ -109,29 +113,55 @@ def _as_evidence(
     return np.asarray(weights * scale, dtype=np.float32)
 
 
+@kernel
 def _deal(
-    labels: NDArray[np.int64], groups: NDArray[np.intp], random: np.random.Generator
+    labels: NDArray[np.int64], classes: int, groups: NDArray[np.intp], draws: NDArray[np.float64]
 ) -> Masks:
-    """Deal whole groups into folds, class by class."""
-    group_labels = np.empty(groups.max() + 1, dtype=np.int16)
-    group_labels[groups] = labels
-    folds = np.arange(len(group_labels)) % FOLDS
-    training = np.full(len(group_labels), EVERY_LANE, dtype=np.uint16)
-    for first_lane in range(1, WIDTH, FOLDS):
-        shuffled = random.permutation(len(group_labels))
-        dealt = shuffled[np.argsort(group_labels[shuffled], kind="stable")]
-        training[dealt] ^= (1 << (first_lane + folds)).astype(np.uint16)
-    return training[groups]
+    """Deal whole groups into folds, class by class, in the order that each round's draws give."""
+    count = draws.shape[1]
+    group_labels, order = np.empty(count, dtype=np.int64), np.empty(count, dtype=np.int64)
+    for row in range(len(labels)):
+        group_labels[groups[row]] = labels[row]
+    held, dealt = np.zeros(count, dtype=np.uint16), np.zeros(classes + 1, dtype=np.uint32)
+    for group in range(count):
+        dealt[group_labels[group] + 1] += 1
+    for label in range(classes):  # Each class starts at the fold where the last one stops.
+        dealt[label + 1] += dealt[label]
+    for turn in range(ROUNDS):
+        for group in range(count):
+            other = int(draws[turn, group] * (group + 1))
+            order[group] = order[other]
+            order[other] = group
+        places = dealt.copy()
+        for drawn in order:
+            held[drawn] |= 1 << 1 + turn * FOLDS + places[group_labels[drawn]] % FOLDS
+            places[group_labels[drawn]] += 1
+    training = np.empty(len(labels), dtype=np.uint16)
+    for row in range(len(labels)):
+        training[row] = EVERY_LANE ^ held[groups[row]]
+    return training
 
 
 @kernel
-def _digests(codes: NDArray[np.uint8], labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    digests = labels.copy()
+def _digests(
+    codes: NDArray[np.uint8], labels: NDArray[np.int64], weights: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    digests = np.empty(len(labels), dtype=np.int64)
+    for row in range(len(labels)):
+        digests[row] = weights[row] % (2**42 - 11) + labels[row]
     for feature in range(len(codes)):
         for row in range(len(labels)):
             mixed = (digests[row] ^ digests[row] >> 21) * 1_000_003 + codes[feature, row]
             digests[row] = mixed & (2**43 - 1)
     return digests
+
+
+@kernel
+def _share(weights: NDArray[np.float32], cover: Masks) -> float:
+    covered = whole = 0.0
+    for row in range(len(cover)):
+        covered, whole = covered + weights[row] * (cover[row] & 1), whole + weights[row]
+    return covered / whole
 
 
 @kernel

@@ -10,7 +10,7 @@ from rulecast.search.layout import MOST_MEMBERS
 from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
-DOUBTFUL = (0.01, 0.15)  # A p-value in this range calls for a second batch of shuffles.
+DOUBTFUL = (0.02, 0.12)  # A p-value in this range calls for a second batch of shuffles.
 # From 0 to past the variance of any sample's count, in steps small enough to lose little.
 VARIANCES = np.append(0, np.geomspace(0.1, 20_000, 99))
 

@@ -41,13 +41,13 @@ def read_cells(column: Any) -> Cells:
         return _from_array(column.data, np.ma.getmaskarray(column))
     if isinstance(column, np.ndarray):
         return _from_array(column)
-    if isinstance(column, list | tuple | range):
-        return _from_objects(list(column))
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(column, pandas.Series | pandas.Index):
         return read_cells(column.values if isinstance(column.dtype, np.dtype) else column.array)
     if pandas and isinstance(column, pandas.api.extensions.ExtensionArray):
         return _from_pandas(column, pandas)
+    if isinstance(column, list | tuple | range):
+        return _from_objects(list(column))
     if type(column).__module__.startswith(("polars", "pyarrow", "narwhals")):
         return _from_series(column)
     return _from_array(np.asarray(column))
