@@ -7,9 +7,9 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs
@@ -42,14 +42,14 @@ def peak_megabytes(work, *arguments):
 def million():
     """1,000,000 × 50 (400 MB), beside default LightGBM."""
     (X, y), new = synthetic(1_000_000, 50), synthetic(100_000, 50, seed=1)
-    for threads in (1, 2):
-        model = rc.RuleSetClassifier(n_jobs=threads)
+    for jobs in (1, 2):
+        model = rc.RuleSetClassifier(n_jobs=jobs)
         ours = min(seconds(model.fit, X, y) for _ in range(3))
-        theirs = seconds(peers.lightgbm, X, y, threads)
-        peer = peers.lightgbm(X, y, threads)
+        theirs = seconds(peers.lightgbm, X, y, jobs)
+        peer = peers.lightgbm(X, y, jobs)
         predicting = seconds(model.predict, X), seconds(peer.predict, X)
         yield {
-            "threads": threads,
+            "threads": jobs,
             "fit, s": ours,
             "LightGBM's": theirs,
             "fit ratio": theirs / ours,
@@ -59,6 +59,35 @@ def million():
             "accuracy": model.score(*new),
             "LightGBM's accuracy": peer.score(*new),
         }
+
+
+def threads():
+    """Two threads against one. Two separate fits at once show what the machine allows."""
+    X, y = make_blobs(50_000, 20, centers=10, cluster_std=8, random_state=0)
+    tables = {
+        "{:,} × {:,}".format(*shape): synthetic(*shape)
+        for shape in [(1_000_000, 50), (200_000, 50), (20_000, 500), (20_000, 20)]
+    }
+    for name, table in (tables | {"50,000 × 20, 10 classes": (X, y)}).items():
+        one, two, other = (rc.RuleSetClassifier(n_jobs=jobs) for jobs in (1, 2, 1))
+        runs = [  # In turns, since the machine's speed drifts.
+            [seconds(fit_at_once, models, *table) for models in ([one], [two], [one, other])]
+            for _ in range(5)
+        ]
+        alone, shared, separate = np.min(runs, axis=0)
+        yield {
+            "table": name,
+            "one thread, s": alone,
+            "two, s": shared,
+            "ratio": alone / shared,
+            "two separate fits' ratio": 2 * alone / separate,
+            "same model": one.rules_ == two.rules_,
+        }
+
+
+def fit_at_once(models, X, y):
+    with ThreadPoolExecutor(len(models)) as pool:
+        list(pool.map(lambda model: model.fit(X, y), models))
 
 
 def growth():
@@ -133,15 +162,28 @@ def startup():
 
 
 def parquet():
-    """`rulecast fit` on a Parquet file of 20,000,000 × 50."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "large.parquet"
-        columns = ", ".join(f"round(random(), 3) AS c{index}" for index in range(50))
+    """`rulecast fit` on Parquet files of 20,000,000 × 50."""
+    number = "round(random(), 3)"
+    mixed = [
+        number,
+        "'kind ' || (random() * 30)::INT",
+        "CASE WHEN random() > 0.1 THEN DATE '2020-01-01' + (random() * 999)::INT END",
+        "TIMESTAMP '2020-01-01' + to_seconds((random() * 1e8)::INT)",
+        "CASE WHEN random() > 0.1 THEN (random() * 500)::DECIMAL(9, 2) END",
+        "random() < 0.3",
+        "(random() * 99)::INT",
+    ]
+    for name, kinds in (("numbers", [number]), ("text, dates, decimals and nulls too", mixed)):
+        cells = [number] * 3 + [kinds[index % len(kinds)] for index in range(47)]
+        columns = ", ".join(f"{cell} AS c{index}" for index, cell in enumerate(cells))
         label = "(c0 + c1 * c2 + random() > 1.3)::INT AS y"
-        make = f"COPY (SELECT *, {label} FROM (SELECT {columns} FROM range(20000000))) TO '{file}'"
-        duckdb.sql(make)
-        elapsed, peak = command("-m", "rulecast", "fit", file, "--target", "y")
-        yield {"seconds": elapsed, "peak, MB": peak}
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "large.parquet"
+            rows = f"SELECT *, {label} FROM (SELECT {columns} FROM range(20000000))"
+            # In a process of its own, since a child starts from its parent's peak memory.
+            command("-c", f"import duckdb; duckdb.sql({f'COPY ({rows}) TO {str(file)!r}'!r})")
+            elapsed, peak = command("-m", "rulecast", "fit", file, "--target", "y")
+            yield {"columns": name, "seconds": elapsed, "peak, MB": peak}
 
 
 def cluster():
@@ -172,17 +214,17 @@ def bandwidth():
     finder.aim_at(sample.labels == 1, finder.everywhere)
     elapsed = seconds(finder.grow, 1, finder.everywhere, Shape(1), 1.0)
     source, target = np.ones(50_000_000), np.ones(50_000_000)
-    # For each cell it reads a code, a quarter of its row's 128 bytes, and updates 128 in the cache.
+    # For each cell it reads a code, an eighth of its row's 128 bytes, and updates 128 in the cache.
     yield {
         "ns per cell": elapsed / X.size * 1e9,
-        "streamed, GB/s": 33 * X.size / elapsed / 1e9,
+        "streamed, GB/s": 17 * X.size / elapsed / 1e9,
         "updated in cache, GB/s": 128 * X.size / elapsed / 1e9,
         "memory, GB/s": 2 * source.nbytes / seconds(np.copyto, target, source) / 1e9,
     }
 
 
 def main():
-    every = (million, growth, shapes, startup, parquet, cluster, bandwidth)
+    every = (million, threads, growth, shapes, startup, parquet, cluster, bandwidth)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")

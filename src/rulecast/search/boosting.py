@@ -82,8 +82,7 @@ class _Booster:
     def __init__(
         self, sample: Sample, settings: Settings, verdict: Verdict | None, threads: Threads
     ) -> None:
-        self.sample, self.settings, self.verdict = sample, settings, verdict
-        self.threads = threads
+        self.sample, self.settings, self.verdict, self.threads = sample, settings, verdict, threads
         self.newton = settings.criterion == NEWTON
         self.power = LENGTH_POWER * min(1.0, PLENTY / len(sample.labels)) ** 0.5
         classes, wanted = sample.classes, settings.max_rules
@@ -100,9 +99,7 @@ class _Booster:
         self.ledger, self.corrector = Ledger(sample, settings), Corrector(sample, settings)
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
         at_once = 2 if self.newton and sample.bins.codes.size >= PAIRED_CELLS else 1
-        self.finders = [
-            Finder(sample, settings, threads, self.layout) for _ in range(at_once)
-        ]  # The idle ones.
+        self.idle = [Finder(sample, settings, threads, self.layout) for _ in range(at_once)]
         self.running: dict[int, _Search] = {}  # By class, oldest first.
         self.merits = [math.inf] * classes  # Of each class's last search.
         # A rare class has little curvature, so the same ridge would hold its rules back far more.
@@ -138,14 +135,14 @@ class _Booster:
             for label in near:
                 if label in choices:
                     return choices[label]
-            due = near[: len(self.finders) + len(self.running)]
+            due = near[: len(self.idle) + len(self.running)]
             for label in due:
-                if label not in self.running and self.finders:
+                if label not in self.running and self.idle:
                     self._start(label, alone=len(due) == 1 and not self.running)
             label = next(iter(self.running))
             search = self.running.pop(label)
             choice = self._judge(label, search.result())
-            self.finders.append(search.finder)
+            self.idle.append(search.finder)
             merits[label] = choice.merit
             if choice.merit == -math.inf:
                 labels = [other for other in labels if other != label]
@@ -170,7 +167,7 @@ class _Booster:
         return settings.room(self.ledger.size)
 
     def _start(self, label: int, alone: bool) -> None:
-        settings, verdict, finder = self.settings, self.verdict, self.finders.pop()
+        settings, verdict, finder = self.settings, self.verdict, self.idle.pop()
         thinned = len(self.sample.labels) > THINNED_ROWS and not settings.min_coverage
         phase = self.taken if thinned else -1
         fill_channels(self.vote, label, self.newton, phase, finder.channels, finder.training)

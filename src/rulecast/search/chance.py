@@ -1,7 +1,8 @@
 """What the search finds in shuffled labels: the test that a table holds any rule at all."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,29 +28,34 @@ class Verdict(NamedTuple):
     luck: NDArray[np.float32]  # Per feature: the mean score of its best condition, by chance.
 
 
+@dataclass
 class Shuffler:
     """Runs the search on the real labels and on shuffled ones, a set of labels in each lane."""
 
-    def __init__(
-        self, sample: Sample, settings: Settings, random: np.random.Generator, threads: Threads
-    ) -> None:
-        training = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
-        free = replace(settings.unlimited(), criterion=NEWTON)
-        self.finder = Finder(sample._replace(training=training), free, threads)
-        self.sample, self.random = sample, random
-        self.group_count = int(sample.groups.max()) + 1
-        # The part of a row's weight that goes with its class, and so moves with its label.
-        means = np.bincount(sample.labels, sample.weights) / np.maximum(
-            np.bincount(sample.labels), 1
-        )
-        self.means = means.astype(np.float32) if np.ptp(means[sample.labels]) else None
-        self.batches: dict[int, NDArray[np.int16]] = {}
+    sample: Sample
+    settings: Settings
+    random: np.random.Generator
+    threads: Threads
+    batches: dict[int, NDArray[np.int16]] = field(default_factory=dict)
+
+    @cached_property
+    def finder(self) -> Finder:
+        training = np.full(len(self.sample.labels), EVERY_LANE, dtype=np.uint16)
+        free = replace(self.settings.unlimited(), criterion=NEWTON)
+        return Finder(self.sample._replace(training=training), free, self.threads)
+
+    @cached_property
+    def means(self) -> NDArray[np.float32] | None:
+        """The part of a row's weight that goes with its class, and so moves with its label."""
+        labels = self.sample.labels
+        means = np.bincount(labels, self.sample.weights) / np.maximum(np.bincount(labels), 1)
+        return means.astype(np.float32) if (means[labels] != means[labels[0]]).any() else None
 
     def batch(self, index: int) -> NDArray[np.int16]:
         """Rows by lanes: shuffled labels. Lane 0 of batch 0 has the real ones."""
         if index not in self.batches:
             labels = self.sample.labels.astype(np.int16)
-            if self.group_count == len(labels):
+            if self.sample.groups.max() + 1 == len(labels):
                 batch = _shuffled(labels, self.random.random((len(labels), WIDTH)))
             else:
                 batch = np.column_stack([labels[self._by_groups()] for _ in range(WIDTH)])
@@ -60,8 +66,8 @@ class Shuffler:
 
     def _by_groups(self) -> NDArray[np.intp]:
         """Labels move in whole groups, so that the shuffled ones are as alike within a group."""
-        groups, count = self.sample.groups, self.group_count
-        sizes = np.bincount(groups)
+        groups = self.sample.groups
+        count = len(sizes := np.bincount(groups))
         takers, givers = (
             np.lexsort((self.random.permutation(count)[groups], np.log2(sizes).astype(int)[groups]))
             for _ in range(2)

@@ -24,7 +24,7 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler, max_p_value: fl
     """
     label = settings.label
     finder, corrector = (
-        Finder(sample, settings, shuffler.finder.threads),
+        Finder(sample, settings, shuffler.threads),
         Corrector(sample, settings),
     )
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width
