@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
+LONG_COLUMN = 15_000
 
 
 class Threads(NamedTuple):
@@ -34,6 +35,10 @@ class Threads(NamedTuple):
             if not other.cancel():
                 other.result()
         return [results[index] for index in range(len(results))]
+
+    def for_columns(self, rows: int) -> "Threads":
+        """Work on a short column is mostly Python, in which threads only hinder each other."""
+        return self if rows >= LONG_COLUMN else ALONE
 
     def start(self, function: Callable[[], Result]) -> Callable[[], Result]:
         """Begin a call, and return what waits for its result."""

@@ -51,7 +51,7 @@ def find_rules(
     options = dict(locals())
     training = prepare(X, y, sample_weight, groups, options)
     settings = training.settings
-    with running(training.examples.table, options) as run:
+    with running(options) as run:
         sample = draw_sample(training.examples, run.random, run.threads, correction != "none")
         outcome = rank(
             sample, settings, Shuffler(sample, settings, run.random, run.threads), max_p_value

@@ -38,7 +38,7 @@ def learn(
 ) -> tuple[Model, NDArray[Any]]:
     """A "set" or a "list", and its classes in the target's own type."""
     training = prepare(X, y, sample_weight, groups, options)
-    with running(training.examples.table, options) as run:
+    with running(options) as run:
         model = (learn_set if kind == "set" else learn_list)(training, run)
     name = getattr(y, "name", None)
     parameters = {option: _plain(value) for option, value in options.items()}

@@ -12,11 +12,9 @@ from joblib import effective_n_jobs
 
 from rulecast.errors import InputError
 from rulecast.search.outcome import Progress
-from rulecast.table.schema import Table
 from rulecast.threads import ALONE, Threads
 
 QUIET_SECONDS = 1.0  # A shorter fit shows no bar.
-THREADED_CELLS = 50_000  # On a smaller table, threads cost more than they save.
 
 
 class Run(NamedTuple):
@@ -26,9 +24,8 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
+def running(options: Mapping[str, Any]) -> Iterator[Run]:
     n_jobs, random_state = options["n_jobs"], options["random_state"]
-    cells = table.rows * len(table.columns)
     if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs != 0)):
         raise InputError(f"n_jobs must be a count of threads, or -1 for all, not {n_jobs!r}")
     if isinstance(random_state, np.random.RandomState):
@@ -42,7 +39,7 @@ def running(table: Table, options: Mapping[str, Any]) -> Iterator[Run]:
         ) from None
     with ExitStack() as stack:
         threads = ALONE
-        if cells >= THREADED_CELLS and (size := effective_n_jobs(n_jobs)) > 1:
+        if (size := effective_n_jobs(n_jobs)) > 1:
             # As many as asked for, since the caller mostly waits while the pool searches.
             threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size)))
         yield Run(random, threads, _Bar(stack) if options.get("progress") else lambda _: None)

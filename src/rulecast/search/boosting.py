@@ -40,7 +40,7 @@ REFITTED = 6  # The rules of its class whose weights are revisited after each ne
 THINNED_ROWS = 2_000
 # From this size on two classes are searched at once, with or without threads to do it. The second
 # rule is then one turn out of date, and is taken only if this share of its merit is left.
-PAIRED_CELLS, STILL_LEFT = 100_000, 0.3
+PAIRED_CELLS, STILL_LEFT = 150_000, 0.3
 STAGE_TURNS = 0.2  # The fewest from stage to stage, per class: a stage reads every class's odds.
 PRICE, TOLERANCE, PATIENCE = 0.15, 0.01, 12
 
@@ -96,9 +96,12 @@ class _Booster:
         self.vote = first_vote(sample, self.layout, self.most_turns)
         self.real = self.layout.spread(sample.real)
         self.voters: list[list[int]] = [[] for _ in range(classes)]  # Longest unvisited first.
-        self.ledger, self.corrector = Ledger(sample, settings), Corrector(sample, settings)
+        self.ledger, self.corrector = (
+            Ledger(sample, settings, self.layout),
+            Corrector(sample, settings),
+        )
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
-        at_once = 2 if self.newton and sample.bins.codes.size >= PAIRED_CELLS else 1
+        at_once = 2 if self.newton and self.layout.work >= PAIRED_CELLS else 1
         self.idle = [Finder(sample, settings, threads, self.layout) for _ in range(at_once)]
         self.running: dict[int, _Search] = {}  # By class, oldest first.
         self.merits = [math.inf] * classes  # Of each class's last search.
@@ -199,7 +202,7 @@ class _Booster:
     def _add(self, choice: Choice) -> None:
         voter, label = self.sample.classes + self.taken, choice.label
         self.vote.rule_labels[voter], self.vote.rule_covers[voter] = label, choice.cover
-        self.ledger.enter(choice._replace(cover=self.layout.by_row(choice.cover)))
+        self.ledger.enter(choice)
         self.taken += 1
         self.turns[label] -= 1
         queue = [*self.voters[label], voter]

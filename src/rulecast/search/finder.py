@@ -203,7 +203,7 @@ class Finder:
             settings.directions if label == settings.label else -settings.directions,
             *shape,
         )
-        if self.threads.size > 1 and bins.codes.size * shape.width >= SHARED_CELLS:
+        if self.threads.size > 1 and self.layout.work * shape.width >= SHARED_CELLS:
             return self._grow_together(goal, among)
         return Candidates(*growth.grow(bins, blocks, goal, among, self.offers, self.scratches[0]))
 

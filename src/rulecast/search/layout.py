@@ -43,6 +43,7 @@ class Layout:
 
     def __init__(self, sample: Sample) -> None:
         self.training = sample.training
+        self.work = sample.bins.codes.size  # Of one scan, in cells.
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """A value for each row, as `fetch` reads it."""
@@ -56,6 +57,10 @@ class Layout:
         """A mask for each row, of which bit 0 is the model's."""
         return cover
 
+    def key(self, cover: Masks, opposite: bool) -> bytes:
+        """The same for covers in which the model has the same rows, or `opposite` ones."""
+        return _bits(cover, opposite).tobytes()
+
 
 class Shards(Layout):
     """Lane k holds the k-th sixteenth of the rows."""
@@ -65,6 +70,7 @@ class Shards(Layout):
     def __init__(self, sample: Sample, directions: NDArray[np.int8]) -> None:
         self.rows = len(sample.labels)
         self.training = self.masks(np.ones(self.rows, dtype=np.bool_))
+        self.work = sample.bins.codes.size // 5  # About as long as so many unsharded cells take.
         self.blocks = self._blocks(sample.bins, directions)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -77,6 +83,9 @@ class Shards(Layout):
 
     def by_row(self, cover: Masks) -> Masks:
         return _by_row(cover)[: self.rows]
+
+    def key(self, cover: Masks, opposite: bool) -> bytes:
+        return (cover ^ self.training if opposite else cover).tobytes()
 
     def _blocks(self, bins: Bins, directions: NDArray[np.int8]) -> Blocks:
         members = np.minimum((bins.sizes + bins.has_missing) // 2, MOST_MEMBERS) * ~bins.ordered
@@ -104,3 +113,14 @@ def _by_row(cover: Masks) -> Masks:
         for row in range(len(cover)):
             rows[lane, row] = cover[row] >> lane & 1
     return rows.ravel()
+
+
+@kernel
+def _bits(cover: Masks, opposite: bool) -> NDArray[np.uint8]:
+    """Lane 0's rows, a bit each."""
+    bits = np.zeros((len(cover) + 7) // 8, dtype=np.uint8)
+    for bit in range(8):
+        rows = cover[bit * len(bits) : (bit + 1) * len(bits)]
+        for row in range(len(rows)):
+            bits[row] |= (rows[row] & 1 ^ opposite) << bit
+    return bits

@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import kernel
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import Decoder, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
 from rulecast.search.growth import FEATURE, NEGATED
-from rulecast.search.lanes import EVERY_LANE, Masks
+from rulecast.search.lanes import EVERY_LANE
+from rulecast.search.layout import Layout
 from rulecast.search.outcome import (
     Opinions,
     Outcome,
@@ -27,8 +27,8 @@ DECIMALS = 3  # Of weights, so that the printed model is the model.
 
 
 class Ledger:
-    def __init__(self, sample: Sample, settings: Settings) -> None:
-        self.sample, self.settings = sample, settings
+    def __init__(self, sample: Sample, settings: Settings, layout: Layout) -> None:
+        self.sample, self.settings, self.layout = sample, settings, layout
         self.everywhere = np.full(len(sample.labels), EVERY_LANE, dtype=np.uint16)
         self.totals = counts(sample, self.everywhere)
         self.choices: list[Choice] = []
@@ -45,10 +45,11 @@ class Ledger:
         paired = self.sample.classes == 2
         key = (
             0 if paired else choice.label,
-            _bits(choice.cover, paired and choice.label == 1).tobytes(),
+            self.layout.key(choice.cover, paired and choice.label == 1),
         )
         if key not in self._places:
             self._places[key] = len(self.choices)
+            choice = choice._replace(cover=self.layout.by_row(choice.cover))
             self.choices.append(choice)
             self.labels.append(choice.label ^ self._is_reversed(choice))
             self._per_class[self.labels[-1]] += 1
@@ -118,17 +119,6 @@ class Ledger:
             and not self.is_full(1 - choice.label)
             and self.sample.share(~choice.cover) >= self.settings.min_coverage
         )
-
-
-@kernel
-def _bits(cover: Masks, opposite: bool) -> NDArray[np.uint8]:
-    """Lane 0's rows, a bit each."""
-    bits = np.zeros((len(cover) + 7) // 8, dtype=np.uint8)
-    for bit in range(8):
-        rows = cover[bit * len(bits) : (bit + 1) * len(bits)]
-        for row in range(len(rows)):
-            bits[row] |= (rows[row] & 1 ^ opposite) << bit
-    return bits
 
 
 def _as_printed(choice: Choice, label: int) -> Choice:

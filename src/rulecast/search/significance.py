@@ -11,6 +11,7 @@ from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
 DOUBTFUL = (0.02, 0.12)  # A p-value in this range calls for a second batch of shuffles.
+LEAST_LOG = math.log(1e-300)  # No chance is 0.
 # From 0 to past the variance of any sample's count, in steps small enough to lose little.
 VARIANCES = np.append(0, np.geomspace(0.1, 20_000, 99))
 
@@ -61,4 +62,4 @@ def p_bounds(sample: Sample, scores: NDArray[np.float64], longest: int) -> NDArr
     variances = VARIANCES[1:] * rows / (rows - 1)
     ratio = np.sqrt(scores[:, None] * (VARIANCES[:-1] + RIDGE)) / variances
     exponents = (variances * ((1 + ratio) * np.log1p(ratio) - ratio)).min(axis=1)
-    return np.asarray(np.exp(np.minimum(math.log(max(rules, 1)) - exponents, 0)))
+    return np.asarray(np.exp((math.log(max(rules, 1)) - exponents).clip(LEAST_LOG, 0)))

@@ -28,6 +28,7 @@ def tally(
     examples: Examples, found: Sequence[Found], ordered: bool, threads: Threads
 ) -> list[Tally]:
     """In an `ordered` list, a rule's rows are those that reach it."""
+    threads = threads.for_columns(examples.table.rows)
     by_column: dict[str, list[tuple[int, Condition]]] = {}
     for index, rule in enumerate(found):
         for condition in rule.conditions:

@@ -46,7 +46,9 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
         numbers = as_floats(values)
         return _bin(numbers, np.sort(numbers), labels, shares, most_bins, row)
 
-    sizes = np.array(threads.map(fill, table.columns, codes), dtype=np.int64)
+    sizes = np.array(
+        threads.for_columns(table.rows).map(fill, table.columns, codes), dtype=np.int64
+    )
     ordered = np.array([column.ordered for column in table.columns], dtype=np.bool_)
     return Bins(codes, sizes, ordered, (codes == sizes.astype(np.uint8)[:, None]).any(axis=1))
 
