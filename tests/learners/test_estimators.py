@@ -74,12 +74,13 @@ def test_rescaling_a_column_changes_no_covered_row(Model):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_threads_change_nothing(Model, correction, classes, monkeypatch):
     monkeypatch.setattr("rulecast.search.finder.SHARED_CELLS", 0)
+    monkeypatch.setattr("rulecast.search.boosting.PAIRED_CELLS", 0)
     X, y = loans(20_000)
     y = y if classes == 2 else y + np.where(X["debt"] > 0, " high", " low")
-    one, two, three = (
-        Model(n_jobs=jobs, max_rules=6, correction=correction).fit(X, y) for jobs in (1, 2, 3)
+    one, two, five = (
+        Model(n_jobs=jobs, max_rules=6, correction=correction).fit(X, y) for jobs in (1, 2, 5)
     )
-    assert one.rules_ == two.rules_ == three.rules_
+    assert one.rules_ == two.rules_ == five.rules_
     assert len(one.rules_) > 2
 
 

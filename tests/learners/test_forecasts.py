@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import rulecast as rc
-from rulecast.search.forecast import forecast_accuracy
-from rulecast.search.ledger import _drawn_to
+from rulecast.search.forecast import drawn_to_own, forecast_accuracy
 from rulecast.search.outcome import Stage
 from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
 
@@ -54,7 +53,7 @@ def test_a_list_with_class_weights_forecasts_its_own_accuracy():
 
 @pytest.mark.parametrize(
     ("own", "held", "trained", "rows", "expected"),
-    [(0.74, 0.76, 0.765, 50_000, 0.736), (0.88, 0.8, 0.9, 300, 0.8), (0.8, 0.8, 0.8, 300, 0.8)],
+    [(0.74, 0.76, 0.765, 50_000, 0.736), (0.88, 0.8, 0.9, 300, 0.8), (0.3, 0, 0.5, 3, 0)],
 )
 def test_a_set_answers_for_its_own_misses_but_not_for_noise(own, held, trained, rows, expected):
-    assert _drawn_to(own, held, trained, rows)[0] == pytest.approx(expected, abs=0.002)
+    assert drawn_to_own(own, held, trained, rows)[0] == pytest.approx(expected, abs=0.002)

@@ -152,3 +152,8 @@ def test_a_bad_option_is_named(options, cause):
 def test_a_budget_is_not_filled_with_rules_that_may_be_no_better_than_chance():
     rules = rules_of("list", *loans(1500, shift=3), alert_budget=0.3)
     assert min(rule.forecast.precision_interval[0] - rule.base_rate for rule in rules) > 0
+
+
+def test_an_empty_column_gives_no_rule():
+    options = {"correction": "none", "criterion": "gini", "min_coverage": 0.2}
+    assert not rc.RuleSetClassifier(**options).fit(np.full((3, 1), np.nan), [0, 1, 0]).rules_

@@ -171,6 +171,8 @@ class _Booster:
 
     def _start(self, label: int, alone: bool) -> None:
         settings, verdict, finder = self.settings, self.verdict, self.idle.pop()
+        half = self.threads._replace(size=max(self.threads.size // 2, 1))
+        finder.threads = self.threads if alone else half
         thinned = len(self.sample.labels) > THINNED_ROWS and not settings.min_coverage
         phase = self.taken if thinned else -1
         fill_channels(self.vote, label, self.newton, phase, finder.channels, finder.training)

@@ -154,6 +154,15 @@ def _forecast(
     return Forecast(precision, coverage, (min(low, precision), max(high, precision)))
 
 
+def drawn_to_own(own: float, held: float, trained: float, rows: float) -> tuple[float, float]:
+    """The reruns' accuracies, moved toward the model's `own` in training where that differs by
+    more than overfitting explains: it missed a pattern that they found, or found one they missed.
+    """
+    stray = own - trained
+    shift = stray**3 / (stray**2 + (trained - held) ** 2 + 0.25 / rows)
+    return max(held + shift, 0.0), trained + shift
+
+
 def forecast_accuracy(stage: Stage, first: Stage, rows: float) -> AccuracyForecast:
     """The reruns' held-out accuracy, plus what a learner still improving gains from all rows."""
     gap = max(stage.trained_accuracy - stage.held_accuracy, 0)

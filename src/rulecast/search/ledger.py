@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulecast.search.corrections import Corrector
 from rulecast.search.decoding import Decoder, reads_better_reversed
 from rulecast.search.finder import Choice, Settings
+from rulecast.search.forecast import drawn_to_own
 from rulecast.search.growth import FEATURE, NEGATED
 from rulecast.search.lanes import EVERY_LANE
 from rulecast.search.layout import Layout
@@ -84,7 +85,7 @@ class Ledger:
         answers = zip(records, defaults.tolist(), weights[:, active].tolist(), strict=True)
         for (rules, (held, trained, own), _), default, row in compress(answers, whole):
             kept = bisect_left(places, rules)
-            accuracies = _drawn_to(own / rows, held / held_rows, trained / trained_rows, rows)
+            accuracies = drawn_to_own(own / rows, held / held_rows, trained / trained_rows, rows)
             stages.append(Stage(kept, *accuracies, tuple(default), tuple(row[:kept])))
         found = []
         for place, weight in zip(places, stages[-1].weights, strict=True):
@@ -127,12 +128,3 @@ def _as_printed(choice: Choice, label: int) -> Choice:
     conditions = choice.conditions.copy()
     conditions[:, NEGATED] ^= 1
     return choice._replace(label=label, conditions=conditions, cover=~choice.cover)
-
-
-def _drawn_to(own: float, held: float, trained: float, rows: float) -> tuple[float, float]:
-    """The reruns' accuracies, moved toward the model's `own` in training where that differs by
-    more than overfitting explains: it missed a pattern that they found, or found one they missed.
-    """
-    stray = own - trained
-    shift = stray**3 / (stray**2 + (trained - held) ** 2 + 0.25 / rows)
-    return held + shift, trained + shift

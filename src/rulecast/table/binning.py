@@ -50,7 +50,9 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
         threads.for_columns(table.rows).map(fill, table.columns, codes), dtype=np.int64
     )
     ordered = np.array([column.ordered for column in table.columns], dtype=np.bool_)
-    return Bins(codes, sizes, ordered, (codes == sizes.astype(np.uint8)[:, None]).any(axis=1))
+    missing = codes == sizes.astype(np.uint8)[:, None]
+    # On an empty column `is missing` would be a condition that holds for every row.
+    return Bins(codes, sizes, ordered, missing.any(axis=1) & ~missing.all(axis=1))
 
 
 def named_categories(column: Column, values: Values) -> NDArray[np.intp]:
