@@ -31,15 +31,6 @@ def rules_of(learner, X, y, sample_weight=None, groups=None, **options):
     return MODELS[LEARNERS.index(learner)](**options).fit(X, y, **per_row).rules_
 
 
-def rows_of(learner, rules, X):
-    """The rows that each rule's figures describe."""
-    waiting = np.ones(len(X), dtype=bool)
-    for rule in rules:
-        covered = rule.covers(X) & waiting
-        waiting &= ~covered if learner == "list" else True
-        yield covered
-
-
 def size(rules):
     return sum(len(rule.conditions) for rule in rules)
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import rulecast as rc
+from benchmarks.forecast import covers
 from rulecast.search.forecast import drawn_to_own, forecast_accuracy
 from rulecast.search.outcome import Stage
-from tests.learners.cases import LEARNERS, loans, rows_of, rules_of
+from tests.learners.cases import LEARNERS, loans, rules_of
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -13,7 +14,7 @@ def test_forecasts_are_unbiased_where_training_precision_flatters(learner):
     measured = []
     for seed in range(90):
         rules = rules_of(learner, *loans(200, seed))
-        for rule, rows in zip(rules, rows_of(learner, rules, X_new), strict=True):
+        for rule, rows in zip(rules, covers(learner, rules, X_new), strict=True):
             truth = np.mean(y_new[rows] == rule.label)
             low, high = rule.forecast.precision_interval
             errors = [rule.forecast.precision - truth, rule.train.precision - truth]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import rulecast as rc
+from benchmarks.forecast import covers
 from rulecast.theory import CRITERIA
-from tests.learners.cases import LEARNERS, MODELS, columns_of, loans, rows_of, rules_of, size
+from tests.learners.cases import LEARNERS, MODELS, columns_of, loans, rules_of, size
 
 learners = pytest.mark.parametrize("learner", LEARNERS)
 X, y = loans(1200)
@@ -52,7 +53,7 @@ def test_min_precision_is_judged_on_the_forecast(learner):
     rules = rules_of(learner, X, y, label="bad", min_precision=0.8)
     X_new, y_new = loans(20_000, seed=1)
     assert rules
-    for rule, rows in zip(rules, rows_of(learner, rules, X_new), strict=True):
+    for rule, rows in zip(rules, covers(learner, rules, X_new), strict=True):
         assert rule.forecast.precision_interval[0] >= 0.8
         assert np.mean(y_new[rows] == "bad") >= 0.78
     free = rules_of(learner, X, y, label="bad")

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import rulecast as rc
-from tests.learners.cases import LEARNERS, MODELS, columns_of, loans, rows_of, rules_of
+from benchmarks.forecast import covers
+from tests.learners.cases import LEARNERS, MODELS, columns_of, loans, rules_of
 
 learners = pytest.mark.parametrize("learner", LEARNERS)
 models = pytest.mark.parametrize("Model", MODELS)
@@ -182,7 +183,7 @@ def test_figures_honour_sample_weights(learner):
     weights = np.random.default_rng(0).integers(4, size=len(y))
     rules = rules_of(learner, X, y, sample_weight=weights)
     assert rules
-    for rule, rows in zip(rules, rows_of(learner, rules, X), strict=True):
+    for rule, rows in zip(rules, covers(learner, rules, X), strict=True):
         hits = np.average(y[rows] == rule.label, weights=weights[rows])
         assert rule.train.precision == pytest.approx(hits)
         assert rule.train.coverage == pytest.approx(np.average(rows, weights=weights))

@@ -96,10 +96,8 @@ class _Booster:
         self.vote = first_vote(sample, self.layout, self.most_turns)
         self.real = self.layout.spread(sample.real)
         self.voters: list[list[int]] = [[] for _ in range(classes)]  # Longest unvisited first.
-        self.ledger, self.corrector = (
-            Ledger(sample, settings, self.layout),
-            Corrector(sample, settings),
-        )
+        self.ledger = Ledger(sample, settings, self.layout)
+        self.corrector = Corrector(sample, settings)
         self.stopping = Stopping(settings.correction, PRICE, TOLERANCE)
         at_once = 2 if self.newton and self.layout.work >= PAIRED_CELLS else 1
         self.idle = [Finder(sample, settings, threads, self.layout) for _ in range(at_once)]

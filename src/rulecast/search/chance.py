@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import kernel
 from rulecast.search.finder import Finder, Settings, Shape
 from rulecast.search.growth import FEATURE, NEWTON
 from rulecast.search.lanes import EVERY_LANE, WIDTH
-from rulecast.search.sample import Sample
+from rulecast.search.sample import Sample, shuffles
 from rulecast.threads import Threads
 
 RIDGE = 2.0
@@ -36,7 +35,7 @@ class Shuffler:
     settings: Settings
     random: np.random.Generator
     threads: Threads
-    batches: dict[int, NDArray[np.int16]] = field(default_factory=dict)
+    batches: dict[int, NDArray[np.int32]] = field(default_factory=dict)
 
     @cached_property
     def finder(self) -> Finder:
@@ -51,14 +50,14 @@ class Shuffler:
         means = np.bincount(labels, self.sample.weights) / np.maximum(np.bincount(labels), 1)
         return means.astype(np.float32) if (means[labels] != means[labels[0]]).any() else None
 
-    def batch(self, index: int) -> NDArray[np.int16]:
+    def batch(self, index: int) -> NDArray[np.int32]:
         """Rows by lanes: shuffled labels. Lane 0 of batch 0 has the real ones."""
         if index not in self.batches:
-            labels = self.sample.labels.astype(np.int16)
-            if self.sample.groups.max() + 1 == len(labels):
-                batch = _shuffled(labels, self.random.random((len(labels), WIDTH)))
-            else:
+            labels = self.sample.labels.astype(np.int32)
+            if self.sample.grouped:
                 batch = np.column_stack([labels[self._by_groups()] for _ in range(WIDTH)])
+            else:
+                batch = shuffles(labels, self.random.random((len(labels), WIDTH)))
             if index == 0:
                 batch[:, 0] = labels
             self.batches[index] = batch
@@ -92,18 +91,6 @@ class Shuffler:
     def feature_scores(self) -> NDArray[np.float32]:
         """Features by lanes: the best single condition, after a search of length 1."""
         return np.maximum(self.finder.offers[0, 0, :, FEATURE], 0)
-
-
-@kernel
-def _shuffled(labels: NDArray[np.int16], draws: NDArray[np.float64]) -> NDArray[np.int16]:
-    """A Fisher-Yates shuffle in each lane."""
-    shuffled = np.empty(draws.shape, dtype=np.int16)
-    for row in range(len(labels)):
-        for lane in range(WIDTH):
-            other = np.uint32(draws[row, lane] * (row + 1))
-            shuffled[row, lane] = shuffled[other, lane]
-            shuffled[other, lane] = labels[row]
-    return shuffled
 
 
 def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> Verdict:

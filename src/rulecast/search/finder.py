@@ -220,9 +220,6 @@ class Finder:
                 break
         return Candidates(*growth.harvest(blocks, goal, beam, length))
 
-    def _totals(self, channels: LaneArray, among: Masks) -> LaneArray:
-        return channel_sums(channels, among[None], self.training, self.layout.sharded)[0, :2]
-
     def enriched(self, candidates: Candidates, majority: bool) -> NDArray[np.bool_]:
         """After `aim_at`: whether the class is commoner than among all open rows, or most rows."""
         first, second = candidates.sums[:, 0], candidates.sums[:, 1]
@@ -239,7 +236,7 @@ class Finder:
         real = self.channels[2 * self.rows :]
         real[0::2] = self.layout.spread(sample.real)
         real[1::2] = self.layout.spread(sample.real * (sample.labels == label))
-        weight = self._totals(real, self.everywhere)[0]
+        weight = channel_sums(real, self.everywhere[None], self.training, self.layout.sharded)[0, 0]
         self.limits[:, growth.LEAST_WEIGHT] = settings.min_coverage * weight
         self.limits[:, growth.MOST_WEIGHT] = np.inf
         clearance = CLEARANCE + MORE_CLEARANCE * settings.caution

@@ -27,6 +27,7 @@ from rulecast.search.lanes import (
     larger,
     list_lanes,
     load,
+    magnitude,
     pooled,
     single,
     spread,
@@ -126,7 +127,7 @@ def plant(blocks: Blocks, goal: Goal, among: Masks) -> Beam:
     growing[0] = EVERY_LANE
     for row in range(len(among)):
         covers[0, row] = among[row]
-    totals = channel_sums(goal.channels, covers[:1], goal.training, len(blocks.starts) > 0)[0]
+    totals = channel_sums(goal.channels, covers[:1], goal.training, _is_sharded(blocks))[0]
     for stage in range(len(goal.limits)):
         store(goal.limits[stage], 0, load(totals, 0))
         store(goal.limits[stage], 1, load(totals, 1))
@@ -141,8 +142,19 @@ def harvest(blocks: Blocks, goal: Goal, beam: Beam, length: int) -> tuple[Any, .
     lengths = np.empty(length * goal.width, dtype=np.int64)
     for place in range(len(lengths)):
         lengths[place] = 1 + place // goal.width
-    sums = channel_sums(goal.channels, covers[found], goal.training, len(blocks.starts) > 0)
+    sums = channel_sums(goal.channels, covers[found], goal.training, _is_sharded(blocks))
     return rules[found], lengths, scores[found], covers[found], sums, totals
+
+
+@inner
+def _is_sharded(blocks: Blocks) -> bool:
+    return len(blocks.starts) > 0
+
+
+@inner
+def _largest(blocks: Blocks, block: int) -> Any:
+    """The feature that stands for a block."""
+    return blocks.features[blocks.starts[block + 1] - 1]
 
 
 @inner
@@ -158,7 +170,7 @@ def extend(bins: Bins, blocks: Blocks, goal: Goal, beam: Beam, length: int, offe
     rules, scores, covers, growing, _ = beam
     parents = _places(goal, 0, length - 1)
     picks = np.empty((goal.width, 3, WIDTH), dtype=np.float32)
-    shard = covers.shape[1] * (len(blocks.starts) > 0)
+    shard = covers.shape[1] * _is_sharded(blocks)
     for stage in range(len(goal.limits)):
         first, stop = _places(goal, stage, length)
         _admit(goal, beam, parents, offers, stage, scores[first:stop], picks)
@@ -207,7 +219,7 @@ def _admit(
         store(picks, 3 * place, bar)
     for parent in range(*parents):
         floor, offered = load(earlier, parent), offers[parent - parents[0], stage]
-        floor = larger(floor + 1e-5 * _size(floor), WORST / 2)
+        floor = larger(floor + 1e-5 * magnitude(floor), WORST / 2)
         for feature in range(len(offered) if growing[parent] else 0):
             score = load(offered, FIELDS * feature)
             rank = score - goal.handicaps[feature]
@@ -215,7 +227,7 @@ def _admit(
             if not lanes:
                 continue
             for place in range(len(scores)):  # The same conditions in another order score alike.
-                lanes &= above(_size(load(scores, place) - score), 2e-6 * _size(score))
+                lanes &= above(magnitude(load(scores, place) - score), 2e-6 * magnitude(score))
             least = spread(-WORST)
             for place in range(len(scores)):  # Each lane replaces its weakest.
                 taken = lanes & ~above(load(picks, 3 * place), bar)
@@ -231,11 +243,6 @@ def _admit(
 @inner
 def _put(array: LaneArray, row: int, lanes: int, value: Lanes) -> None:
     store(array, row, where(lanes, value, load(array, row)))
-
-
-@inner
-def _size(value: Lanes) -> Lanes:
-    return larger(value, 0.0 - value)
 
 
 @inner
@@ -276,7 +283,7 @@ def scan(
 ) -> None:
     """Each growing rule's offers, for one share of the features: part k of n."""
     _, _, covers, growing, _ = beam
-    (part, parts), sharded = share, len(blocks.starts) > 0
+    (part, parts), sharded = share, _is_sharded(blocks)
     items = len(blocks.starts) - 1 if sharded else len(bins.codes)
     first, stop = _places(goal, 0, length - 1)
     for parent in range(first, stop):
@@ -294,7 +301,7 @@ def scan(
             for stage in range(len(goal.limits)):
                 best = offers[parent - first, stage]
                 for item in range(start, start + count):
-                    feature = blocks.features[blocks.starts[item + 1] - 1] if sharded else item
+                    feature = _largest(blocks, item) if sharded else item
                     _best(bins, goal, stage, feature, item - start, work, best)
                     if sharded:
                         _hand_out(bins, blocks, item, best)
@@ -346,8 +353,7 @@ def _sum_shards(
     for layer in range(len(goal.channels) // size):
         sums, values = histogram[LAYER * layer :], goal.channels[size * layer :]
         for offset in range(count):
-            largest = blocks.features[blocks.starts[start + offset + 1] - 1]
-            _clear(sums[2 * SLOTS * offset :], bins.sizes[largest])
+            _clear(sums[2 * SLOTS * offset :], bins.sizes[_largest(blocks, start + offset)])
         for index in range(len(rows)):
             at = np.int64(rows[index])
             row, shard, codes = 2 * (at >> 4), at & 15, blocks.codes[at, low:high]
@@ -356,8 +362,7 @@ def _sum_shards(
                 pair = places[feature] + WIDTH * (codes[feature] - SLOTS * start)
                 add_pair(sums, pair, first, second)
         for offset in range(count):
-            largest = blocks.features[blocks.starts[start + offset + 1] - 1]
-            for code in range(bins.sizes[largest] + 2):
+            for code in range(bins.sizes[_largest(blocks, start + offset)] + 2):
                 unzip(sums, 2 * (SLOTS * offset + code))
 
 
@@ -477,11 +482,11 @@ def _best_set(
             store(picks, place, pick)
             sums = _nothing()
             for code in range(size + 2):  # A category that has been picked falls below WORST.
-                _put(promise, code, above(spread(0.5), _size(pick - code)), spread(2 * WORST))
+                _put(promise, code, above(spread(0.5), magnitude(pick - code)), spread(2 * WORST))
                 picked = above(spread(WORST), load(promise, code))
                 sums = _plus(judge, sums, histogram, code, ~picked if negated else picked)
             merit, so_far = _merit(judge, sums), load(best, FEATURE)
-            better = above(merit, so_far + 1e-5 * _size(so_far)) & above(pick, -1.0)
+            better = above(merit, so_far + 1e-5 * magnitude(so_far)) & above(pick, -1.0)
             _put(best, FEATURE, better, merit)
             _put(best, NEGATED, better, spread(negated))
             for member in range(MOST_MEMBERS):
@@ -529,7 +534,7 @@ def _newton(ridge: float, gradient: Lanes, curvature: Lanes, totals: LaneArray) 
     """The default is refitted too: it takes up the mean, and moves the other rows back."""
     share = curvature * (1.0 / load(totals, 1))
     gradient = gradient - share * load(totals, 0)
-    merit = gradient * _size(gradient) / (curvature * (1.0 - share) + ridge)
+    merit = gradient * magnitude(gradient) / (curvature * (1.0 - share) + ridge)
     return where(above(curvature, 0.0), merit, WORST)
 
 
@@ -546,7 +551,7 @@ def _counted(criterion: int, ridge: float, p: Lanes, n: Lanes, totals: LaneArray
             positives, negatives = np.float64(totals[0, lane]), np.float64(totals[1, lane])
             score = informativeness(criterion, own, other, positives, negatives)
             merit = where(1 << lane, score, merit)
-    merit += _size(merit) * (p - n) * (1e-3 / rows)
+    merit += magnitude(merit) * (p - n) * (1e-3 / rows)
     return where(above(p + n, 0.0), merit, WORST)
 
 

@@ -96,6 +96,11 @@ def fetch(array: NDArray[np.float32], row: int) -> Lanes:
 
 
 @inner
+def magnitude(value: Lanes) -> Lanes:
+    return larger(value, 0.0 - value)
+
+
+@inner
 def pooled(value: Lanes, sharded: bool) -> Lanes:
     """A sum over the rows, from each lane's sum over its own."""
     return spread(total(value)) if sharded else value

@@ -69,12 +69,12 @@ def _trial(
     covered: NDArray[np.float32], searched: NDArray[np.float32], label: int
 ) -> NDArray[np.float32]:
     weights = np.zeros((4, 2, WIDTH), dtype=np.float32)
-    for kind, by_class in enumerate((covered, searched)):
+    for whole, own, by_class in ((COVERED, HITS, covered), (SEARCHED, POSITIVES, searched)):
         for side in range(2):
             for lane in range(WIDTH):
                 for other in range(by_class.shape[1]):
-                    weights[2 * kind, side, lane] += by_class[side, other, lane]
-                weights[2 * kind + 1, side, lane] = by_class[side, label, lane]
+                    weights[whole, side, lane] += by_class[side, other, lane]
+                weights[own, side, lane] = by_class[side, label, lane]
     return weights
 
 

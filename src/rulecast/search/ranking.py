@@ -23,10 +23,7 @@ def rank(sample: Sample, settings: Settings, shuffler: Shuffler, max_p_value: fl
     They end with the last whose p-value is within `max_p_value`.
     """
     label = settings.label
-    finder, corrector = (
-        Finder(sample, settings, shuffler.threads),
-        Corrector(sample, settings),
-    )
+    finder, corrector = Finder(sample, settings, shuffler.threads), Corrector(sample, settings)
     everywhere, longest, width = finder.everywhere, settings.max_conditions, settings.beam_width
     finder.aim_at(sample.labels == label, everywhere)
     candidates = finder.grow(

@@ -44,6 +44,11 @@ class Sample(NamedTuple):
     def classes(self) -> int:
         return len(self.costs)
 
+    @property
+    def grouped(self) -> bool:
+        """Whether any rows share a group."""
+        return bool(self.groups.max() + 1 < len(self.groups))
+
     def share(self, cover: Masks) -> float:
         """The share of the real rows that lane 0 covers."""
         return _share(self.real, cover)
@@ -91,7 +96,8 @@ def draw_sample(
     training = np.ones(len(labels), np.uint16)
     if split:
         draws = random.random((ROUNDS, groups.max() + 1))
-        training = _deal(labels, len(costs), groups, draws)
+        orders = shuffles(np.arange(draws.shape[1], dtype=np.int32), draws.T.copy())
+        training = _deal(labels, len(costs), groups, orders)
     return Sample(table, order, bins, labels, costs, weights, evidence, groups, training)
 
 
@@ -114,12 +120,24 @@ def _as_evidence(
 
 
 @kernel
+def shuffles(items: NDArray[np.int32], draws: NDArray[np.float64]) -> NDArray[np.int32]:
+    """A Fisher-Yates shuffle of the items for each column of uniform draws."""
+    shuffled = np.empty(draws.shape, dtype=np.int32)
+    for row in range(len(items)):
+        for column in range(draws.shape[1]):
+            other = np.uint32(draws[row, column] * (row + 1))
+            shuffled[row, column] = shuffled[other, column]
+            shuffled[other, column] = items[row]
+    return shuffled
+
+
+@kernel
 def _deal(
-    labels: NDArray[np.int64], classes: int, groups: NDArray[np.intp], draws: NDArray[np.float64]
+    labels: NDArray[np.int64], classes: int, groups: NDArray[np.intp], orders: NDArray[np.int32]
 ) -> Masks:
-    """Deal whole groups into folds, class by class, in the order that each round's draws give."""
-    count = draws.shape[1]
-    group_labels, order = np.empty(count, dtype=np.int64), np.empty(count, dtype=np.int64)
+    """Deal whole groups into folds, class by class, in a column of `orders` for each round."""
+    count = len(orders)
+    group_labels = np.empty(count, dtype=np.int64)
     for row in range(len(labels)):
         group_labels[groups[row]] = labels[row]
     held, dealt = np.zeros(count, dtype=np.uint16), np.zeros(classes + 1, dtype=np.uint32)
@@ -128,12 +146,8 @@ def _deal(
     for label in range(classes):  # Each class starts at the fold where the last one stops.
         dealt[label + 1] += dealt[label]
     for turn in range(ROUNDS):
-        for group in range(count):
-            other = int(draws[turn, group] * (group + 1))
-            order[group] = order[other]
-            order[other] = group
         places = dealt.copy()
-        for drawn in order:
+        for drawn in orders[:, turn]:
             held[drawn] |= 1 << 1 + turn * FOLDS + places[group_labels[drawn]] % FOLDS
             places[group_labels[drawn]] += 1
     training = np.empty(len(labels), dtype=np.uint16)

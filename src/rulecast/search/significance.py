@@ -51,7 +51,7 @@ def p_bounds(sample: Sample, scores: NDArray[np.float64], longest: int) -> NDArr
     worst case over the variances, times the number of rules.
     """
     rows, bins = len(sample.labels), sample.bins
-    if sample.groups.max() + 1 < rows or (sample.real != 1).any():
+    if sample.grouped or (sample.real != 1).any():
         return np.ones(len(scores))
     conditions = 0
     for size, ordered, missing in zip(*(part.tolist() for part in bins[1:]), strict=True):

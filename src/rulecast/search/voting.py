@@ -15,6 +15,7 @@ from rulecast.search.lanes import (
     fetch,
     larger,
     load,
+    magnitude,
     pooled,
     single,
     spread,
@@ -101,7 +102,7 @@ def fill_channels(
         own, weight = where(vote.members[label, row], 1.0, 0.0), fetch(vote.weights, row)
         training = kept[row] = vote.training[row]
         if phase >= 0:
-            error = larger(own - chance, chance - own)
+            error = magnitude(own - chance)
             large = np.int64(above(error, SMALL) & training)
             notable = np.int64(above(error, TINY) & training)
             if not vote.sharded:  # A row costs as much in one lane as in all.
