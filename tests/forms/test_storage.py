@@ -61,7 +61,7 @@ def changed(place, value, model=RULE_SET):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["format"], 2, "newer rulecast"),
+        (["format"], 3, "newer rulecast"),
         (["classes", 1], "bad", "listed twice"),
         (["default"], [0], "one value for each class"),
         (["rules", 0, "label"], "ugly", "rule 1 names no class"),

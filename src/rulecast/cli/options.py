@@ -1,5 +1,6 @@
 """Options and printing that the commands share."""
 
+import csv
 import functools
 import inspect
 import json
@@ -102,14 +103,37 @@ def _reading(
     ] = None,
     missing: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORD", help="A word that stands for a missing value. Repeatable."),
+        typer.Option(
+            metavar="[COLUMN=]CODE", help="A word or number that stands for missing. Repeatable."
+        ),
     ] = None,
     text: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column to read as categories. Repeatable."),
     ] = None,
+    order: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=A,B,C", help="A column's categories, lowest first. Repeatable."
+        ),
+    ] = None,
 ) -> Reading:
-    return Reading(encoding, decimal, date_order, sheet, tuple(missing or ()), tuple(text or ()))
+    return Reading(
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+        sheet=sheet,
+        missing=tuple(missing or ()),
+        text=tuple(text or ()),
+        order=dict(map(_order, order or ())),
+    )
+
+
+def _order(option: str) -> tuple[str, list[str]]:
+    name, _, categories = option.partition("=")
+    if not categories:
+        raise InputError(f"--order takes COLUMN=LOWEST,...,HIGHEST, not {option!r}")
+    return name, next(csv.reader([categories], skipinitialspace=True))
 
 
 def gathering(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -1,6 +1,7 @@
 """One comparison on one column. Each says what it does with a missing value."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, cast
 
 import numpy as np
@@ -48,6 +49,12 @@ class Membership(_Printed):
         for category in self.categories:
             inside |= values.data == self.column.categories.index(category)
         return _with_missing(~inside if self.negated else inside, values, self.missing)
+
+
+def ranks(column: Column, operator: str, rank: int, missing: bool) -> Membership:
+    """Such as `grade >= C`: the categories of a ranked column on one side of the one at `rank`."""
+    inside = _COMPARE[operator](np.arange(len(column.categories)), rank)
+    return Membership(column, tuple(compress(column.categories, inside)), False, missing)
 
 
 @dataclass(frozen=True)

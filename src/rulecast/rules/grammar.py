@@ -22,7 +22,7 @@ _condition: _test | or_missing | missing
 or_missing: "(" _test "or"i "missing"i ")"
 missing: _name "is"i [NOT] "missing"i
 _test: threshold | interval | membership
-threshold: _name (BELOW | ABOVE) _bound
+threshold: _name (BELOW | ABOVE) (_bound | _name)
 interval: _bound BELOW _name BELOW _bound
 membership: _name "is"i [NOT] _cell | _name [NOT] "in"i "(" _cell ("," _cell)* ")"
 _bound: NUMBER | INF | MOMENT

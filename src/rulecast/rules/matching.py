@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
 from rulecast.rules.drafts import Comparison, Value
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
 from rulecast.table.conforming import conform
@@ -47,10 +47,10 @@ class Schema:
             return
         for word in self._words(test, column):
             if word not in column.categories:
-                absent = f"{column.name!r} has no category {word!r}"
-                if not (self._growing or column.partial):
-                    raise test.place.error(f"{absent}; it has {some_of(column.categories)}")
+                if column.ranked or not (self._growing or column.partial):
+                    raise test.place.error(_no_such_category(column, word))
                 if not column.partial:
+                    absent = f"{column.name!r} has no category {word!r}"
                     self.notes.append(f"Line {test.place.line}: in the data, {absent}.")
                 column = replace(column, categories=(*column.categories, word))
         self.columns[column.name] = column
@@ -60,6 +60,8 @@ class Schema:
         column, missing = self._column(test), test.or_missing
         if not test.values:
             return [(Absence(column, test.operator == "missing"),)]
+        if column.ranked and test.operator not in _SETS:
+            return [(self._ranks(test, column),)]
         if not column.ordered:
             if test.operator not in _SETS:
                 raise test.place.error(f"{column.name!r} holds categories, which have no order")
@@ -80,6 +82,15 @@ class Schema:
             return [(threshold("<", limits[0]),), *gaps, (threshold(">", limits[-1]),)]
         return [(threshold(test.operator, limits[0]),)]
 
+    def _ranks(self, test: Comparison, column: Column) -> Membership:
+        (word,) = self._words(test, column)
+        if word not in column.categories:
+            raise test.place.error(_no_such_category(column, word))
+        side = ranks(column, test.operator, column.categories.index(word), test.or_missing)
+        if not side.categories:
+            raise test.place.error(f"no category of {column.name!r} is {test.operator} {word!r}")
+        return side
+
     def _column(self, test: Comparison) -> Column:
         if test.name in self.columns:
             return self.columns[test.name]
@@ -96,6 +107,10 @@ class Schema:
                 raise test.place.error(f"{column.name!r} is true or false, not {value!r}")
             words.append((*column.categories, text_of(value))[code])
         return words
+
+
+def _no_such_category(column: Column, word: str) -> str:
+    return f"{column.name!r} has no category {word!r}; it has {some_of(column.categories)}"
 
 
 def _kind(tests: Sequence[Comparison]) -> Kind:
@@ -125,7 +140,8 @@ def _limit(value: Value, column: Column, test: Comparison) -> int | float:
         moment = dt.datetime.fromisoformat(str(value) if isinstance(value, str | dt.date) else "")
     except ValueError:
         raise test.place.error(
-            f"{column.name!r} is compared with {value!r}, which is not a date such as 2024-01-31"
+            f"{column.name!r} is compared with {value!r}, which is not a date such as 2024-01-31."
+            " If it is a ranked category, give the data or the model that knows their order"
         ) from None
     epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC if moment.tzinfo else None)
     return (moment - epoch) // dt.timedelta(microseconds=1)

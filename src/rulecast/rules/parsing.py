@@ -170,7 +170,7 @@ def _joined(old: Sequence[Column], new: Sequence[Column]) -> list[Column]:
     for column in new:
         if (own := columns.get(column.name)) is None:
             columns[column.name] = replace(column, position=(place := place + 1))
-        elif own.kind == column.kind:
+        elif own.kind == column.kind and not own.ranked:  # A new category has no rank.
             categories = tuple(dict.fromkeys(own.categories + column.categories))
             columns[column.name] = replace(own, categories=categories, partial=False)
     return list(columns.values())

@@ -1,4 +1,4 @@
-"""The model file: JSON, format 1. Loading checks every field and runs no code."""
+"""The model file: JSON, format 2. Loading checks every field and runs no code."""
 
 import math
 import operator
@@ -14,12 +14,12 @@ from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.rules.model import AccuracyForecast, Model, Step
 from rulecast.rules.rule import Figures, Forecast, Rule
 from rulecast.table.frames import MAX_COLUMNS
-from rulecast.table.schema import Column, Kind, Label
+from rulecast.table.schema import Column, Kind, Label, Notation, Tick
 from rulecast.table.target import MAX_CLASSES
 from rulecast.table.words import BOOLEANS
 from rulecast.writing import PathLike, write_text
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 256 * 2**20
 MAX_RULES = 100_000
 MAX_CONDITIONS = 1_000  # In one rule.
@@ -39,7 +39,16 @@ _WHOLE_RANGES = {
 
 
 class _Part(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """The file's own shapes, so that the classes in memory can change while format 1 does not."""
+    """The file's own shapes, so that the classes in memory can change while a format does not."""
+
+
+class _Notation(_Part):
+    missing: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    unit: Literal["%", "$", "€", "£", "¥", "₹"] | None = None
+    formatted: bool = False
+    tick: Tick | None = None
 
 
 class _Column(_Part):
@@ -48,6 +57,9 @@ class _Column(_Part):
     position: Annotated[int, Meta(ge=0, le=2 * MAX_COLUMNS)]
     categories: tuple[str, ...] = ()
     partial: bool = False
+    ranked: bool = False
+    notation: _Notation | None = None
+    span: tuple[float, float] | None = None
 
 
 class _Threshold(_Part, tag="threshold"):
@@ -150,7 +162,7 @@ def dumps(model: Model) -> str:
         name: getattr(model, name, FORMAT) for name in _File.__struct_fields__
     }
     fields["rules"] = [rule_record(rule) for rule in model.rules]
-    fields["columns"] = [_Column(**vars(column)) for column in model.columns]
+    fields["columns"] = [_column_record(column) for column in model.columns]
     encode = msgspec.json.Encoder(enc_hook=operator.methodcaller("tolist")).encode
     lines = []
     for name, value in fields.items():
@@ -174,7 +186,7 @@ def loads(content: bytes) -> Model:
     try:
         version = msgspec.json.decode(content, type=_Version).format
         _require(version <= FORMAT, f"it has format {version}, and needs a newer rulecast")
-        _require(version == FORMAT, f"there is no format {version}")
+        _require(version >= 1, f"there is no format {version}")
         file = msgspec.json.decode(content, type=_File)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"it is damaged, or not a model file ({error})") from None
@@ -186,6 +198,11 @@ def rule_record(rule: Rule) -> dict[str, Any]:
     """A rule as the file holds it, in plain dicts and lists."""
     record = {name: value for name, value in vars(rule).items() if value is not None}
     return record | {"conditions": [_condition_record(part) for part in rule.conditions]}
+
+
+def _column_record(column: Column) -> _Column:
+    notation = None if column.notation == Notation() else _Notation(**vars(column.notation))
+    return msgspec.structs.replace(_Column(**vars(column)), notation=notation)
 
 
 def _condition_record(condition: Condition) -> dict[str, Any]:
@@ -226,6 +243,8 @@ def _check(file: _File) -> None:
         expected = {"boolean": BOOLEANS, "category": column.categories}.get(column.kind, ())
         sound = column.categories == expected and _distinct(expected)
         _require(sound, f"column {column.name!r} has the wrong categories")
+        sound = column.kind == "category" or not column.ranked
+        _require(sound, f"column {column.name!r} is ranked, but holds no categories")
 
     def check_answer(numbers: Sequence[float] | None, what: str) -> None:
         _require(len(numbers or ()) == len(file.classes), f"{what} needs one value for each class")
@@ -258,7 +277,10 @@ def _made(kind: Callable[..., Any], part: _Part | None, **changes: Any) -> Any:
 
 
 def _model(file: _File) -> Model:
-    columns = {column.name: _made(Column, column) for column in file.columns}
+    columns = {
+        column.name: _made(Column, column, notation=_made(Notation, column.notation or _Notation()))
+        for column in file.columns
+    }
     rules = tuple(
         _made(
             Rule,

@@ -11,6 +11,7 @@
                | name "is" ["not"] value
                | name ["not"] "in" "(" value {"," value} ")"
     bound      = NUMBER | "inf" | "-inf" | 2024-01-31 | 2024-01-31T09:30:00[.000000]
+               | value                                          of a column of ranked categories
     name       = WORD | STRING
     value      = WORD | STRING | NUMBER | "true" | "false"      NUMBER only as a class
 
@@ -27,7 +28,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from rulecast.printing import printable
-from rulecast.rules.conditions import Absence, Condition, Threshold
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.rules.figures import Block, counted, figure_blocks, percent, span
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
@@ -62,6 +63,8 @@ def describe_condition(condition: Condition) -> str:
         return f"{name} is missing" if condition.missing else f"{name} is not missing"
     if isinstance(condition, Threshold):
         return _or_missing(f"{name} {condition.operator} {_bound(condition)}", condition.missing)
+    if side := _side(condition):
+        return _or_missing(f"{name} {side}", condition.missing)
     words = ", ".join(
         map(str if condition.column.kind == "boolean" else quote, condition.categories)
     )
@@ -220,6 +223,16 @@ def _bound(condition: Threshold) -> str:
     if condition.column.kind == "datetime":
         return str(np.datetime64(int(condition.value), "us")).removesuffix(".000000")
     return _number(condition.value)
+
+
+def _side(condition: Membership) -> str | None:
+    """Such as `>= C`, where these are all of a ranked column's categories from one to an end."""
+    own, every = condition.categories, condition.column.categories
+    if not condition.column.ranked or condition.negated or len(own) < 2:
+        return None
+    if own == every[-len(own) :]:
+        return f">= {quote(own[0])}"
+    return f"<= {quote(own[-1])}" if own == every[: len(own)] else None
 
 
 def _or_missing(test: str, missing: bool) -> str:

@@ -1,8 +1,8 @@
 """An open file, and the SQL that gives its columns their types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -13,7 +13,7 @@ from rulecast.table.conforming import conform
 from rulecast.table.fetching import fetch_cells
 from rulecast.table.frames import positions_of, require_distinct
 from rulecast.table.reading import Reading
-from rulecast.table.schema import Column, Table
+from rulecast.table.schema import Column, Table, Tick
 from rulecast.table.spellings import Spellings, literal, survey
 from rulecast.table.totals import is_sum_of_others
 from rulecast.table.words import no_such_column
@@ -27,6 +27,18 @@ _SQL_TYPES = {"date": "DATE", "datetime": "TIMESTAMP"}
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What a file says of its columns, by name, beyond the types that DuckDB sees."""
+
+    categorical: frozenset[str] = frozenset()  # Categories, whatever their words look like.
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Lowest first.
+    durations: Mapping[str, Tick] = field(default_factory=dict)  # Held as counts of these,
+    periods: Mapping[str, Tick] = field(default_factory=dict)  # and as counts since 1970.
+    indexes: frozenset[str] = frozenset()  # A data frame's row labels, saved with it.
+    notes: tuple[str, ...] = ()  # What the user should hear of how the file was read.
+
+
+@dataclass(frozen=True)
 class TableFile:
     """An open file. `raw` holds its cells untouched, in columns called c0, c1 and so on."""
 
@@ -35,6 +47,7 @@ class TableFile:
     names: list[str]
     reading: Reading
     delimiter: str | None  # None for Parquet, which has types of its own.
+    declared: Declared = field(default_factory=Declared)
 
     def select(self, expressions: dict[str, str]) -> DuckDBPyRelation:
         """A relation of SQL expressions over `raw`, by name."""

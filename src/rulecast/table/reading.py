@@ -1,6 +1,7 @@
 """What a user can say about a file where the file itself is ambiguous."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from rulecast.errors import InputError
 
@@ -13,8 +14,9 @@ class Reading:
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy" or "mdy"
     sheet: str | None = None
-    missing: tuple[str, ...] = ()  # More words that stand for a missing value.
+    missing: tuple[str, ...] = ()  # Codes for a missing value: "-999", or "score=-999".
     text: tuple[str, ...] = ()  # Columns to take as categories, whatever they hold.
+    order: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Categories, lowest first.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -9,6 +9,23 @@ from numpy.typing import NDArray
 
 Kind = Literal["number", "integer", "date", "datetime", "boolean", "category"]
 Label = str | int | float | bool
+Tick = Literal["Y", "3M", "M", "D", "h", "m", "s", "ms", "us", "ns"]  # As NumPy names them.
+
+# A whole number this many times a duration's longest in training counts ticks, and not days.
+TICKS_BEYOND = 10
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's values were written in training. New data is read in the same way."""
+
+    missing: tuple[str, ...] = ()  # The user's codes for a missing value, such as -999.
+    decimal: Literal[".", ","] | None = None  # None where training did not show one.
+    date_order: Literal["dmy", "mdy"] | None = None
+    unit: str | None = None  # "%" or a currency's sign. 12% is the number 12.
+    formatted: bool = False  # Written as text that a plain cast misreads, such as 1.234,50 €.
+    # Parquet holds a duration (a number of days to us) or a period (a date) as a count of these.
+    tick: Tick | None = None
 
 
 @dataclass(frozen=True)
@@ -20,6 +37,10 @@ class Column:
     position: int
     categories: tuple[str, ...] = field(default=(), repr=False)
     partial: bool = field(default=False, repr=False)  # The categories are from rules, not data.
+    ranked: bool = field(default=False, repr=False)  # The categories run from lowest to highest.
+    notation: Notation = field(default=Notation(), repr=False)
+    # The training values' range, rounded outward. Only columns that rules use have one.
+    span: tuple[float, float] | None = field(default=None, repr=False)
 
     @property
     def ordered(self) -> bool:
