@@ -15,7 +15,8 @@ from rulecast.models.labels import (
     target_column,
 )
 from rulecast.models.periods import Every, Integers, period_codes
-from rulecast.models.sources import FileSource, Source, SparkSource, apply, is_path, is_spark
+from rulecast.models.sources import FileSource, Source, apply, is_path, is_spark
+from rulecast.models.spark import SparkSource
 from rulecast.rules import scoring
 from rulecast.rules.model import Model
 from rulecast.table.cells import read_cells

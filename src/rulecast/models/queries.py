@@ -9,13 +9,13 @@ from rulecast.models.sources import (
     Applied,
     FileSource,
     Source,
-    SparkSource,
     apply,
     is_path,
     is_spark,
     model_of,
     quoted,
 )
+from rulecast.models.spark import SparkSource
 from rulecast.rules.model import Model
 from rulecast.table.exporting import ending_of, export
 from rulecast.table.frames import require_distinct
