@@ -1,14 +1,20 @@
 """The one place that says how kernels are compiled."""
 
+import hashlib
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_IMPORT = re.compile(r"^from (rulecast[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: Function, inline: str = "never") -> Function:
@@ -18,7 +24,7 @@ def kernel(function: Function, inline: str = "never") -> Function:
     )
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # No folder can be written: compile in each process.
-            compiled.enable_caching()
+            compiled._cache = _SourceCache(function)
     return cast(Function, compiled)
 
 
@@ -31,6 +37,56 @@ def inner(function: Function) -> Function:
     """Part of a kernel. It may not allocate, and so need not count references to its arrays."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **options))
+
+
+@cache
+def _source(module: str) -> str:
+    """The text of one of our modules or packages, or none if there is no such file."""
+    path = module.replace(".", "/").removeprefix("rulecast")
+    for name in (f"{path}.py", f"{path}/__init__.py"):
+        if (file := files("rulecast") / name.lstrip("/")).is_file():
+            return file.read_text("utf-8")
+    return ""
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    """Our modules that this one imports at its top, which is all that its kernels can see."""
+    found = []
+    for origin, names in _IMPORT.findall(_source(module)):
+        is_package = (files("rulecast") / "/".join(origin.split(".")[1:])).is_dir()
+        found += [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names) if is_package)]
+    return found
+
+
+@cache
+def _digest(module: str) -> str:
+    """Changes with the source of a module, and of all that it imports, directly or not."""
+    modules = [module]
+    for one in modules:
+        modules += [other for other in _imports(one) if other not in modules]
+    return hashlib.sha256("".join(map(_source, modules)).encode()).hexdigest()[:16]
+
+
+class _SourceCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own cache watches a kernel's file alone, and misses a change to a callee elsewhere.
+
+    The digest is in the file's name, since a stale index may name types that no longer exist.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.package, digest = function.__module__.rpartition(".")[0], _digest(function.__module__)
+        name = f"{self._impl.filename_base}.{digest}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, digest)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Also deletes what was compiled from older source, in this folder."""
+        super().save_overload(signature, compiled)
+        for file in Path(self.cache_path).glob("*.nb[ic]"):
+            if _digest(f"{self.package}.{file.name.partition('.')[0]}") not in file.name:
+                with suppress(OSError):  # Another process may be at it too.
+                    file.unlink()
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -5,8 +5,6 @@ positive and of negative rows or, for `NEWTON`, the gradient and the curvature o
 
 A condition is seven integers, indexed by the names below. It holds for the codes up to CUT and
 for its MEMBERS or, if NEGATED, for all others.
-
-These kernels share a file because Numba's cache does not notice edits to a callee elsewhere.
 """
 
 from typing import Any, NamedTuple
