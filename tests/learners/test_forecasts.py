@@ -5,7 +5,7 @@ import rulecast as rc
 from benchmarks.forecast import covers
 from rulecast.search.forecast import drawn_to_own, forecast_accuracy
 from rulecast.search.outcome import Stage
-from tests.learners.cases import LEARNERS, loans, rules_of
+from tests.learners.cases import LEARNERS, MODELS, loans, rules_of
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -58,3 +58,13 @@ def test_a_list_with_class_weights_forecasts_its_own_accuracy():
 )
 def test_a_set_answers_for_its_own_misses_but_not_for_noise(own, held, trained, rows, expected):
     assert drawn_to_own(own, held, trained, rows)[0] == pytest.approx(expected, abs=0.002)
+
+
+@pytest.mark.parametrize("Model", MODELS)
+@pytest.mark.parametrize("classes", [2, 4, 10])
+def test_a_tie_between_classes_is_right_for_one_of_them(Model, classes):
+    X, y = np.random.default_rng(0).random((1000, 3)), np.arange(1000) % classes
+    empty, full = Model().fit(X, y), Model().fit(X + y[:, None] / 2, y)
+    assert not empty.rules_
+    assert empty.forecast_.accuracy == pytest.approx(1 / classes, abs=0.005)
+    assert full.path_[0].forecast.accuracy == pytest.approx(1 / classes, abs=0.005)

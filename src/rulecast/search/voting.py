@@ -163,12 +163,15 @@ def assess(vote: Vote, real: NDArray[np.float32]) -> tuple[float, float, float, 
     loss, held_right, trained_right = spread(0.0), spread(0.0), spread(0.0)
     for row in range(rows):
         whole = squares = most = own = spread(0.0)
+        right = np.uint16(0)
         for label in range(len(vote.members)):
             value = load(odds, label * rows + row)
+            leads = above(value, most)  # Of equals, the first is predicted.
+            right = right & ~leads | leads & vote.members[label, row]
             whole, squares, most = whole + value, squares + value * value, larger(most, value)
             own = where(vote.members[label, row], value, own)
         store(vote.total, row, whole)
-        right, training, share = ~above(most, own), vote.training[row], 1.0 / whole
+        training, share = vote.training[row], 1.0 / whole
         brier = (squares * share - 2.0 * own) * share + 1.0
         judged = training if vote.sharded else training ^ EVERY_LANE
         loss += where(judged, larger(brier, 0.0) * fetch(vote.weights, row), 0.0)
