@@ -1,14 +1,16 @@
 """A rule on bins, put back into the table's own names and values."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
 from rulecast.search.finder import Choice
 from rulecast.search.growth import CUT, FEATURE, MEMBERS, NEGATED
 from rulecast.search.layout import MOST_MEMBERS
@@ -18,6 +20,7 @@ from rulecast.table.schema import Column, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
 KEPT_COLUMNS = 64
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class Decoder:
@@ -97,21 +100,33 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
     for index, (condition, column) in enumerate(merged):
         is_coded = isinstance(condition, Threshold)
         masks[index] = condition.covers(column.codes if is_coded else column.values)
-    kept: list[Condition] = []
+    kept: dict[int, Condition] = {}
     for index, (condition, (values, codes, numbers, size)) in enumerate(merged):
         cut = int(condition.value) if isinstance(condition, Threshold) else -1
         needed, low, high = _border(masks, index, codes.data, numbers, cut, size)
-        is_last = index == len(merged) - 1
-        if not needed and (kept or not is_last):
+        if not needed and (kept or index < len(merged) - 1):
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            value = shortest(condition.column, values.data.item(low), values.data.item(high))
-            condition = Threshold(condition.column, condition.operator, value, condition.missing)
-            if not is_last:
-                masks[index] = condition.covers(values)
-        kept.append(condition)
-    return tuple(kept)
+            condition = _placed(condition, values.data.item(low), values.data.item(high))
+            masks[index] = condition.covers(values)
+        kept[index] = condition
+    # A threshold that has moved may now do an earlier condition's work.
+    for index in list(kept)[:-1]:
+        if not _border(masks, index, codes.data, numbers, -1, size)[0]:
+            masks[index] = True
+            del kept[index]
+    return tuple(kept.values())
+
+
+def _placed(coded: Threshold, low: Any, high: Any) -> Condition:
+    """The same side of a cut between two of the column's values."""
+    if coded.column.ranked:
+        return ranks(coded.column, coded.operator, (low + high - 1) // 2, coded.missing)
+    value, operator = shortest(coded.column, low, high)
+    if coded.operator == ">":
+        return replace(coded, operator=">" if operator == "<=" else ">=", value=value)
+    return replace(coded, operator=operator, value=value)
 
 
 @kernel
@@ -154,30 +169,59 @@ def _border(
     return needed, low, high
 
 
-def shortest(column: Column, low: Any, high: Any) -> Any:
-    """The roundest value from `low` up to but not including `high`; of several, the middle one."""
+def shortest(column: Column, low: Any, high: Any) -> tuple[Any, Literal["<=", "<"]]:
+    """The roundest threshold, and its operator, that holds for `low` and not for `high`.
+
+    The decimal 0.4 is 0.4000000059... in a float32 column. So that both get one answer, a
+    threshold that float32 rounds up takes `<`, and any other takes `<=`.
+    """
     if column.kind in ("date", "datetime"):
         for unit in TIME_UNITS if column.kind == "datetime" else (1,):
             if low <= (value := (low + high - 1) // 2 // unit * unit):
-                return value
+                return value, "<="
             if (value := value + unit) < high:
-                return value
+                return value, "<="
     if low <= 0 < high:
-        return type(low)(0)
+        return type(low)(0), "<="
+    ends = _as_written(low), _as_written(high)
+    below, above = max(low, ends[0]), min(high, ends[1])
+    for values in _round_numbers(*ends):
+        for value in values:
+            if below <= value < above and not _rounds_up(value):
+                return value, "<="
+        for value in values:
+            if below < value <= above and _rounds_up(value):
+                return value, "<"
+    return low, "<="
+
+
+def _fits_float32(value: Any) -> bool:
+    return isinstance(value, float) and abs(value) < LARGEST_FLOAT32
+
+
+def _rounds_up(value: Any) -> bool:
+    return _fits_float32(value) and value < float(np.float32(value))
+
+
+def _as_written(value: Any) -> Any:
+    """The shortest decimal of a number that float32 holds exactly. Others stay as they are."""
+    exact = _fits_float32(value) and value == float(np.float32(value))
+    return float(str(np.float32(value))) if exact else value
+
+
+def _round_numbers(low: Any, high: Any) -> Iterator[list[Any]]:
+    """Equally round numbers in or near a range, the middle one first. The roundest come first."""
     start, stop = max(low, -1e308), min(high, 1e308)  # Past these, rounding can overflow.
     # Beside an infinite value, stay near the finite one.
     start = max(stop - max(abs(stop), 1), start) if low == -math.inf else start
     stop = min(start + max(abs(start), 1), stop) if high == math.inf else stop
     if start >= stop:
-        return low
+        return
     middle = (start + stop) // 2 if isinstance(low, int) else start / 2 + stop / 2
     # A power of ten wider than the range has one multiple in it at most, which rounder ones share.
     top = min(math.floor(math.log10(min(stop - start, 1e308))) + 1, 307)
     for power in range(top, top - 3, -1):
-        for near in (middle, start):
-            if low <= (value := round(near, -power)) < high:
-                return value
-    return low
+        yield [round(near, -power) for near in (middle, start, stop)]
 
 
 def reads_better_reversed(sample: Sample, choice: Choice) -> bool:

@@ -37,7 +37,7 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
 
     def fill(column: Column, row: NDArray[np.uint8]) -> int:
         values = table.values[column.name]
-        if not column.ordered:
+        if not (column.ordered or column.ranked):
             named, count = named_categories(column, values), len(column.categories)
             code_of = np.full(count + 1, len(named) + 1, dtype=np.uint8)
             code_of[named], code_of[count] = np.arange(len(named)), len(named)
@@ -49,7 +49,7 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
     sizes = np.array(
         threads.for_columns(table.rows).map(fill, table.columns, codes), dtype=np.int64
     )
-    ordered = np.array([column.ordered for column in table.columns], dtype=np.bool_)
+    ordered = np.array([one.ordered or one.ranked for one in table.columns], dtype=np.bool_)
     missing = codes == sizes.astype(np.uint8)[:, None]
     # On an empty column `is missing` would be a condition that holds for every row.
     return Bins(codes, sizes, ordered, missing.any(axis=1) & ~missing.all(axis=1))
