@@ -358,5 +358,4 @@ def test_the_name_of_a_folder_above_never_replaces_a_column(tmp_path):
     (folder / "year=1").mkdir(parents=True)
     pq.write_table(pa.table({"x": [1, 2]}), folder / "year=1" / "part.parquet")
     assert contents(read_table(folder / "year=1")) == {"x": [1, 2]}
-    with pytest.raises(InputError, match="'x=7' would replace"):
-        read_table(folder)
+    assert contents(read_table(folder)) == {"x": [1, 2], "year": [1, 1]}

@@ -2,9 +2,11 @@
 
 import csv
 import datetime as dt
+import glob
 import gzip
 import io
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,6 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
+from rulecast.table.spellings import literal
 from rulecast.table.words import number_in, some_of
 
 MAX_LINE_BYTES = 4_000_000
@@ -31,6 +34,11 @@ class Layout(NamedTuple):
     delimiter: str
     skipped: int  # Rows above the first row of data.
     names: list[str]  # Empty where the header cell is.
+
+
+def local(path: Path) -> str:
+    """The SQL for a path, which DuckDB can take neither for a URL nor for a pattern."""
+    return literal(glob.escape(os.path.abspath(path)))
 
 
 def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
@@ -155,6 +163,17 @@ def _is_caption(row: Sequence[str], below: Sequence[str]) -> bool:
     return short and bool(below) and all(re.search(r"[^\W\d]", cell) for cell in below)
 
 
+def _are_labels(rows: Sequence[Sequence[str]], header: Sequence[str]) -> bool:
+    """Whether each row starts with a label of its own that the header skips, as R writes them."""
+    rows = [row for row in rows if row]
+    labels = {row[0] for row in rows if len(row) == len(header) + 1}
+    return (
+        len(labels) == len(rows) > 1
+        and not _is_caption(header, rows[0])
+        and any(row[-1] for row in rows)
+    )
+
+
 def _layout(path: Path, gzipped: bool, delimiter: str, rows: Sequence[Sequence[str]]) -> Layout:
     """The header is the first row that is full enough. A title has a cell or two, padded or not."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -165,6 +184,8 @@ def _layout(path: Path, gzipped: bool, delimiter: str, rows: Sequence[Sequence[s
     for place, row in enumerate(rows):
         index_first = len(row) == 2 and filled[place] == 1 and not row[0]
         below = next((later for later in rows[place + 1 :] if any(later)), ())
+        if len(row) == width - 1 == filled[place] > 1 and _are_labels(rows[place + 1 :], row):
+            return Layout(path, gzipped, delimiter, place + 1, ["", *map(str.strip, row)])
         if (filled[place] > fullest / 2 or index_first) and not _is_caption(row, below):
             return Layout(path, gzipped, delimiter, place + 1, [cell.strip() for cell in row])
     raise InputError("it has no header row")

@@ -1,14 +1,12 @@
 """Opening a CSV, TSV, Parquet or xlsx file in DuckDB, and saying what is wrong with it."""
 
-import glob
-import os
 import re
 import shutil
 import signal
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
@@ -18,14 +16,20 @@ from duckdb import DuckDBPyConnection
 
 from rulecast.errors import InputError
 from rulecast.table.frames import MAX_COLUMNS
-from rulecast.table.layout import MAX_LINE_BYTES, TOO_LONG, Layout, text_layout, workbook_layout
-from rulecast.table.opened import TableFile
+from rulecast.table.layout import (
+    MAX_LINE_BYTES,
+    TOO_LONG,
+    Layout,
+    local,
+    text_layout,
+    workbook_layout,
+)
+from rulecast.table.opened import Declared, TableFile
 from rulecast.table.reading import Reading
-from rulecast.table.spellings import has_content, listed, literal
+from rulecast.table.spellings import has_content, literal
 from rulecast.writing import PathLike
 
 _ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
-_HIDDEN = re.compile(r"\.|_[^=]*$")  # `_year=2024` is a partition.
 _HARMFUL_OPTIMIZERS = {
     "in_clause",  # Makes a join of a long IN list, after which threads' rows come in any order.
     "projection_pullup",  # Not in DuckDB 1.4. Its time grows as the square of the columns.
@@ -60,7 +64,8 @@ def _connect(scratch: str) -> DuckDBPyConnection:
     )
     known = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
     connection.execute(f"SET disabled_optimizers = '{','.join(known & _HARMFUL_OPTIMIZERS)}'")
-    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    connection.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")  # Not the locale's.
+    return connection.execute("SET enable_progress_bar = false")
 
 
 @contextmanager
@@ -87,7 +92,7 @@ def _open(
     connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path, keep_empty: bool
 ) -> TableFile:
     if path.is_dir():
-        return _open_folder(connection, path, reading)
+        return _open_parquet(connection, path, reading, scratch)
     if not path.is_file():  # A pipe can be read only once.
         with path.open("rb") as pipe, (scratch / "pipe").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
@@ -95,60 +100,18 @@ def _open(
     with path.open("rb") as stream:
         signature = stream.read(4)
     if signature == b"PAR1":
-        return _open_parquet(connection, [path], reading)
+        return _open_parquet(connection, path, reading, scratch)
     workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
     layout = (workbook_layout if workbook else text_layout)(path, reading, scratch)
     return _open_text(connection, layout, reading, keep_empty)
 
 
-def _open_folder(connection: DuckDBPyConnection, folder: Path, reading: Reading) -> TableFile:
-    """Folders named `column=value` inside it give columns."""
-    parts = _parts(folder)
-    plain = _open_parquet(connection, parts, reading)
-    if not any("=" in str(part.parent.relative_to(folder)) for part in parts):
-        return plain
-    # DuckDB reads such names all along the path, and lets them replace a file's own column.
-    names = {name.lower() for name in plain.names}
-    for above in Path(os.path.abspath(folder)).parts:
-        if "=" in above and above.partition("=")[0].lower() in names:
-            raise InputError(
-                f"the folder name {above!r} would replace a column's values: rename it"
-            )
-    return _open_parquet(connection, parts, reading, partitioned=True)
-
-
-def _parts(folder: Path) -> list[Path]:
-    """A folder's Parquet files. As in Spark, hidden ones and those in `_temporary` are no data."""
-    if (folder / "_delta_log").is_dir():
-        raise InputError("it is a Delta table, whose files may hold deleted rows: export it first")
-    parts = [
-        part
-        for part in sorted(folder.rglob("*.parquet"))
-        if part.is_file() and not any(map(_HIDDEN.match, part.relative_to(folder).parts))
-    ]
-    if not parts:
-        raise InputError("it is a folder with no Parquet file in it")
-    return parts
-
-
-def _local(path: Path) -> str:
-    """An absolute path, which DuckDB can take neither for a URL nor for a pattern."""
-    return glob.escape(os.path.abspath(path))
-
-
 def _open_parquet(
-    connection: DuckDBPyConnection,
-    parts: Sequence[Path],
-    reading: Reading,
-    partitioned: bool = False,
+    connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path
 ) -> TableFile:
-    source = (
-        f"read_parquet([{listed(map(_local, parts))}], union_by_name = {len(parts) > 1},"
-        f" hive_partitioning = {partitioned})"
-    )
-    names = connection.sql(f"FROM {source}").columns
-    places = ", ".join(f"c{place}" for place in range(len(names)))
-    return TableFile(connection, connection.sql(f"FROM {source} t({places})"), names, reading, None)
+    from rulecast.table.parquet import open_parquet  # Text files need not wait for Arrow.
+
+    return open_parquet(connection, path, reading, scratch)
 
 
 def _open_text(
@@ -158,7 +121,7 @@ def _open_text(
         raise InputError(f"it has {len(layout.names):,} columns; the limit is {MAX_COLUMNS:,}")
     cells = [f"c{place}" for place in range(len(layout.names))]
     raw = connection.sql(f"""
-        FROM read_csv({literal(_local(layout.path))}, auto_detect = false, header = false,
+        FROM read_csv({local(layout.path)}, auto_detect = false, header = false,
             columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
             delim = {literal(layout.delimiter)}, quote = '"', escape = '"', skip = {layout.skipped},
             compression = '{"gzip" if layout.gzipped else "none"}', hive_partitioning = false,
@@ -177,13 +140,15 @@ def _open_text(
     if unused:
         raw = raw.project(", ".join(f"c{old} AS c{new}" for new, old in enumerate(kept)))
     names = [layout.names[old] or f"column{new}" for new, old in enumerate(kept)]
-    return TableFile(connection, raw, names, reading, layout.delimiter)
+    labels = kept[:1] == [0] and layout.names[0] in ("", "Unnamed: 0")
+    declared = Declared(indexes=frozenset(names[:1] if labels else ()))
+    return TableFile(connection, raw, names, reading, layout.delimiter, declared)
 
 
 @contextmanager
 def _faults(path: PathLike, opening: bool) -> Iterator[None]:
     """Say what is wrong with a file in one line, with its name."""
-    own = (InputError, EOFError, BadGzipFile, zlib.error, UnicodeError, LookupError)
+    own = (ValueError, EOFError, BadGzipFile, zlib.error, LookupError)
     caught = (duckdb.Error, *own) if opening else (duckdb.Error,)
     try:
         yield
