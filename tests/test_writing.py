@@ -1,4 +1,5 @@
 import errno
+import os
 
 import pytest
 
@@ -46,3 +47,34 @@ def test_outputs_that_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             check_output(tmp_path / output, source)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="no names for descriptors")
+@pytest.mark.parametrize(("mode", "start"), [("ab", "old "), ("wb", "")])
+def test_an_open_descriptor_is_written_where_it_stands(tmp_path, mode, start):
+    path, link = tmp_path / "all.csv", tmp_path / "stdout"
+    path.write_text("old ")
+    with path.open(mode, buffering=0) as stream:
+        link.symlink_to(f"/dev/fd/{stream.fileno()}")
+        stream.write(b"before ")
+        write_text(link, "new ")
+        stream.write(b"after")
+    assert path.read_text() == start + "before new after"
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root gives files away")
+def test_the_owner_and_group_are_kept(tmp_path):
+    path = tmp_path / "file"
+    path.touch()
+    os.chown(path, 1234, 5678)
+    write_text(path, "new")
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_the_draft_is_private_and_beside_a_target_that_gets_a_new_time(tmp_path):
+    path = tmp_path / ("long" * 62 + ".png")
+    path.touch()
+    os.utime(path, (0, 0))
+    with atomic_path(path) as draft:
+        assert (draft.parent, draft.suffix, draft.stat().st_mode & 0o077) == (tmp_path, ".png", 0)
+    assert path.stat().st_mtime > 0

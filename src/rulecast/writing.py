@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import stat
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rulecast.errors import InputError
@@ -17,28 +17,59 @@ PathLike = str | os.PathLike[str]
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` if the block ends well.
 
-    It has the same file name, so writers that go by the ending choose the right format.
+    It has the same ending, so writers that go by it choose the right format.
     """
     check_output(path)
-    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device has no old file.
+    if (stream := _stream(path)) is not None:
         with tempfile.TemporaryDirectory() as folder:
             yield (draft := Path(folder, Path(path).name))
-            with draft.open("rb") as source, open(path, "wb") as stream:
-                shutil.copyfileobj(source, stream)
+            sys.stdout.flush()
+            named = not isinstance(stream, int)
+            with draft.open("rb") as source, open(stream, "wb", closefd=named) as written:
+                shutil.copyfileobj(source, written)
         return
     target = Path(path).resolve()  # Write through a link, not over it.
-    with tempfile.TemporaryDirectory(prefix=".rulecast-", dir=target.parent) as folder:
-        try:
-            yield (draft := Path(folder, Path(path).name))
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-        except OSError as error:
-            if error.errno:  # A full disk names no file.
-                error.filename = error.filename or os.fspath(path)
-            raise
+    # Beside the target, so that it inherits the folder's permissions on Windows.
+    draft = target.with_name(f".rulecast-{os.urandom(8).hex()}{Path(path).suffix}")
+    try:
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
         if target.exists():
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            _copy_access(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # A full disk names no file.
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _stream(path: PathLike) -> int | PathLike | None:
+    """What to open if there is no file to replace: a pipe, a device or an open descriptor.
+
+    Opening `/dev/stdout` anew would empty the file that the shell is appending to.
+    """
+    if not os.path.exists(path):
+        return None
+    link = Path(path)
+    while link.parent.resolve() != Path("/dev/fd").resolve():
+        if not link.is_symlink():
+            return None if link.is_file() else path
+        link = link.parent / link.readlink()
+    return int(link.name)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """The group and the owner, where the system allows it, then the mode and access lists."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+    shutil.copystat(old, new)
+    os.utime(new)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -60,7 +91,7 @@ def check_output(path: PathLike | None, *inputs: PathLike | None) -> None:
                 raise InputError(f"the output {path} is inside the input folder {source}")
     if target.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
-    if os.path.exists(path) and not os.path.isfile(path):
+    if _stream(path) is not None:
         return
     if not target.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")

@@ -28,6 +28,9 @@ def command(
     rules: Annotated[
         bool, typer.Option("--rules", help="Add a column for each rule: 1 where it fired.")
     ] = False,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="Write text such as =1+1 with no apostrophe.")
+    ] = False,
     json: Json = False,
     *,
     reading: Reading,
@@ -35,7 +38,7 @@ def command(
     """Add a prediction and probabilities to each row, in order.
 
     DATA may also be a folder of Parquet files, and larger than memory. The output's name ends in
-    .csv, .tsv, .parquet or .xlsx; without one, the rows are printed.
+    .csv, .tsv, .json, .jsonl, .parquet or .xlsx; without one, the rows are printed.
     """
     from rulecast.models.findings import describe_unseen
     from rulecast.models.queries import score
@@ -46,14 +49,19 @@ def command(
     with tempfile.TemporaryDirectory(prefix="rulecast-") as folder:
         path = output or Path(folder, "scored.json" if json else "scored.csv")
         kept = keep or ([] if bare else None)
-        scored = score(load(model), data, path, keep=kept, rules=rules, reading=reading)
+        scored = score(
+            load(model), data, path, keep=kept, rules=rules, verbatim=verbatim, reading=reading
+        )
         if output is None:
             _print(path)
     if output and json:
         say_json(scored)
         return
-    for line in describe_unseen(scored.unseen):
+    for line in (*scored.notes, *describe_unseen(scored.unseen)):
         say(line, err=True)
+    if scored.guarded:
+        cells = counted(scored.guarded, "cell")
+        say(f"Put ' before {cells} that a spreadsheet would run; --verbatim does not.", err=True)
     if output:
         say(f"Wrote {counted(scored.rows, 'row')} to {output}", err=True)
 

@@ -17,7 +17,7 @@ from rulecast.models.sources import (
 )
 from rulecast.models.spark import SparkSource
 from rulecast.rules.model import Model
-from rulecast.table.exporting import ending_of, export
+from rulecast.table.exporting import export, has_types
 from rulecast.table.frames import require_distinct
 from rulecast.table.opened import TableFile
 from rulecast.table.opening import open_table
@@ -28,11 +28,17 @@ from rulecast.writing import PathLike, check_output
 
 @dataclass(frozen=True)
 class Scored:
-    """What was written. `unseen` counts, by column, the rows with a category new to the model."""
+    """What was written.
+
+    `unseen` counts, by column, the rows with a category new to the model. `guarded` counts the
+    cells that got an apostrophe, so that no spreadsheet runs them. `notes` are on the input.
+    """
 
     output: str
     rows: int
     unseen: dict[str, int]
+    guarded: int = 0
+    notes: tuple[str, ...] = ()
 
 
 def score(
@@ -42,13 +48,15 @@ def score(
     *,
     keep: Sequence[str] | None = None,
     rules: bool = False,
+    verbatim: bool = False,
     reading: Reading | None = None,
 ) -> Any:
     """Add `prediction` and `probability_CLASS` to each row, without holding the rows in memory.
 
     A file, or a folder of Parquet files, is written to `output` in order, and the result is a
     `Scored`. A Spark DataFrame gives a lazy one. `keep` names the columns to carry through (all,
-    by default), and `rules` adds a column `rule_N` for each rule, 1 where it fired.
+    by default), and `rules` adds a column `rule_N` for each rule, 1 where it fired. In CSV and
+    TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `verbatim`.
     """
     model, keep = model_of(model), [keep] if isinstance(keep, str) else keep
     if is_spark(source):
@@ -64,7 +72,7 @@ def score(
     if output is None:
         raise InputError("name the file that the predictions go to")
     check_output(output, source)
-    typed_output = ending_of(output) in (".parquet", ".xlsx", ".json", ".json.gz")
+    typed_output = has_types(output)
     with open_table(source, reading) as file:
         table = FileSource(file)
         places = _places(table, keep)
@@ -77,9 +85,10 @@ def score(
         counts = []
         if applied.unseen:
             ((_, *counts),) = table.totals(applied.frame, [], list(applied.unseen.values()), 1)
-        rows = export(file.connection, table.select(applied.frame, shown), output)
+        scored = table.select(applied.frame, shown)
+        rows, guarded = export(file.connection, scored, output, verbatim=verbatim)
     unseen = {name: count for name, count in zip(applied.unseen, counts, strict=True) if count}
-    return Scored(str(output), rows, unseen)
+    return Scored(str(output), rows, unseen, guarded, file.declared.notes)
 
 
 def _places(source: Source, keep: Sequence[str] | None) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulecast.studies.records import Records
+from rulecast.table.guarding import guarded
 from rulecast.writing import PathLike, atomic_path
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ def _write_csv(records: Records, path: Path) -> None:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"  # A table is named after its file, and that name is no formula.
+    if isinstance(value, str):
+        return guarded(value)  # A table is named after its file, and that name is no formula.
     return None if value != value else value
 
 

@@ -3,13 +3,15 @@
 import datetime as dt
 import math
 import re
+import tempfile
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation, IOException, OutOfMemoryException
 
 from rulecast.errors import InputError
+from rulecast.table.guarding import HARMLESS, STARTS_FORMULA, guarded
 from rulecast.table.spellings import literal
 from rulecast.writing import PathLike, atomic_path
 
@@ -21,12 +23,21 @@ _TEXT_FORMATS = {
     ".csv": "FORMAT csv, HEADER",
     ".tsv": "FORMAT csv, HEADER, DELIMITER '\t'",
     ".json": "FORMAT json, ARRAY",
+    ".jsonl": "FORMAT json",
 }
 _FORMATS = {
     **_TEXT_FORMATS,
     **{f"{ending}.gz": f"{form}, COMPRESSION gzip" for ending, form in _TEXT_FORMATS.items()},
     ".parquet": "FORMAT parquet",
 }
+_UP_TO_NAN = r'((?:"(?:[^"\\]|\\.)*"|[^"])*?)(?:NaN|-?Infinity)'  # Outside JSON's strings.
+
+
+class Written(NamedTuple):
+    """How many rows a file got, and how many of its cells were kept from running as formulas."""
+
+    rows: int
+    guarded: int = 0
 
 
 def ending_of(path: PathLike) -> str:
@@ -35,27 +46,76 @@ def ending_of(path: PathLike) -> str:
         if Path(path).name.lower().endswith(ending):
             return ending
     if Path(path).suffix:
-        raise InputError(f"cannot write {path}: end its name in .csv, .tsv, .parquet or .xlsx")
+        endings = ", ".join((*_TEXT_FORMATS, ".parquet"))
+        raise InputError(f"cannot write {path}: end its name in {endings} or .xlsx")
     return ".csv"
 
 
-def export(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: PathLike) -> int:
-    """Write the rows in order and atomically, without holding them all. Returns their number."""
+def has_types(path: PathLike) -> bool:
+    """Whether the format of this name tells numbers from text."""
+    return not ending_of(path).startswith((".csv", ".tsv"))
+
+
+def export(
+    connection: DuckDBPyConnection,
+    relation: DuckDBPyRelation,
+    path: PathLike,
+    *,
+    verbatim: bool = False,
+) -> Written:
+    """Write the rows in order and atomically, without holding them all.
+
+    Unless `verbatim`, text in CSV or TSV that a spreadsheet would run gets an apostrophe.
+    """
     ending = ending_of(path)
     with atomic_path(path) as draft:
         relation.create_view("exported")
         if ending == ".xlsx":
-            return _write_workbook(connection, relation, draft)
-        options = _FORMATS[ending]
+            with tempfile.TemporaryDirectory(prefix="rulecast-") as scratch:
+                return Written(_write_workbook(connection, relation, draft, scratch))
+        options, names = _FORMATS[ending], relation.columns
+        cells = [f"#{place}" for place in range(1, len(names) + 1)]
         if ending == ".parquet":
-            rows = max(2048, GROUP_CELLS // max(16, len(relation.columns)))
-            options += f", ROW_GROUP_SIZE {rows}"
+            options += f", ROW_GROUP_SIZE {max(2048, GROUP_CELLS // max(16, len(names)))}"
+        elif has_types(path):
+            cells = list(map(_finite, cells, map(str, relation.types)))
+        elif not verbatim:
+            cells = list(map(_guarded, cells, map(str, relation.types)))
+            names = list(map(guarded, names))
+        quoted = ('"' + name.replace('"', '""') + '"' for name in names)
+        query = f"SELECT {', '.join(map('{} AS {}'.format, cells, quoted))} FROM exported"
+        copy = f"COPY ({query}) TO {literal(str(draft))} ({options}, USE_TMP_FILE false)"
         try:
-            return _copy(connection, f"COPY exported TO {literal(str(draft))} ({options})")
+            rows = _copy(connection, f"CREATE OR REPLACE SEQUENCE guarded; {copy}")
         except IOException as error:
             if cause := re.search(r'Could not write file .*?": ([^"]+)', str(error)):
                 raise OSError(None, cause[1], path) from None
             raise
+        ((count,),) = connection.execute("SELECT nextval('guarded') - 1").fetchall()
+        return Written(rows, count + sum(map(str.__ne__, names, relation.columns)))
+
+
+def _guarded(cell: str, kind: str) -> str:
+    """A sequence counts the guarded cells, to save a second pass over the rows."""
+    if not kind.startswith(("VARCHAR", "ENUM", "BLOB", "JSON")):
+        return cell
+    text = f"{cell}::VARCHAR"
+    starts = f"regexp_matches({text}, {literal(STARTS_FORMULA)})"
+    return f"""CASE WHEN ascii({text}) BETWEEN 48 AND 57 THEN {text}  -- Quick, for most cells.
+        WHEN {text} IS NULL OR NOT {starts} THEN {text}
+        WHEN regexp_full_match({text}, {literal(HARMLESS)}) THEN {text}
+        WHEN nextval('guarded') > 0 THEN '''' || {text} END"""
+
+
+def _finite(cell: str, kind: str) -> str:
+    """JSON has no NaN and no infinity, so they become null, inside lists and structs too."""
+    if kind in ("FLOAT", "DOUBLE"):
+        return f"CASE WHEN isfinite({cell}) THEN {cell} END"
+    if not re.search("FLOAT|DOUBLE|JSON", kind):
+        return cell
+    # With one more NaN at the end, no match fails, so none starts inside a string.
+    nulled = rf"regexp_replace(to_json({cell}) || 'NaN', '{_UP_TO_NAN}', '\1null', 'g')"
+    return f"left({nulled}, -4)::JSON"
 
 
 def _copy(connection: DuckDBPyConnection, statement: str) -> int:
@@ -68,7 +128,9 @@ def _copy(connection: DuckDBPyConnection, statement: str) -> int:
     return int(connection.fetchall()[0][0])
 
 
-def _write_workbook(connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: Path) -> int:
+def _write_workbook(
+    connection: DuckDBPyConnection, relation: DuckDBPyRelation, path: Path, scratch: str
+) -> int:
     import xlsxwriter
 
     rows = int(relation.count("*").fetchall()[0][0])
@@ -83,7 +145,7 @@ def _write_workbook(connection: DuckDBPyConnection, relation: DuckDBPyRelation, 
         for place, kind in enumerate(relation.types, start=1)
     )
     result: Any = connection.execute(f"SELECT {', '.join(cells)} FROM exported")
-    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent})
+    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch})
     sheet = book.add_worksheet()
     day, moment = (
         book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm:ss")
