@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -11,6 +12,7 @@ import typer
 
 from rulecast.cli.options import say
 from rulecast.errors import InputError
+from rulecast.printing import printable
 
 _INTERRUPTED = 130
 
@@ -65,6 +67,7 @@ def main() -> None:
     # once more at exit, would take a good part of a short command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}") + "\n"
     try:
         app(prog_name="rulecast")
     except InputError as error:

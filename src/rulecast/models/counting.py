@@ -18,6 +18,7 @@ from rulecast.models.periods import Every, Integers, period_codes
 from rulecast.models.sources import FileSource, Source, apply, is_path, is_spark
 from rulecast.models.spark import SparkSource
 from rulecast.rules import scoring
+from rulecast.rules.conditions import Mask
 from rulecast.rules.model import Model
 from rulecast.table.cells import read_cells
 from rulecast.table.frames import as_table, unseen_counts
@@ -68,16 +69,37 @@ def count(
     """
     if every not in get_args(Every):
         raise InputError(f"a period is a day, week, month, quarter or year, not {every!r}")
+    return _tally(model, _grouped(model, X, y, by, reading), every)
+
+
+def firings(model: Model, X: Any, y: Any, reading: Reading | None) -> tuple[Mask, Integers]:
+    """Each way in which the rules fire on the labelled rows, and its rows by class.
+
+    The last class stands for labels that are none of the model's.
+    """
+    groups = _grouped(model, X, y, None, reading, by_rule=True)
+    labels = label_codes(model, groups.labels, len(groups.rows))
+    known = labels >= 0
+    packed = np.packbits(groups.fired[known] > 0, axis=1)
+    ways, places = np.unique(packed, axis=0, return_inverse=True)
+    counts = np.zeros((len(ways), len(model.classes) + 1), np.int64)
+    np.add.at(counts, (places.ravel(), labels[known]), groups.rows[known])
+    return np.unpackbits(ways, axis=1, count=len(model.rules)).view(np.bool_), counts
+
+
+def _grouped(
+    model: Model, X: Any, y: Any, by: Any, reading: Reading | None, by_rule: bool = False
+) -> _Groups:
     if is_spark(X):
-        groups = _queried(model, SparkSource(X), y, by)
+        groups = _queried(model, SparkSource(X), y, by, by_rule)
     elif is_path(X):
         with open_table(X, reading, keep_empty_rows=False) as file:
-            groups = _queried(model, FileSource(file), y, by)
+            groups = _queried(model, FileSource(file), y, by, by_rule)
     else:
         groups = _in_memory(model, X, y, by)
     if not len(groups.rows):
         raise InputError("the table has no rows")
-    return _tally(model, groups, every)
+    return groups
 
 
 def _in_memory(model: Model, X: Any, y: Any, by: Any) -> _Groups:
@@ -92,7 +114,7 @@ def _in_memory(model: Model, X: Any, y: Any, by: Any) -> _Groups:
     )
 
 
-def _queried(model: Model, source: Source, y: Any, by: Any) -> _Groups:
+def _queried(model: Model, source: Source, y: Any, by: Any, by_rule: bool) -> _Groups:
     if not isinstance(y, str | None) or not isinstance(by, str | None):
         raise InputError("for a file or a Spark DataFrame, give the labels and periods by name")
     y = given_or_target(model, y, source.names)
@@ -102,9 +124,11 @@ def _queried(model: Model, source: Source, y: Any, by: Any) -> _Groups:
     if by is not None:
         carried["period"] = source.period(by)
     applied = apply(model, source, carried)
-    keys = [applied.names.prediction, *carried]
+    keys = [applied.names.prediction, *carried, *(applied.names.rules if by_rule else ())]
     sums = [*applied.names.rules, *applied.unseen.values()]
     found = source.totals(applied.frame, keys, sums, MAX_GROUPS)
+    if len(found) == MAX_GROUPS and by_rule:
+        raise InputError(f"the rules fire in too many ways: measure on under {MAX_GROUPS:,} rows")
     if len(found) == MAX_GROUPS:
         raise InputError("the labels and periods take too many values: is one of them an ID?")
     values = {key: [row[place] for row in found] for place, key in enumerate(keys)}

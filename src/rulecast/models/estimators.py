@@ -1,5 +1,6 @@
 """The scikit-learn estimators: thin wrappers that fit, and then hold, a plain `Model`."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from rulecast.errors import InputError
 from rulecast.rules import path, scoring, storage
 from rulecast.rules.listing import Rules
-from rulecast.rules.model import AccuracyForecast, Model, Step
+from rulecast.rules.model import UNCALIBRATED, AccuracyForecast, Model, Step
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Label, Table
 from rulecast.writing import PathLike
@@ -107,12 +108,14 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         table = self._table(X)
+        if not self.model_.calibrated:
+            warnings.warn(UNCALIBRATED, stacklevel=2)
         return scoring.probabilities(self.model_, table)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Each class's score or, for two classes, the log-odds of the second."""
         table = self._table(X)
-        scores = scoring.scores(self.model_, table)
+        scores = scoring.decision_scores(self.model_, table)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def explain(self, X: Any) -> "Explanation":

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.models.answers import with_answers
+from rulecast.models.answers import Default, with_answers
+from rulecast.models.costs import stated_costs, without_costs
 from rulecast.models.reporting import (
     NO_SIGNAL,
     alerts,
@@ -63,7 +64,10 @@ def learn_set(training: Training, run: Run) -> Model:
     sample, verdict = begin(training, run)
     outcome = boost(sample, training.settings, verdict, run.threads, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
-    return _assemble("set", training, sample, verdict, rules, outcome.stages, run)
+    stages, costs = outcome.stages, stated_costs(training.examples.costs)
+    if costs:
+        stages = without_costs(sample, outcome.found, stages)
+    return replace(_assemble("set", training, sample, verdict, rules, stages, run), costs=costs)
 
 
 def learn_list(training: Training, run: Run) -> Model:
@@ -86,13 +90,22 @@ def learn_list(training: Training, run: Run) -> Model:
             break
     _, rules, tallies, stages = max(attempts, key=lambda attempt: attempt[0])
     rules, defaults = with_answers(training, rules, tallies)
-    stages = [one._replace(default=default) for one, default in zip(stages, defaults, strict=True)]
     if settings.flags_only or np.ptp(training.examples.costs):
-        stages = _anchored(training, stages, tallies)
-    return _assemble("list", training, sample, verdict, rules, stages, run)
+        stages = _anchored(training, stages, tallies, defaults)
+    model = _assemble("list", training, sample, verdict, rules, stages, run)
+    path = tuple(
+        replace(step, default=one.probabilities, otherwise=model.classes[one.decision])
+        for step, one in zip(model.path, defaults, strict=True)
+    )
+    return replace(model, default=path[-1].default, otherwise=path[-1].otherwise, path=path)
 
 
-def _anchored(training: Training, stages: Sequence[Stage], tallies: Sequence[Tally]) -> list[Stage]:
+def _anchored(
+    training: Training,
+    stages: Sequence[Stage],
+    tallies: Sequence[Tally],
+    defaults: Sequence[Default],
+) -> list[Stage]:
     """The reruns' accuracies, moved to start from the list's own on its training rows.
 
     A list that does not aim at accuracy differs much in it from its reruns. Their gap carries over.
@@ -106,7 +119,7 @@ def _anchored(training: Training, stages: Sequence[Stage], tallies: Sequence[Tal
                 left - counted.by_class / total,
                 right + counted.precision * counted.coverage,
             )
-        own = float(right + left[np.argmax(stage.default)])
+        own = float(right + left[defaults[index].decision])
         held = max(own - (stage.trained_accuracy - stage.held_accuracy), 0.0)
         anchored.append(stage._replace(held_accuracy=held, trained_accuracy=own))
     return anchored

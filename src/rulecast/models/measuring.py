@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rulecast.errors import InputError
-from rulecast.models.counting import count
+from rulecast.models.calibrating import calibrated
+from rulecast.models.counting import count, firings
 from rulecast.models.sources import is_path, model_of
 from rulecast.models.surprise import belief_from_rows, interval
 from rulecast.rules.model import Model
@@ -22,8 +23,8 @@ from rulecast.table.target import labels_of, without
 def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None) -> Model:
     """The model with a forecast for each rule that has none. Its predictions stay as they are.
 
-    `X` and `y` are as in `audit`. No search is allowed for, so the rows must be ones that played
-    no part in choosing the rules.
+    Probabilities that were not yet measured chances become so. `X` and `y` are as in `audit`. No
+    search is allowed for, so the rows must be ones that played no part in choosing the rules.
     """
     plain = model_of(model)
     counts = count(plain, X, y, reading=reading)
@@ -54,7 +55,8 @@ def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None
     if not plain.rows:
         plain = replace(plain, rows=labelled, base_rates=tuple(rates))
     target = y if isinstance(y, str) else plain.target
-    return replace(plain, rules=tuple(rules), notes=tuple(notes), target=target)
+    plain = replace(plain, rules=tuple(rules), notes=tuple(notes), target=target)
+    return plain if plain.calibrated else calibrated(plain, *firings(plain, X, y, reading))
 
 
 def read_and_measure(

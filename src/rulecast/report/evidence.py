@@ -177,7 +177,7 @@ def _calibration(model: Model, table: Table, labels: NDArray[Any], weights: Numb
     chances, happened = np.empty(table.rows), np.empty(table.rows)
     for rows, block in _blocks(table):
         probabilities = scoring.probabilities(model, block)
-        chosen = probabilities.argmax(axis=1) if rarer is None else rarer
+        chosen = scoring.predict_codes(model, block) if rarer is None else rarer
         chances[rows] = probabilities[np.arange(block.rows), chosen]
         happened[rows] = labels[rows] == chosen
     groups = _groups(chances, weights)

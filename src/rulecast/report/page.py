@@ -22,7 +22,7 @@ from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence
 from rulecast.rules import text
 from rulecast.rules.figures import counted, percent, span
-from rulecast.rules.model import Model
+from rulecast.rules.model import UNCALIBRATED, Model
 from rulecast.rules.scoring import used_columns
 from rulecast.rules.storage import dumps
 from rulecast.writing import PathLike, check_output, write_text
@@ -76,6 +76,7 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
     environment.globals |= {"text": text, "tables": tables, "plots": rule_plots, "draw": _draw}
     return environment.get_template("report.html").render(
         model=model,
+        uncalibrated=UNCALIBRATED,
         evidence=evidence,
         source=source,
         columns=used_columns(model),

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulecast.models.findings import Period, RuleAudit
 from rulecast.report.evidence import Calibration, Overlap
+from rulecast.rules import scoring
 from rulecast.rules.figures import Block, figure_blocks, filled, percent, span
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
@@ -25,11 +26,15 @@ def rule_blocks(model: Model) -> list[Block]:
     answer = {"class": [describe_label(rule.label) for rule in rules]}
     if model.kind == "set":
         answer["weight"] = [f"{rule.weight:.15g}" for rule in rules]
+        if model.measured_default:
+            answer["measured weight"] = [f"{rule.measured_weight:.15g}" for rule in rules]
     else:
+        own = [
+            scoring.answers(model)[at, model.classes.index(rule.label)]
+            for at, rule in enumerate(rules)
+        ]
         # A rule that was never measured answers 100%, which is no figure.
-        answer["probability"] = _percents(
-            rule.forecast and rule.probabilities and max(rule.probabilities) for rule in rules
-        )
+        answer["probability"] = _percents(None if share == 1 else share for share in own)
     context = {
         "base rate": _percents(rule.base_rate for rule in rules),
         "rows": _counts(rule.train and rule.train.rows for rule in rules),

@@ -30,13 +30,26 @@ class Comparison(NamedTuple):
     or_missing: bool = False
 
 
+class Score(NamedTuple):
+    written: float
+    measured: float | None = None
+
+
+class Chances(NamedTuple):
+    """The probability of a line's own class, and those of any others that it names."""
+
+    own: float
+    others: list[tuple[Label, float]]
+
+
 class DraftRule(NamedTuple):
     """It holds where all the comparisons of any one alternative do."""
 
     place: Place
     alternatives: list[tuple[Comparison, ...]]
     label: Label | None = None
-    weight: float | None = None
+    weight: Score | None = None
+    chances: Chances | None = None
 
 
 @dataclass
@@ -44,6 +57,8 @@ class Draft:
     """A text's rules, and its last line: a set's `default` scores or a list's `otherwise`."""
 
     rules: list[DraftRule] = field(default_factory=list)
-    default: list[tuple[Label, float]] = field(default_factory=list)
+    default: list[tuple[Label, Score]] = field(default_factory=list)
+    costs: list[tuple[Label, float]] = field(default_factory=list)
     otherwise: Label | None = None
+    chances: Chances | None = None
     end: Place = field(default=Place(1))

@@ -1,5 +1,6 @@
 """Why a model gave each row its answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
@@ -44,6 +45,8 @@ class RowExplanation:
     parts: tuple[Part, ...]
     values: dict[str, Any]  # The row's cells, in the columns that its fired rules read.
     kind: str
+    costs: dict[Label, float]  # A set's, if it has any: it predicts by score plus log cost.
+    calibrated: bool  # As in `Model`.
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values. Its keys must be text, so classes are listed once and numbers follow."""
@@ -63,14 +66,16 @@ class RowExplanation:
             "classes": list(self.scores),
             "probabilities": list(self.probabilities.values()),
             "scores": list(self.scores.values()),
+            "costs": list(self.costs.values()),
+            "calibrated": self.calibrated,
             "parts": parts,
             "values": self.values,
         }
 
     def __repr__(self) -> str:
-        chance = percent(self.probabilities[self.prediction])
-        lines = [f"Row {self.row}: {describe_label(self.prediction)}, with probability {chance}"]
-        ranked = sorted(self.scores, key=lambda label: -self.scores[label])[:CLASSES_SHOWN]
+        lines = [f"Row {self.row}: {describe_label(self.prediction)}, {self._chance()}"]
+        ranked = sorted(self.scores, key=lambda one: (one != self.prediction, -self.scores[one]))
+        ranked = ranked[:CLASSES_SHOWN]
         shown = [label for label in self.scores if label in ranked and self.kind == "set"]
         table = [["rule", *map(describe_label, shown), "precision", "90% interval", ""]]
         for part in self.parts:
@@ -85,9 +90,23 @@ class RowExplanation:
             table.append([str(part.number or "default"), *added, *stated, text])
         if shown:
             table.append(["score", *(f"{self.scores[label]:+.10g}" for label in shown), "", "", ""])
+        if self.costs:
+            logarithms = (f"{math.log(self.costs[label]):+.3f}" for label in shown)
+            table.append(["log cost", *logarithms, "", "", "the highest sum of the two wins"])
         lines += [f"  {line}" for line in grid(table, ">" * (len(shown) + 3) + "<")]
         cells = [f"{quote(name)} is {_shown(value)}" for name, value in self.values.items()]
         return "\n".join([*lines, *([f"  where {', '.join(cells)}"] if cells else [])])
+
+    def _chance(self) -> str:
+        chance = self.probabilities[self.prediction]
+        if not self.calibrated:
+            return f"with probability {percent(chance)}, which is not a measured chance"
+        if chance:
+            return f"with probability {percent(chance)}"
+        # A stand-in such as "other", which no row has.
+        ranked = sorted(self.probabilities.items(), key=lambda pair: -pair[1])[:CLASSES_SHOWN]
+        shares = (f"{describe_label(label)} {percent(share)}" for label, share in ranked if share)
+        return f"with probabilities {', '.join(shares)}"
 
 
 class Explanation(Sequence[RowExplanation]):
@@ -122,21 +141,22 @@ class Explanation(Sequence[RowExplanation]):
             parts += [
                 Part(at, rule, {rule.label: rule.weight or 0.0}) for at, rule in acting.items()
             ]
-            odds = np.exp(self.scores[index] - self.scores[index].max())
-            shares = (odds / sum(odds)).tolist()
         else:
             number, rule = next(iter(acting.items()), (None, None))
             parts = [Part(number, rule, scores)]
-            shares = list((rule and rule.probabilities) or model.default)
+        row = self._table.take(np.array([index]))
+        shares = scoring.probabilities(model, row)[0].tolist()
         read = [condition.column for rule in acting.values() for condition in rule.conditions]
         return RowExplanation(
             row=self._rows[index],
-            prediction=model.classes[int(np.argmax(shares))],
+            prediction=model.classes[scoring.predict_codes(model, row)[0]],
             probabilities=dict(zip(model.classes, shares, strict=True)),
             scores=scores,
             parts=tuple(parts),
             values={column.name: self._cell(column, index) for column in read},
             kind=model.kind,
+            costs=dict(zip(model.classes, model.costs, strict=False)),
+            calibrated=model.calibrated,
         )
 
     def __len__(self) -> int:

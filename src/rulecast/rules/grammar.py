@@ -3,21 +3,26 @@
 import datetime as dt
 import json
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from rulecast.rules.drafts import Comparison, Draft, DraftRule, Operator, Place
+from rulecast.rules.drafts import Chances, Comparison, Draft, DraftRule, Operator, Place, Score
 from rulecast.rules.text import WORD
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: rule* (default | otherwise)?
-rule: (NUMBER ".")? "if"i conditions "then"i _value ["," "weight"i NUMBER]
+start: rule* (default costs? | otherwise)?
+rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
-default: "default"i _value NUMBER ("," _value NUMBER)*
-otherwise: "otherwise"i _value
+default: "default"i _value score ("," _value score)*
+costs: COSTS _by_class
+otherwise: "otherwise"i _value ["," chances]
+score: NUMBER ["(" MEASURED NUMBER ")"]
+chances: PROBABILITY NUMBER ("(" _by_class ")")?
+_by_class: _value NUMBER ("," _value NUMBER)*
 _condition: _test | or_missing | missing
 or_missing: "(" _test "or"i "missing"i ")"
 missing: _name "is"i [NOT] "missing"i
@@ -26,10 +31,13 @@ threshold: _name (BELOW | ABOVE) (_bound | _name)
 interval: _bound BELOW _name BELOW _bound
 membership: _name "is"i [NOT] _cell | _name [NOT] "in"i "(" _cell ("," _cell)* ")"
 _bound: NUMBER | INF | MOMENT
-_name: WORD | STRING
-_value: WORD | STRING | NUMBER | TRUE | FALSE
+_name: WORD | STRING | COSTS | MEASURED | PROBABILITY
+_value: _name | NUMBER | TRUE | FALSE
 _cell: _value | MOMENT
 
+COSTS: "costs"i
+MEASURED: "measured"i
+PROBABILITY: "probability"i
 NOT: "not"i
 TRUE: "true"i
 FALSE: "false"i
@@ -76,16 +84,31 @@ def read_printed(text: str) -> Draft:
     for part in tree.children:
         draft.end = Place(part.meta.line)
         if part.data == "rule":
-            *_, conditions, label, weight = part.children
+            *_, conditions, label, answer = part.children
             tests = tuple(test for one in conditions.children for test in _comparisons(one))
-            weight = None if weight is None else float(weight)
-            draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight))
+            weight = _score(answer) if answer and answer.data == "score" else None
+            chances = None if weight else _chances(answer)
+            draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight, chances))
         elif part.data == "default":
-            labels, scores = part.children[::2], part.children[1::2]
-            draft.default = list(zip(map(_value, labels), map(float, scores), strict=True))
+            draft.default = _by_class(part.children, _score)
+        elif part.data == "costs":
+            draft.costs = _by_class(part.children[1:], float)
         else:
-            draft.otherwise = _value(part.children[0])
+            draft.otherwise, draft.chances = _value(part.children[0]), _chances(part.children[1])
     return draft
+
+
+def _by_class(parts: list[Any], read: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
+    return list(zip(map(_value, parts[::2]), map(read, parts[1::2]), strict=True))
+
+
+def _score(tree: Any) -> Score:
+    written, *_, measured = tree.children
+    return Score(float(written), None if measured is None else float(measured))
+
+
+def _chances(tree: Any) -> Chances | None:
+    return tree and Chances(float(tree.children[1]), _by_class(tree.children[2:], float))
 
 
 @cache
@@ -99,7 +122,11 @@ def _explained(error: Any, text: str) -> Exception:
         word = text[error.pos_in_stream :].split(maxsplit=1)[0][:40]
         return place.error(f"cannot read {word!r}; put a name or a category in double quotes")
     found = "the end" if error.token.type == "$END" else repr(str(error.token)[:40])
-    expected = sorted(_EXPECTED.get(name, repr(name.lower())) for name in error.accepts)
+    # These are keywords in one place alone, so that they remain plain words everywhere else.
+    names = error.accepts - (
+        {"COSTS", "MEASURED", "PROBABILITY"} if "WORD" in error.accepts else set()
+    )
+    expected = sorted(_EXPECTED.get(name, repr(name.lower())) for name in names)
     return place.error(f"expected {' or '.join(expected)}, found {found}")
 
 

@@ -14,9 +14,9 @@ _FRAME = '<div class="rulecast tex2jax_ignore mathjax_ignore">{}</div>'
 
 
 def model_html(model: Model) -> str:
-    below = [*text.legend(model.rules, model.correction, model.kind), *model.notes]
-    table = _table(model.rules, model.correction)
-    default = _paragraph([text.describe_default(model)])
+    below = [*text.model_legend(model), *model.notes]
+    table = _table(model.rules, model.correction, model)
+    default = _paragraph(text.describe_default(model).split("\n"))
     return _FRAME.format(_paragraph(text.summary(model)) + table + default + _paragraph(below))
 
 
@@ -29,7 +29,7 @@ def _paragraph(lines: Iterable[str]) -> str:
     return f"<p>{'<br>'.join(map(escape, lines))}</p>"
 
 
-def _table(rules: Sequence[Rule], correction: str) -> str:
+def _table(rules: Sequence[Rule], correction: str, model: Model | None = None) -> str:
     if not rules:
         return ""
     blocks = figure_blocks(rules, correction)
@@ -42,7 +42,8 @@ def _table(rules: Sequence[Rule], correction: str) -> str:
     for place, rule in enumerate(rules):
         cells = (column[place] for block in blocks for column in block.columns.values())
         figures = "".join(f'<td style="white-space:nowrap">{escape(cell)}</td>' for cell in cells)
-        words = escape(text.describe_rule(rule))
+        chances = text.describe_chances(model, rule.label, rule.probabilities) if model else ""
+        words = escape(text.describe_rule(rule) + chances)
         rows.append(f"<tr><th>{place + 1}</th><td{_LEFT}>{words}</td>{figures}</tr>")
     return (
         f'<table><thead><tr><th colspan="2"></th>{titles}</tr>'

@@ -14,13 +14,13 @@ import numpy as np
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Condition
-from rulecast.rules.drafts import MAX_ALTERNATIVES, Draft, DraftRule, Place
+from rulecast.rules.drafts import MAX_ALTERNATIVES, Chances, Draft, DraftRule, Place
 from rulecast.rules.grammar import is_printed, read_printed
 from rulecast.rules.matching import Schema
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
 from rulecast.rules.storage import MAX_CONDITIONS, MAX_RULES, MAX_SCORE, dumps
-from rulecast.rules.text import describe_conditions
+from rulecast.rules.text import describe_chances, describe_conditions
 from rulecast.table.cells import text_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label
@@ -28,6 +28,9 @@ from rulecast.table.target import encode_target
 from rulecast.table.words import some_of
 
 MAX_TEXT = 4 * 2**20
+ROUNDING = 0.005  # How far from its true value a written probability may be.
+
+Shares = tuple[float, ...] | None
 
 
 def read_rules(
@@ -98,9 +101,9 @@ def _draft(text: str, dialect: str) -> Draft:
             raise rule.place.error("weights need a last line such as `default good 0, bad -1.5`")
         if rule.weight is None and draft.default:
             raise rule.place.error("a rule in a set ends with its weight, as in `, weight 0.5`")
-    scores = [(rule.place, rule.weight or 0) for rule in draft.rules]
+    scores = [(rule.place, rule.weight) for rule in draft.rules if rule.weight]
     for place, score in (*scores, *((draft.end, score) for _, score in draft.default)):
-        if abs(score) > MAX_SCORE:
+        if max(abs(score.written), abs(score.measured or 0)) > MAX_SCORE:
             raise place.error(f"a weight or a default must be within ±{MAX_SCORE:g}")
     return draft
 
@@ -115,19 +118,35 @@ def _model(
         classes = tuple(last)
         if len(set(classes)) != len(classes) or not set(known) <= set(classes) or len(classes) < 2:
             raise draft.end.error("the default must give each class once")
-        default = tuple(score for _, score in draft.default)
+        default = tuple(score.written for _, score in draft.default)
     else:
-        classes = tuple(sorted({*known, *labels, *last}, key=lambda one: (type(one) is str, one)))
-        default = _certain(last[0], classes)
+        stated = [(one.place, one.chances) for one in draft.rules] + [(draft.end, draft.chances)]
+        rivals = [
+            _class(one, [*known, *last] if known else (), place)
+            for place, chances in stated
+            if chances
+            for one, _ in chances.others
+        ]
+        every = {*known, *labels, *last, *rivals}
+        classes = tuple(sorted(every, key=lambda one: (type(one) is str, one)))
+        default = _shares(last[0], draft.chances, classes, draft.end)
     if len({isinstance(one, str) for one in classes}) > 1:
         raise draft.end.error(f"the classes mix text and numbers: {some_of(classes)}")
 
     rules: list[Rule] = []
     notes = list(schema.notes)
+    # Measured weights were fitted together, so one that is absent voids them all.
+    scores = [*(score for _, score in draft.default), *(rule.weight for rule in draft.rules)]
+    measured = [score.measured for score in scores if score and score.measured is not None]
+    measured = measured if len(measured) == len(scores) else []
     for written, own in zip(draft.rules, labels, strict=True):
-        answer = None if draft.default else _certain(own, classes)
         own = _class(own, classes, written.place)
-        parts = [Rule(one, own, written.weight, answer) for one in _expanded(written, schema)]
+        if written.weight:
+            weight, fitted = written.weight
+            rule = Rule((), own, weight, measured_weight=fitted if measured else None)
+        else:
+            rule = Rule((), own, None, _shares(own, written.chances, classes, written.place))
+        parts = [replace(rule, conditions=one) for one in _expanded(written, schema)]
         if len(parts) > 1:
             numbers = f"{len(rules) + 1} to {len(rules) + len(parts)}"
             notes.append(f"Line {written.place.line} has alternatives, and became rules {numbers}.")
@@ -142,6 +161,10 @@ def _model(
         rows=0,
         named=named,
         notes=tuple(notes),
+        costs=_costs(draft, classes),
+        measured_default=tuple(measured[: len(classes)]),
+        otherwise=None if draft.default else _class(last[0], classes, draft.end),
+        calibrated=False,
     )
     return _inheriting(model, like) if like else model
 
@@ -215,8 +238,28 @@ def _class(label: Label, classes: Sequence[Label], place: Place) -> Label:
     return label
 
 
-def _certain(label: Label, classes: Sequence[Label]) -> tuple[float, ...]:
-    return tuple(float(one == label) for one in classes)
+def _shares(
+    label: Label, chances: Chances | None, classes: Sequence[Label], place: Place
+) -> tuple[float, ...]:
+    """Each class's probability. A line that states none gives all to its own class."""
+    own, others = chances or (1.0, [])
+    given = {label: own} | {_class(one, classes, place): share for one, share in others}
+    total, unnamed = sum(given.values()), len(classes) - len(given)
+    if len(given) <= len(others):
+        raise place.error("a class has two probabilities")
+    slack = ROUNDING * len(given)
+    if min(given.values()) < 0 or total > 1 + slack or (total < 1 - slack and not unnamed):
+        raise place.error("the probabilities must lie between 0 and 1, and sum to 1")
+    rest = max(1 - total, 0) / max(unnamed, 1)
+    whole = total + rest * unnamed
+    return tuple(given.get(one, rest) / whole for one in classes)
+
+
+def _costs(draft: Draft, classes: Sequence[Label]) -> tuple[float, ...]:
+    given = {_class(one, classes, draft.end): cost for one, cost in draft.costs}
+    if len(given) < len(draft.costs) or not all(0 < cost < np.inf for cost in given.values()):
+        raise draft.end.error("give a class one cost, above 0")
+    return tuple(given.get(one, 1.0) for one in classes) if given else ()
 
 
 def _expanded(rule: DraftRule, schema: Schema) -> list[tuple[Condition, ...]]:
@@ -239,13 +282,28 @@ def _inheriting(model: Model, like: Model) -> Model:
     for identity, rule in zip(identities, model.rules, strict=True):
         if old := originals.get(identity):
             parts = tuple(replace(one, column=columns[one.column.name]) for one in old.conditions)
-            rule = replace(old, conditions=parts, weight=rule.weight)
+            shares = _unrounded(like, rule.label, rule.probabilities, old.probabilities)
+            rule = replace(
+                old,
+                conditions=parts,
+                weight=rule.weight,
+                measured_weight=rule.measured_weight,
+                probabilities=shares,
+            )
         rules.append(rule)
     default = model.default
-    if alike and model.kind == "list" and np.argmax(default) == np.argmax(like.default):
-        default = like.default
-    same_weights = [rule.weight for rule in rules] == [rule.weight for rule in like.rules]
-    if alike and same_weights and (identities, default) == (old_identities, like.default):
+    if alike and model.kind == "list":
+        last = model.decisions[-1]
+        default = _unrounded(like, last, default, like.default, len(default)) or default
+    # A new cost or class for the other rows moves the decisions, and leaves the chances true.
+    same_chances = alike and (identities, _numbers(rules), default, model.measured_default) == (
+        old_identities,
+        _numbers(like.rules),
+        like.default,
+        like.measured_default,
+    )
+    same_ends = model.decisions == like.decisions and model.costs == like.costs
+    if same_chances and same_ends:
         return replace(like, columns=model.columns, rules=tuple(rules))
     rates = dict(zip(like.classes, like.base_rates, strict=True))
     return replace(
@@ -256,7 +314,25 @@ def _inheriting(model: Model, like: Model) -> Model:
         rows=like.rows,
         target=like.target,
         correction=like.correction,
+        calibrated=same_chances and like.calibrated,
     )
+
+
+def _numbers(rules: Sequence[Rule]) -> list[object]:
+    return [(rule.weight, rule.measured_weight, rule.probabilities) for rule in rules]
+
+
+def _unrounded(
+    like: Model, label: Label, new: Shares, old: Shares, rivals: int | None = None
+) -> Shares:
+    """The old probabilities, unless the line states others."""
+    if new is None or old is None:
+        return new
+    own = like.classes.index(label)
+    printed = describe_chances(like, label, old, rivals)
+    read = read_printed(f"otherwise 0{printed}").chances
+    same = new[own] == 1 or new == _shares(label, read, like.classes, Place(1))
+    return old if same else new
 
 
 def _identities(model: Model) -> list[object]:

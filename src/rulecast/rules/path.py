@@ -22,4 +22,11 @@ def smaller(model: Model, max_rules: int | None = None, max_conditions: int | No
         rules = tuple(
             replace(rule, weight=weight) for rule, weight in zip(rules, step.weights, strict=True)
         )
-    return replace(model, rules=rules, default=step.default, forecast=step.forecast, path=steps)
+    return replace(
+        model,
+        rules=rules,
+        default=step.default,
+        otherwise=step.otherwise,
+        forecast=step.forecast,
+        path=steps,
+    )

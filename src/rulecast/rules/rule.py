@@ -36,7 +36,7 @@ class Rule:
 
     In a set, the figures describe every row that the rule covers, and `weight` is added to
     the score of `label`. In a list they describe the rows that reach it, and `probabilities`
-    (one per class) are its answer. A rule that a person wrote or edited has no figures.
+    are each class's chance there. A rule that a person wrote or edited has no figures.
     """
 
     conditions: tuple[Condition, ...]
@@ -47,6 +47,7 @@ class Rule:
     forecast: Forecast | None = None
     base_rate: float | None = None  # The share of `label` among all training rows.
     p_value: float | None = None  # From `find_rules` alone; it allows for the search.
+    measured_weight: float | None = None  # See `Model`.
 
     def __str__(self) -> str:
         from rulecast.rules.text import describe_rule

@@ -1,6 +1,6 @@
 """A model applied to a table, with NumPy alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ BLOCK_ROWS = 16384  # Enough to hide NumPy's cost per call, and few enough to st
 FEW_ROWS = 512  # Up to here, copying costs more than it saves.
 STACKED_ROWS = 128  # Up to here, it pays to test many conditions in one call.
 MAX_DECIMALS = 9
+COST_DECIMALS = 6  # Of a cost's logarithm.
+LEAD = 0.01  # Of a list's decision over a likelier class, in `decision_scores`.
 
 
 class Points(NamedTuple):
@@ -34,15 +36,38 @@ class Points(NamedTuple):
         return sum(map(abs, self.default + self.weights)) < 2**31
 
 
-def points(model: Model) -> Points:
+@once_per_model
+def score_points(model: Model) -> Points:
+    """A set's defaults and weights as they are written."""
+    return _points(model.default, [rule.weight for rule in model.rules])
+
+
+@once_per_model
+def chance_points(model: Model) -> Points:
+    """Those behind a set's probabilities."""
+    if not model.measured_default:
+        return score_points(model)
+    return _points(model.measured_default, [rule.measured_weight for rule in model.rules])
+
+
+@once_per_model
+def decision_points(model: Model) -> Points:
+    """Those behind a set's predictions: each default holds its class's log cost."""
+    if not model.costs:
+        return score_points(model)
+    default = np.round(model.default + np.log(model.costs).round(COST_DECIMALS), MAX_DECIMALS)
+    return _points(default.tolist(), [rule.weight for rule in model.rules])
+
+
+def _points(default: Sequence[float], weights: Sequence[float | None]) -> Points:
     """Scale by the least power of ten that loses nothing, up to `MAX_DECIMALS`."""
-    numbers = np.array([*model.default, *(rule.weight for rule in model.rules)], dtype=np.float64)
+    numbers = np.array([*default, *weights], dtype=np.float64)
     most = min(MAX_DECIMALS, int(np.floor(np.log10(2.0**53 / (1 + np.abs(numbers).sum())))))
     scales = 10.0 ** np.arange(min(0, most), most + 1)[:, None]
     exact = (np.rint(numbers * scales) / scales == numbers).all(axis=1)
     scale = scales[exact.argmax() if exact.any() else -1].item()
     whole = np.rint(numbers * scale).astype(np.int64).tolist()
-    return Points(whole[: len(model.default)], whole[len(model.default) :], scale)
+    return Points(whole[: len(default)], whole[len(default) :], scale)
 
 
 @once_per_model
@@ -72,25 +97,54 @@ def fired(model: Model, table: Table) -> Mask:
 def scores(model: Model, table: Table) -> NDArray[np.float64]:
     """Rows by classes: a set's sums of weights, or the logarithms of a list's probabilities."""
     if model.kind == "list":
-        logarithms = np.log(np.maximum(answers(model), np.finfo(np.float64).tiny))
-        return logarithms.take(_deciders(model, table), axis=0)
+        return _logarithms(model).take(_deciders(model, table), axis=0)
+    return _fill(np.empty((table.rows, len(model.classes))), model, score_points, table, _unscaled)
+
+
+def decision_scores(model: Model, table: Table) -> NDArray[np.float64]:
+    """Rows by classes: `scores`, moved so that the predicted class has the highest."""
+    if model.kind == "list":
+        return _raised(model).take(_deciders(model, table), axis=0)
     result = np.empty((table.rows, len(model.classes)))
-    return _fill(result, model, table, lambda totals, scale: (totals / scale).T)
+    return _fill(result, model, decision_points, table, _unscaled)
 
 
 def probabilities(model: Model, table: Table) -> NDArray[np.float64]:
     """Rows by classes; each row sums to 1."""
     if model.kind == "list":
         return answers(model).take(_deciders(model, table), axis=0)
-    return _fill(np.empty((table.rows, len(model.classes))), model, table, _softmax)
+    return _fill(np.empty((table.rows, len(model.classes))), model, chance_points, table, _softmax)
 
 
 def predict_codes(model: Model, table: Table) -> NDArray[np.intp]:
-    """Each row's most probable class, as an index into `model.classes`; of equals, the first."""
+    """Each row's predicted class, as an index into `model.classes`."""
     if model.kind == "list":
-        winners: NDArray[np.intp] = answers(model).argmax(axis=1)
-        return winners.take(_deciders(model, table))
-    return _fill(np.empty(table.rows, dtype=np.intp), model, table, _winners)
+        return _decided(model).take(_deciders(model, table))
+    return _fill(np.empty(table.rows, dtype=np.intp), model, decision_points, table, _winners)
+
+
+@once_per_model
+def _decided(model: Model) -> NDArray[np.intp]:
+    return np.array([model.classes.index(label) for label in model.decisions], np.intp)
+
+
+def _logarithms(model: Model) -> NDArray[np.float64]:
+    return np.log(np.maximum(answers(model), np.finfo(np.float64).tiny))
+
+
+def _raised(model: Model) -> NDArray[np.float64]:
+    """All the answers that predict one class raise it alike, so that they keep their order."""
+    logarithms, decided = _logarithms(model), _decided(model)
+    own = (np.arange(len(decided)), decided)
+    behind = (logarithms.max(axis=1) - logarithms[own] + LEAD) * (logarithms.argmax(1) != decided)
+    lifts = np.zeros(len(model.classes))
+    np.maximum.at(lifts, decided, behind)
+    logarithms[own] += lifts[decided]
+    return logarithms
+
+
+def _unscaled(totals: NDArray[Any], scale: float) -> NDArray[Any]:
+    return np.transpose(totals / scale)
 
 
 def _softmax(totals: NDArray[Any], scale: float) -> NDArray[Any]:
@@ -109,11 +163,14 @@ def _winners(totals: NDArray[Any], scale: float) -> NDArray[Any]:
 def _fill(
     result: NDArray[Any],
     model: Model,
+    points: Callable[[Model], Points],
     table: Table,
     finish: Callable[[NDArray[Any], float], NDArray[Any]],
 ) -> NDArray[Any]:
     """Sum a set's points, classes by rows, and store what `finish` makes of each block."""
-    default, weights, codes, scale = _votes(model)
+    whole, codes = points(model), _rule_codes(model)
+    integer = np.int32 if whole.narrow else np.int64
+    default, weights = np.array(whole.default, integer), np.array(whole.weights, integer)
     for rows, block in _blocks(model, table):
         totals = np.repeat(default[:, None], block.rows, axis=1)
         if block.rows <= STACKED_ROWS:
@@ -122,18 +179,14 @@ def _fill(
         else:
             for code, weight, covered in zip(codes, weights, _covers(model, block), strict=True):
                 totals[code] += covered * weight
-        result[rows] = finish(totals, scale)
+        result[rows] = finish(totals, whole.scale)
     return result
 
 
 @once_per_model
-def _votes(model: Model) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.intp], float]:
-    """A set's default points, each rule's points and class, and their scale."""
-    whole = points(model)
-    integer = np.int32 if whole.narrow else np.int64
+def _rule_codes(model: Model) -> NDArray[np.intp]:
     code_of = {label: code for code, label in enumerate(model.classes)}
-    codes = np.array([code_of[rule.label] for rule in model.rules], dtype=np.intp)
-    return np.array(whole.default, integer), np.array(whole.weights, integer), codes, whole.scale
+    return np.array([code_of[rule.label] for rule in model.rules], dtype=np.intp)
 
 
 def _deciders(model: Model, table: Table) -> NDArray[np.intp]:

@@ -8,8 +8,8 @@ from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from rulecast.rules.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
-from rulecast.rules.model import Model
-from rulecast.rules.scoring import answers, points
+from rulecast.rules.model import UNCALIBRATED, Model
+from rulecast.rules.scoring import Points, answers, chance_points, decision_points
 
 GROUP = 50  # Engines limit the depth of an expression and the arguments of a function.
 MAX_EXPONENT = 700  # PostgreSQL raises an error where EXP leaves the range of a double.
@@ -68,7 +68,8 @@ def to_sql(
         query = _select([field(name) for name in shown], source)
     query.set("offset", None)
     query.set("limit", None)
-    return query.sql(dialect, copy=False, pretty=True, max_text_width=100)
+    caution = "" if model.calibrated else f"-- {UNCALIBRATED}\n"
+    return caution + query.sql(dialect, copy=False, pretty=True, max_text_width=100)
 
 
 def stages(model: Model, names: Names, dialect: str) -> list[Stage]:
@@ -100,8 +101,7 @@ def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
         return _case(cases, default, field(first))
 
     shares = answers(model)
-    winners = [constant(model.classes[code], dialect) for code in shares.argmax(axis=1)]
-    results = {names.prediction: by_rule(winners)}
+    results = {names.prediction: by_rule([constant(one, dialect) for one in model.decisions])}
     for name, column in zip(names.probabilities, shares.T.tolist(), strict=True):
         results[name] = _double(by_rule([constant(share, dialect) for share in column]))
     for name, number in zip(names.rules, numbers, strict=True):
@@ -110,22 +110,13 @@ def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
 
 
 def _set_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
-    whole = points(model)
-
-    def integer(value: int) -> Sql:
-        literal = constant(value, dialect)
-        return literal if whole.narrow else exp.cast(literal, "bigint")
-
-    flags: Stage = {}
-    terms = [[integer(default)] for default in whole.default]
-    for name, rule, weight in zip(names.rules, model.rules, whole.weights, strict=True):
-        flags[name] = flag(conjunction(rule.conditions, dialect))
-        term = exp.Mul(this=integer(weight), expression=field(name))
-        terms[model.classes.index(rule.label)].append(term)
-    scores = {
-        names.new(f"score_{label}"): _divide(_double(_sum(own)), constant(whole.scale, dialect))
-        for label, own in zip(model.classes, terms, strict=True)
+    whole, deciding = chance_points(model), decision_points(model)
+    flags = {
+        name: flag(conjunction(rule.conditions, dialect))
+        for name, rule in zip(names.rules, model.rules, strict=True)
     }
+    scores = _sums(model, whole, "score", names, dialect)
+    decisions = scores if deciding == whole else _sums(model, deciding, "decision", names, dialect)
     extreme = sum(map(abs, whole.default + whole.weights)) / whole.scale > MAX_EXPONENT
 
     def odds(score: str, against: str) -> Sql:
@@ -141,28 +132,47 @@ def _set_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
 
     labels = [constant(label, dialect) for label in model.classes]
     if len(scores) == 2:
-        first, second = scores
+        (first, second), (against, in_favour) = scores, map(field, decisions)
         results = {
-            names.prediction: _case([(field(second) > field(first), labels[1])], labels[0]),
+            names.prediction: _case([(in_favour > against, labels[1])], labels[0]),
             names.probabilities[0]: share([constant(1, dialect), odds(second, first)]),
             names.probabilities[1]: share([constant(1, dialect), odds(first, second)]),
         }
-        return [flags, scores, results]
+        return [flags, scores | decisions, results]
 
     top, likeliest = names.new("top_score"), names.new("top_probability")
+    best = top if decisions is scores else names.new("top_decision")
     cases = [
-        (field(score).eq(field(top)), label) for score, label in zip(scores, labels, strict=True)
+        (field(name).eq(field(best)), label) for name, label in zip(decisions, labels, strict=True)
     ]
     results = {names.prediction: _case(cases[:-1], labels[-1])}
     for name, score in zip(names.probabilities, scores, strict=True):
         results[name] = exp.Mul(this=field(likeliest), expression=odds(score, top))
+    tops = {top: scores, best: decisions}
     return [
         flags,
-        scores,
-        {top: _greatest([field(score) for score in scores], dialect)},
+        scores | decisions,
+        {name: _greatest(list(map(field, among)), dialect) for name, among in tops.items()},
         {likeliest: share([odds(score, top) for score in scores])},
         results,
     ]
+
+
+def _sums(model: Model, whole: Points, stem: str, names: Names, dialect: str) -> Stage:
+    """A column for each class: its points, summed as whole numbers and then scaled back."""
+
+    def integer(value: int) -> Sql:
+        literal = constant(value, dialect)
+        return literal if whole.narrow else exp.cast(literal, "bigint")
+
+    terms = [[integer(default)] for default in whole.default]
+    for name, rule, weight in zip(names.rules, model.rules, whole.weights, strict=True):
+        term = exp.Mul(this=integer(weight), expression=field(name))
+        terms[model.classes.index(rule.label)].append(term)
+    return {
+        names.new(f"{stem}_{label}"): _divide(_double(_sum(own)), constant(whole.scale, dialect))
+        for label, own in zip(model.classes, terms, strict=True)
+    }
 
 
 def _case(cases: Sequence[tuple[Sql, Sql]], default: Sql, subject: Sql | None = None) -> Sql:

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.migration import from_format_1
 from rulecast.rules.model import AccuracyForecast, Model, Step
 from rulecast.rules.rule import Figures, Forecast, Rule
 from rulecast.table.frames import MAX_COLUMNS
@@ -28,6 +29,7 @@ MAX_NESTING = 8  # Of `parameters`; all else has a fixed shape.
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Score = Annotated[float, Meta(ge=-MAX_SCORE, le=MAX_SCORE)]
+Cost = Annotated[float, Meta(ge=1e-300, le=1e300)]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
@@ -109,6 +111,7 @@ class _Rule(_Part):
     forecast: _Forecast | None = None
     base_rate: Share | None = None
     p_value: Share | None = None
+    measured_weight: Score | None = None
 
 
 class _Step(_Part):
@@ -117,6 +120,7 @@ class _Step(_Part):
     forecast: _Accuracy | None
     default: tuple[Score, ...]
     weights: tuple[Score, ...] = ()
+    otherwise: Label | None = None
 
 
 class _File(_Part):
@@ -135,6 +139,10 @@ class _File(_Part):
     notes: tuple[str, ...]
     parameters: dict[str, Any]
     path: Annotated[tuple[_Step, ...], Meta(max_length=MAX_RULES + 1)]
+    costs: tuple[Cost, ...] = ()
+    measured_default: tuple[Score, ...] = ()
+    otherwise: Label | None = None
+    calibrated: bool = True
 
 
 class _Version(msgspec.Struct):
@@ -191,7 +199,7 @@ def loads(content: bytes) -> Model:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"it is damaged, or not a model file ({error})") from None
     _check(file)
-    return _model(file)
+    return from_format_1(_model(file)) if version == 1 else _model(file)
 
 
 def rule_record(rule: Rule) -> dict[str, Any]:
@@ -253,9 +261,18 @@ def _check(file: _File) -> None:
             _require(sound, f"{what} must be probabilities that sum to 1")
 
     check_answer(file.default, "default")
+    for name in ("costs", "measured_default"):
+        if numbers := getattr(file, name):
+            _require(file.kind == "set", f"a list has no {name}")
+            check_answer(numbers, name)
+    for last in (file.otherwise, *(step.otherwise for step in file.path)):
+        sound = last is None or (file.kind == "list" and last in file.classes)
+        _require(sound, f"otherwise names no class of a list: {last!r}")
     intervals = [file.forecast.interval] if file.forecast else []
     for number, rule in enumerate(file.rules, 1):
         _require(rule.label in file.classes, f"rule {number} names no class: {rule.label!r}")
+        sound = (rule.measured_weight is not None) == bool(file.measured_default)
+        _require(sound, f"rule {number}: measured_weight goes with measured_default")
         if file.kind == "set":
             sound = rule.weight is not None and rule.probabilities is None
             _require(sound, f"rule {number} of a set needs a weight, and no probabilities")
@@ -277,6 +294,7 @@ def _made(kind: Callable[..., Any], part: _Part | None, **changes: Any) -> Any:
 
 
 def _model(file: _File) -> Model:
+    own = {label: label for label in file.classes}  # 1 and 1.0 are one class.
     columns = {
         column.name: _made(Column, column, notation=_made(Notation, column.notation or _Notation()))
         for column in file.columns
@@ -286,13 +304,14 @@ def _model(file: _File) -> Model:
             Rule,
             rule,
             conditions=tuple(_condition(part, columns, number) for part in rule.conditions),
-            label=file.classes[file.classes.index(rule.label)],
+            label=own[rule.label],
             train=_made(Figures, rule.train),
             forecast=_made(Forecast, rule.forecast),
         )
         for number, rule in enumerate(file.rules, 1)
     )
     fields: dict[str, Any] = msgspec.structs.asdict(file) | {
+        "otherwise": None if file.otherwise is None else own[file.otherwise],
         "columns": tuple(columns.values()),
         "rules": rules,
         "forecast": _made(AccuracyForecast, file.forecast),

@@ -2,9 +2,12 @@
 
     text       = {rule} [default]
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
-                 "then" value ["," "weight" NUMBER]
-    default    = "default" value NUMBER {"," value NUMBER}      in a set: every class, in order
-               | "otherwise" value                              in a list
+                 "then" value ["," ("weight" score | chances)]
+    default    = "default" value score {"," value score} [costs]    in a set: every class, in order
+               | "otherwise" value ["," chances]                    in a list
+    score      = NUMBER ["(" "measured" NUMBER ")"]
+    costs      = "costs" value NUMBER {"," value NUMBER}
+    chances    = "probability" NUMBER ["(" value NUMBER {"," value NUMBER} ")"]
     condition  = test | "(" test "or" "missing" ")" | name "is" ["not"] "missing"
     test       = name ("<=" | "<" | ">=" | ">") bound
                | bound ("<" | "<=") name ("<=" | "<") bound
@@ -17,12 +20,13 @@
 
 A WORD matches `WORD` and is not among `KEYWORDS`; other text is a JSON STRING. Outside a STRING,
 `#` and `|` hide the rest of the line, and a line break is a space. A test without "or missing"
-is false on a missing value.
+is false on a missing value. Classes that `chances` leaves out share the rest evenly.
 """
 
 import json
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from rich.cells import cell_len
@@ -30,7 +34,7 @@ from rich.cells import cell_len
 from rulecast.printing import printable
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.rules.figures import Block, counted, figure_blocks, percent, span
-from rulecast.rules.model import Model
+from rulecast.rules.model import UNCALIBRATED, Model
 from rulecast.rules.rule import Rule
 from rulecast.table.schema import Label
 
@@ -41,6 +45,7 @@ KEYWORDS = frozenset(
 )
 _RULE_WIDTH = 56
 _CLASSES_SHOWN = 12
+_RIVALS_SHOWN = 4  # The other classes whose probabilities a list's rule prints.
 
 
 def quote(text: str) -> str:
@@ -106,17 +111,34 @@ def describe_rule(rule: Rule) -> str:
 def describe_default(model: Model) -> str:
     """What a model starts from, or says of the rows that no rule covers."""
     if model.kind == "list":
-        return f"otherwise {describe_label(model.classes[int(np.argmax(model.default))])}"
-    scores = zip(model.classes, model.default, strict=True)
-    return "default " + ", ".join(
-        f"{describe_label(one)} {_number(score)}" for one, score in scores
-    )
+        label = model.decisions[-1]
+        chances = describe_chances(model, label, model.default, len(model.classes))
+        return f"otherwise {describe_label(label)}{chances}"
+    measured = model.measured_default or [None] * len(model.classes)
+    default = f"default {_by_class(model.classes, map(_score, model.default, measured))}"
+    if not model.costs:
+        return default
+    return f"{default}\ncosts {_by_class(model.classes, map(_number, model.costs))}"
+
+
+def describe_chances(
+    model: Model, label: Label, shares: Sequence[float] | None, rivals: int | None = None
+) -> str:
+    """Such as `, probability 0.7 (b 0.2, c 0.1)`. Nothing, where a list states no probability."""
+    if shares is None or (own := shares[model.classes.index(label)]) == 1:
+        return ""
+    if rivals is None:
+        rivals = _RIVALS_SHOWN if len(shares) > 2 else 0
+    others = [code for code, one in enumerate(model.classes) if one != label]
+    shown = sorted(sorted(others, key=lambda code: -shares[code])[:rivals])
+    rest = _by_class([model.classes[code] for code in shown], [_share(shares[at]) for at in shown])
+    return f", probability {_share(own)}{f' ({rest})' if rest else ''}"
 
 
 def describe_model(model: Model) -> str:
     """A whole model, with its figures. All but the rules and the default are comments."""
-    table = _table(model.rules, figure_blocks(model.rules, model.correction))
-    below = [*legend(model.rules, model.correction, model.kind), *model.notes]
+    table = _table(model.rules, figure_blocks(model.rules, model.correction), model)
+    below = [*model_legend(model), *model.notes]
     return _paragraphs(
         _comments(summary(model)), [*table, describe_default(model)], _comments(below)
     )
@@ -169,22 +191,34 @@ def rules_summary(rules: Sequence[Rule]) -> list[str]:
     return [_count(len(rules), "rule").capitalize(), *([_base_rates(rates)] if rates else [])]
 
 
-def legend(rules: Sequence[Rule], correction: str, kind: str | None = None) -> list[str]:
+def model_legend(model: Model) -> list[str]:
+    """The sentences below a model that say how to read it."""
+    caution = [] if model.calibrated else [UNCALIBRATED]
+    return [*how_it_decides(model), *legend(model.rules, model.correction), *caution]
+
+
+def how_it_decides(model: Model) -> list[str]:
+    if model.kind == "list":
+        order = "The first rule that holds decides. Its figures are for the rows that reach it."
+        return [order] if model.rules else []
+    lines = []
+    if model.rules:
+        wins = "." if model.costs else "; the highest wins."
+        lines.append(f"A class scores its default plus the weights of its rules that hold{wins}")
+    if model.costs:
+        lines.append("The highest score plus log cost wins. Costs change no probability.")
+    if model.measured_default:
+        lines.append("The weights as written decide. The measured ones give the probabilities.")
+    if any(rule.train and rule.train.precision < (rule.base_rate or 0) for rule in model.rules):
+        lines.append("A rule below its base rate offsets other rules: do not use it alone.")
+    return lines
+
+
+def legend(rules: Sequence[Rule], correction: str) -> list[str]:
     """The sentences below the rules that say how to read them."""
     if not rules:
         return []
-    lines = []
-    if kind == "set":
-        lines.append(
-            "A class scores its default plus the weights of its rules that hold; the highest wins."
-        )
-        if any(rule.train and rule.train.precision < (rule.base_rate or 0) for rule in rules):
-            lines.append("A rule below its base rate offsets other rules: do not use it alone.")
-    if kind == "list":
-        lines.append(
-            "The first rule that holds decides. Its figures are for the rows that reach it."
-        )
-    lines.append('A comparison is false on a missing value unless it says "or missing".')
+    lines = ['A comparison is false on a missing value unless it says "or missing".']
     if any(rule.forecast for rule in rules):
         if correction == "none":
             lines.append(
@@ -217,6 +251,21 @@ def _number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
+def _share(share: float) -> str:
+    """Four decimals, or as many as give three digits of a rare outcome's chance."""
+    rarer = min(share, 1 - share)
+    return _number(round(share, max(4, 2 - math.floor(math.log10(rarer))) if rarer > 0 else 0))
+
+
+def _score(written: float, measured: float | None) -> str:
+    return _number(written) + ("" if measured is None else f" (measured {_number(measured)})")
+
+
+def _by_class(classes: Iterable[Label], numbers: Iterable[str]) -> str:
+    pairs = zip(classes, numbers, strict=True)
+    return ", ".join(f"{describe_label(label)} {number}" for label, number in pairs)
+
+
 def _bound(condition: Threshold) -> str:
     if condition.column.kind == "date":
         return str(np.datetime64(int(condition.value), "D"))
@@ -241,13 +290,17 @@ def _or_missing(test: str, missing: bool) -> str:
 
 def _clauses(rule: Rule) -> list[str]:
     first, *rest = describe_conditions(rule.conditions) or ["always"]
-    weight = "" if rule.weight is None else f", weight {_number(rule.weight)}"
+    weight = "" if rule.weight is None else f", weight {_score(rule.weight, rule.measured_weight)}"
     then = f"then {describe_label(rule.label)}{weight}"
     return [f"if {first}", *(f"and {phrase}" for phrase in rest), then]
 
 
-def _wrapped(rule: Rule, number: str) -> list[str]:
+def _wrapped(rule: Rule, number: str, model: Model | None) -> list[str]:
     first, *rest = _clauses(rule)
+    if model and (chances := describe_chances(model, rule.label, rule.probabilities)):
+        own, bracket, rivals = chances.partition(" (")
+        rest[-1] += own
+        rest += [f"({rivals}"] if bracket else []
     lines = [f"{number} {first}"]
     for clause in rest:
         if cell_len(f"{lines[-1]} {clause}") <= _RULE_WIDTH:
@@ -257,10 +310,10 @@ def _wrapped(rule: Rule, number: str) -> list[str]:
     return lines
 
 
-def _table(rules: Sequence[Rule], blocks: Sequence[Block]) -> list[str]:
+def _table(rules: Sequence[Rule], blocks: Sequence[Block], model: Model | None = None) -> list[str]:
     """Each rule on a few lines, with its figures beside the first."""
     digits = len(str(len(rules)))
-    wrapped = [_wrapped(rule, f"{place:>{digits}}.") for place, rule in enumerate(rules, 1)]
+    wrapped = [_wrapped(rule, f"{place:>{digits}}.", model) for place, rule in enumerate(rules, 1)]
     if not blocks:
         return [line for lines in wrapped for line in lines]
     beside = ["".join(parts) for parts in zip(*map(_block_lines, blocks), strict=True)]

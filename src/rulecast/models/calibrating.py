@@ -1,0 +1,109 @@
+"""True probabilities for a model whose decisions a person wrote."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse
+from scipy.special import log_softmax
+
+from rulecast.errors import InputError
+from rulecast.rules.figures import counted
+from rulecast.rules.model import Model
+from rulecast.table.words import some_of
+
+Numbers = NDArray[np.float64]
+
+PENALTIES = (256.0, 32.0, 4.0, 0.5)  # On a weight's distance from a multiple of the written one.
+FOLDS = 3
+FAINT_PENALTY = 1e-3  # Keeps a default finite where a class has no row.
+DECIMALS = 3
+
+
+def calibrated(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+    """The model with probabilities that fit the counts, and the same decisions.
+
+    Each row of `fired` is one way for the rules to fire, and that of `counts` its rows by class.
+    The last column counts labels that are no class.
+    """
+    counts, strangers, notes = counts[:, :-1].copy(), counts[:, -1], list(model.notes)
+    last = model.classes.index(model.decisions[-1])
+    if model.kind == "list" and not counts[:, last].any():  # A stand-in, such as "other".
+        counts[:, last] = strangers
+    elif strangers.any():
+        rows = counted(int(strangers.sum()), "row")
+        notes.append(f"The probabilities leave out {rows} with a label that is no class.")
+    if not counts.any():
+        raise InputError(f"no label is one of the model's classes, {some_of(model.classes)}")
+    notes.append(f"The probabilities were measured on {counted(int(counts.sum()), 'row')}.")
+    if unmet := [str(at + 1) for at in np.flatnonzero(~fired.any(axis=0))]:
+        notes.append(f"No row stands behind the probabilities of rule {', '.join(unmet)}.")
+    model = (_calibrated_list if model.kind == "list" else _calibrated_set)(model, fired, counts)
+    # The smaller models of a fit were not measured.
+    path = [replace(one, default=model.default, otherwise=model.otherwise) for one in model.path]
+    whole = tuple(step for step in path if step.rules == len(model.rules))
+    return replace(model, calibrated=True, notes=tuple(notes), path=whole)
+
+
+def _calibrated_list(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+    """Each line's own shares, with one row added at the base rates."""
+    lines = np.column_stack([fired, ~fired.any(axis=1)])
+    seen = lines.T @ counts + counts.sum(axis=0) / counts.sum()
+    *answers, default = map(tuple, (seen / seen.sum(axis=1, keepdims=True)).tolist())
+    rules = (
+        replace(rule, probabilities=own) for rule, own in zip(model.rules, answers, strict=True)
+    )
+    return replace(model, rules=tuple(rules), default=default, otherwise=model.decisions[-1])
+
+
+def _calibrated_set(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+    """Logistic regression on the rules, which keeps as much of the written weights' proportions
+    as cross-validation supports.
+    """
+    vote = _Vote(model, fired)
+    folds = np.random.default_rng(0).multinomial(counts, [1 / FOLDS] * FOLDS).transpose(2, 0, 1)
+
+    def held_out_loss(penalty: float) -> float:
+        fits = (vote.logarithms(*vote.fit(counts - held, penalty)) * held for held in folds)
+        return -sum(float(one.sum()) for one in fits)
+
+    default, weights = vote.fit(counts, min(PENALTIES, key=held_out_loss))
+    rules = (
+        replace(rule, measured_weight=weight)
+        for rule, weight in zip(model.rules, weights.round(DECIMALS).tolist(), strict=True)
+    )
+    default = (default - default.min()).round(DECIMALS)
+    return replace(model, rules=tuple(rules), measured_default=tuple(default.tolist()))
+
+
+class _Vote:
+    def __init__(self, model: Model, fired: NDArray[np.bool_]) -> None:
+        self.fired, self.classes = sparse.csr_array(fired).astype(np.float64), len(model.classes)
+        self.owners = np.eye(self.classes)[[model.classes.index(one.label) for one in model.rules]]
+        written = np.array([rule.weight for rule in model.rules], np.float64)
+        self.written = written / (np.abs(written).max(initial=0) or 1)  # Points have any scale.
+
+    def logarithms(self, default: Numbers, weights: Numbers) -> Any:
+        return log_softmax(self.fired @ (self.owners * weights[:, None]) + default, axis=1)
+
+    def fit(self, counts: NDArray[np.int64], penalty: float) -> tuple[Numbers, Numbers]:
+        """The defaults and weights. Each is the written one times a slope, plus its own part."""
+        rules = len(self.written)
+        penalties = np.repeat([FAINT_PENALTY, PENALTIES[-1] / 5, penalty], [self.classes, 1, rules])
+        totals = counts.sum(axis=1, keepdims=True)
+
+        def parts(numbers: Numbers) -> tuple[Numbers, Numbers]:
+            default, slope, own = np.split(numbers, [self.classes, self.classes + 1])
+            return default, slope * self.written + own
+
+        def loss(numbers: Numbers) -> tuple[float, Numbers]:
+            logarithms = self.logarithms(*parts(numbers))
+            errors = totals * np.exp(logarithms) - counts
+            by_rule = ((self.fired.T @ errors) * self.owners).sum(axis=1)
+            gradient = np.concatenate([errors.sum(axis=0), [by_rule @ self.written], by_rule])
+            value = penalties @ numbers**2 / 2 - (counts * logarithms).sum()
+            return value, gradient + penalties * numbers
+
+        start = np.zeros(len(penalties))
+        return parts(optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x)
