@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rulecast.errors import InputError
+from rulecast.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
     from rulecast.models.audit import audit
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rulecast.rules.parsing import read_rules
 
 __all__ = [
+    "DataWarning",
     "InputError",
     "RuleListClassifier",
     "RuleSetClassifier",

@@ -49,13 +49,7 @@ def test_predict_carries_every_cell_through_in_order(rulecast, name, delimiter):
 
 def test_predict_to_parquet_types_only_what_loses_nothing(rulecast):
     ran = rulecast("predict model.json new.csv -o out.parquet --json")
-    assert json.loads(ran.out) == {
-        "output": "out.parquet",
-        "rows": 4,
-        "unseen": {"job": 2},
-        "guarded": 0,
-        "notes": [],
-    }
+    assert json.loads(ran.out) == {"output": "out.parquet", "rows": 4, "unseen": {"job": 2}}
     table = pq.read_table("out.parquet").to_pydict()
     assert (table["id"], table["age"], table["prediction"]) == (IDS, [30, 50, None, 25], LABELS)
     assert (table["net income"][1], table["opened"][0]) == (12.5, dt.date(2024, 1, 1))

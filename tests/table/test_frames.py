@@ -9,7 +9,8 @@ import pytest
 import scipy.sparse
 
 from rulecast.errors import InputError
-from rulecast.table.frames import as_table, unseen_counts
+from rulecast.table.frames import as_table
+from rulecast.table.novelty import novelties, unseen_counts
 from rulecast.table.schema import Column
 from tests.table.cells import cells, contents, kinds
 
@@ -62,7 +63,6 @@ def test_kinds():
     "series",
     [
         pd.Categorical(["b", None, "a"], categories=["z", "b", "a"]),
-        pl.Series(["b", None, "a"], dtype=pl.Enum(["z", "b", "a"])),
         pl.Series(["b", None, "a"], dtype=pl.Categorical),
         pa.array(["b", None, "a"]).dictionary_encode(),
         np.array(["b", np.nan, "a"], dtype=object),
@@ -73,6 +73,18 @@ def test_categories_are_those_in_use_sorted(series):
     table = as_table({"c": series})
     assert table.columns[0].categories == ("a", "b")
     assert cells(table, "c") == ["b", None, "a"]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_an_ordered_type_keeps_its_order_and_its_unused_categories(library):
+    frame = pd.DataFrame({"c": pd.Categorical(["a", None, "b"], ["z", "b", "a"], ordered=True)})
+    if library is pl.from_pandas:
+        frame = frame.astype(object).where(frame.notna(), None)
+        table = as_table(library(frame).cast(pl.Enum(["z", "b", "a"])))
+    else:
+        table = as_table(library(frame))
+    assert (table.columns[0].categories, table.columns[0].ranked) == (("z", "b", "a"), True)
+    assert cells(table, "c") == ["a", None, "b"]
 
 
 def test_nan_and_null_are_both_missing():
@@ -165,7 +177,7 @@ def test_the_model_decides_the_kind(kind, categories, given, expected):
     for source in ({"a": given}, pd.DataFrame({"a": given}), as_table({"a": given})):
         table = as_table(source, [column])
         assert cells(table, "a") == expected
-        assert unseen_counts(table).get("a", 0) == expected.count("<unseen>")
+        assert unseen_counts(novelties(table)).get("a", 0) == expected.count("<unseen>")
 
 
 @pytest.mark.parametrize(

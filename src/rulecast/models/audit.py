@@ -187,7 +187,7 @@ def _ratio(part: int, whole: int) -> float | None:
 
 
 def _notes(model: Model, counts: Counts, loose: bool) -> tuple[str, ...]:
-    notes = []
+    notes = list(counts.notes)
     if not counts.labelled.any():
         notes.append("No row has a label, so only coverage is audited.")
     if counts.by_class[-1] and not loose:

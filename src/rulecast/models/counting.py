@@ -14,6 +14,7 @@ from rulecast.models.labels import (
     labels_in_memory,
     target_column,
 )
+from rulecast.models.new_rows import require_width, table_for
 from rulecast.models.periods import Every, Integers, period_codes
 from rulecast.models.sources import FileSource, Source, apply, is_path, is_spark
 from rulecast.models.spark import SparkSource
@@ -21,7 +22,8 @@ from rulecast.rules import scoring
 from rulecast.rules.conditions import Mask
 from rulecast.rules.model import Model
 from rulecast.table.cells import read_cells
-from rulecast.table.frames import as_table, unseen_counts
+from rulecast.table.frames import frame_of
+from rulecast.table.novelty import Novelty, novelties, novelty_notes, unseen_counts
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.words import some_of
@@ -42,6 +44,7 @@ class Counts:
     covered_labelled: Integers
     hits: Integers
     unseen: dict[str, int]
+    notes: tuple[str, ...]  # On how the rows were read, and on columns unlike those of training.
 
 
 class _Groups(NamedTuple):
@@ -52,7 +55,8 @@ class _Groups(NamedTuple):
     predicted: NDArray[np.intp]
     rows: Integers
     fired: NDArray[Any]
-    unseen: dict[str, int]
+    novelties: list[Novelty]
+    notes: tuple[str, ...] = ()
 
 
 def count(
@@ -95,6 +99,7 @@ def _grouped(
     elif is_path(X):
         with open_table(X, reading, keep_empty_rows=False) as file:
             groups = _queried(model, FileSource(file), y, by, by_rule)
+            groups = groups._replace(notes=file.declared.notes)
     else:
         groups = _in_memory(model, X, y, by)
     if not len(groups.rows):
@@ -103,14 +108,15 @@ def _grouped(
 
 
 def _in_memory(model: Model, X: Any, y: Any, by: Any) -> _Groups:
-    table = as_table(X, scoring.used_columns(model), model.named)
+    X = frame_of(X)
+    table = table_for(model, X, [name for name in (y, by, model.target) if isinstance(name, str)])
     return _Groups(
         labels_in_memory(model, X, y, table.rows),
         cells_by_row(X, by, table.rows, "by"),
         scoring.predict_codes(model, table),
         np.ones(table.rows, dtype=np.int64),
         scoring.fired(model, table),
-        unseen_counts(table),
+        novelties(table),
     )
 
 
@@ -118,6 +124,7 @@ def _queried(model: Model, source: Source, y: Any, by: Any, by_rule: bool) -> _G
     if not isinstance(y, str | None) or not isinstance(by, str | None):
         raise InputError("for a file or a Spark DataFrame, give the labels and periods by name")
     y = given_or_target(model, y, source.names)
+    require_width(model, source.names, len(source.names), (y, by))
     carried = {}
     if y is not None:
         (carried["label"],) = source.typed([target_column(model, y)], named=True)
@@ -125,7 +132,7 @@ def _queried(model: Model, source: Source, y: Any, by: Any, by_rule: bool) -> _G
         carried["period"] = source.period(by)
     applied = apply(model, source, carried)
     keys = [applied.names.prediction, *carried, *(applied.names.rules if by_rule else ())]
-    sums = [*applied.names.rules, *applied.unseen.values()]
+    sums = [*applied.names.rules, *applied.sums]
     found = source.totals(applied.frame, keys, sums, MAX_GROUPS)
     if len(found) == MAX_GROUPS and by_rule:
         raise InputError(f"the rules fire in too many ways: measure on under {MAX_GROUPS:,} rows")
@@ -133,7 +140,6 @@ def _queried(model: Model, source: Source, y: Any, by: Any, by_rule: bool) -> _G
         raise InputError("the labels and periods take too many values: is one of them an ID?")
     values = {key: [row[place] for row in found] for place, key in enumerate(keys)}
     totals = np.array([row[len(keys) :] for row in found], np.int64).reshape(-1, 1 + len(sums))
-    unseen = zip(applied.unseen, totals[:, 1 + len(model.rules) :].sum(axis=0), strict=True)
     codes = {label: code for code, label in enumerate(model.classes)}
     return _Groups(
         None if y is None else read_cells(values["label"]),
@@ -141,7 +147,7 @@ def _queried(model: Model, source: Source, y: Any, by: Any, by_rule: bool) -> _G
         np.array([codes[label] for label in values[keys[0]]], np.intp),
         totals[:, 0],
         totals[:, 1 : 1 + len(model.rules)],
-        {name: int(rows) for name, rows in unseen if rows},
+        applied.novelties(totals[:, 1 + len(model.rules) :].sum(axis=0).tolist()),
     )
 
 
@@ -165,6 +171,8 @@ def _tally(model: Model, groups: _Groups, every: Every) -> Counts:
     rows, known, correct = totals(slice(None), groups.rows, groups.predicted)
     covered, covered_labelled, hits = by_rule
     classes = by_class.astype(np.int64)
+    unseen = unseen_counts(groups.novelties)
+    notes = (*groups.notes, *novelty_notes(groups.novelties, int(rows.sum())))
     return Counts(
-        names, rows, known, correct, classes, covered, covered_labelled, hits, groups.unseen
+        names, rows, known, correct, classes, covered, covered_labelled, hits, unseen, notes
     )

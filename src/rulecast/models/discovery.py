@@ -10,6 +10,7 @@ from rulecast.models.running import running
 from rulecast.models.training import prepare
 from rulecast.rules.listing import Rules
 from rulecast.rules.rule import Rule
+from rulecast.rules.spans import with_spans
 from rulecast.search.chance import Shuffler
 from rulecast.search.finder import Settings
 from rulecast.search.ranking import rank
@@ -37,6 +38,7 @@ def find_rules(
     beam_width: int = 10,
     ignore: Iterable[str | int] | None = None,
     keep: Iterable[str | int] | None = None,
+    missing: Any = None,
     monotone: Mapping[str | int, int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -62,7 +64,7 @@ def find_rules(
         notes = notes_on(training, sample, rules)
         if not rules:
             notes = (why_none(training, sample, run, max_p_value), *notes)
-    return Rules(rules, notes, correction=correction)
+    return Rules(with_spans(rules, sample.table), notes, correction=correction)
 
 
 def _within_limits(

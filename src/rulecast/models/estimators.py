@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from rulecast.errors import InputError
+from rulecast.models.new_rows import table_for, warn_of_novelties
+from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import path, scoring, storage
 from rulecast.rules.listing import Rules
 from rulecast.rules.model import UNCALIBRATED, AccuracyForecast, Model, Step
-from rulecast.table.frames import as_table
+from rulecast.table.frames import frame_of
 from rulecast.table.schema import Label, Table
 from rulecast.writing import PathLike
 
@@ -37,6 +39,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     class_weight: Mapping[Label, float] | str | None = None
     ignore: Columns = None
     keep: Columns = None
+    missing: Any = None
     monotone: Mapping[str | int, int] | None = None
     n_jobs: int | None = None
     random_state: Any = 0
@@ -91,15 +94,14 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return type(self)(**self.get_params())._hold(model, self.classes_)
 
     def _table(self, X: Any) -> Table:
-        model = self._fitted
-        table = as_table(X, scoring.used_columns(model), model.named)
-        if not table.named and not isinstance(X, Table):
-            width = len(X[0]) if isinstance(X, list | tuple) else np.asarray(X).shape[1]
-            if width != self.n_features_in_:
-                raise InputError(
-                    f"X has {width} features, but {type(self).__name__} is expecting"
-                    f" {self.n_features_in_} features as input"
-                )
+        model, frame = self._fitted, frame_of(X)
+        if not frame.named and frame.shape[1] != self.n_features_in_ and not isinstance(X, Table):
+            raise InputError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting"
+                f" {self.n_features_in_} features as input"
+            )
+        table = table_for(model, X if isinstance(X, Table) else frame)
+        warn_of_novelties(table)
         return table
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -122,7 +124,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """For each row: the rules that fired, what each added, and its forecast."""
         from rulecast.rules.explanation import explain
 
-        return explain(self._fitted, X)
+        return explain(self._fitted, self._table(X))
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", **options: Any) -> str:
         """A SELECT that predicts as `predict` does, in a column `prediction`."""
@@ -142,6 +144,10 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _repr_html_(self) -> Any:
         return self.model_._repr_html_ if hasattr(self, "model_") else super()._repr_html_
+
+    def __sklearn_clone__(self) -> Any:
+        refuse_renumbered_classes(self.get_params())
+        return super().__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -164,6 +170,8 @@ class RuleSetClassifier(_RuleClassifier):
     class_weight : the cost of missing each class, as a dict, or "balanced".
     ignore : columns to make no rule on.
     keep : columns to use although they look like IDs.
+    missing : codes that stand for a missing value, such as -999: a list for all columns, or a
+        dict of them by column. The model remembers them.
     monotone : columns whose higher values only raise (+1) or lower (-1) the odds of the second
         of two classes.
     n_jobs : threads. The result does not depend on them.
@@ -209,8 +217,8 @@ def from_model(model: Model) -> RuleSetClassifier | RuleListClassifier:
     # JSON keys are text, so mappings are kept as pairs.
     saved |= {
         name: dict(saved[name])
-        for name in ("class_weight", "monotone")
-        if isinstance(saved.get(name), list)
+        for name in ("class_weight", "monotone", "missing")
+        if isinstance(saved.get(name), list) and all(isinstance(one, list) for one in saved[name])
     }
     estimator.set_params(**saved)
     return estimator._hold(model)

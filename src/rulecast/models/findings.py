@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rulecast.rules.figures import counted, percent, span
+from rulecast.models.new_rows import describe_unseen
+from rulecast.rules.figures import percent, span
 from rulecast.rules.grid import grid
 from rulecast.rules.model import AccuracyForecast
 from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_rule, quote
+from rulecast.rules.text import describe_rule
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,6 @@ class Audit(Period):
             if numbers
         ]
         return f"Alarm. {'. '.join(causes)}." if causes else "No alarm."
-
-
-def describe_unseen(unseen: dict[str, int]) -> list[str]:
-    return [
-        f"{quote(name)} has a category unseen in training in {counted(rows, 'row')}."
-        for name, rows in unseen.items()
-    ]
 
 
 def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:

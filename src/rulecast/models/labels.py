@@ -1,6 +1,6 @@
 """The labels of newer rows, matched to a model's classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,9 @@ from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.table.cells import Cells, read_cells, text_of
 from rulecast.table.conforming import conform
+from rulecast.table.frames import frame_of, require_distinct, require_same_order
 from rulecast.table.schema import Column
 from rulecast.table.words import BOOLEANS, no_such_column
-
-
-def column_names(X: Any) -> list[Any]:
-    """The names of a table in memory; none for an array."""
-    return list(
-        X if isinstance(X, Mapping) else getattr(X, "column_names", getattr(X, "columns", ()))
-    )
 
 
 def given_or_target(model: Model, y: Any, names: Sequence[Any]) -> Any:
@@ -30,10 +24,13 @@ def cells_by_row(X: Any, given: Any, rows: int, what: str) -> Cells | None:
     """A column of a table in memory, given by name or as one value for each row."""
     if given is None:
         return None
+    require_same_order(X, **{what: given})
     if isinstance(given, str):
-        if given not in (names := column_names(X)):
-            raise InputError(no_such_column([given], list(map(str, names))))
-        given = X[given]
+        frame = frame_of(X)
+        if not frame.names or given not in frame.names:
+            raise InputError(no_such_column([given], frame.names or []))
+        require_distinct(frame.names, [given])
+        (given,) = frame.select([frame.names.index(given)])
     elif getattr(given, "shape", ())[1:] == (1,):
         given = np.asarray(given)[:, 0]
     cells = read_cells(given)
@@ -43,7 +40,7 @@ def cells_by_row(X: Any, given: Any, rows: int, what: str) -> Cells | None:
 
 
 def labels_in_memory(model: Model, X: Any, y: Any, rows: int) -> Cells | None:
-    return cells_by_row(X, given_or_target(model, y, column_names(X)), rows, "y")
+    return cells_by_row(X, given_or_target(model, y, frame_of(X).names or ()), rows, "y")
 
 
 def target_column(model: Model, name: str) -> Column:

@@ -21,6 +21,7 @@ from rulecast.models.running import Run, running
 from rulecast.models.training import Training, prepare
 from rulecast.rules.model import Model, Step
 from rulecast.rules.rule import Rule
+from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.search.boosting import boost
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.covering import cover
@@ -176,10 +177,10 @@ def _assemble(
     if not rules:
         cause = NO_SIGNAL if verdict and not verdict.reliable else why_none(training, sample, run)
         notes = (cause, *notes)
-    whole = steps[len(rules)]
+    whole, rules = steps[len(rules)], with_spans(rules, sample.table)
     return Model(
         kind,
-        training.columns,
+        as_in_rules(training.columns, rules),
         tuple(training.labels),
         whole.default,
         tuple(rules),

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulecast.errors import InputError
+from rulecast.models.new_rows import require_width
 from rulecast.rules.explanation import Explanation
 from rulecast.rules.model import Model
 from rulecast.rules.scoring import used_columns
-from rulecast.table.frames import as_table
+from rulecast.table.database import literal
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
-from rulecast.table.spellings import literal
 from rulecast.writing import PathLike
 
 
@@ -28,6 +28,7 @@ def explain_rows(
     """
     columns, limit = used_columns(model), len(rows) or limit
     with open_table(path, reading) as file:
+        require_width(model, file.names, len(file.names))
         tests = [f"number IN ({', '.join(map(str, rows))})" if rows else "true"]
         if where is not None:
             name, sign, value = where.partition("=")
@@ -41,6 +42,6 @@ def explain_rows(
         if not numbers or set(rows) - set(numbers):
             wanted = f" {min(set(rows) - set(numbers))}" if rows else ""
             raise InputError(f"{path} has no row{wanted}{f' where {where}' if where else ''}")
-        table = chosen.fetch(file.expressions(columns, model.named))
-    explanation = Explanation(model, as_table(table, columns, named=True), numbers)
+        table = file.read(columns, model.named, chosen)
+    explanation = Explanation(model, table, numbers)
     return explanation[:limit], len(numbers) > limit

@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from rulecast.errors import InputError
+from rulecast.models.new_rows import require_width
 from rulecast.models.sources import (
     Applied,
     FileSource,
@@ -18,8 +21,10 @@ from rulecast.models.sources import (
 )
 from rulecast.models.spark import SparkSource
 from rulecast.rules.model import UNCALIBRATED, Model
+from rulecast.table.database import FIRST_ROWS
 from rulecast.table.exporting import export, has_types
 from rulecast.table.frames import require_distinct
+from rulecast.table.novelty import Novelty, novelty_notes, unseen_counts
 from rulecast.table.opened import TableFile
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
@@ -27,8 +32,7 @@ from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was written.
 
     `unseen` counts, by column, the rows with a category new to the model. `guarded` counts the
@@ -66,6 +70,7 @@ def score(
         if output is not None:
             raise InputError("a Spark DataFrame takes no output: use the result's own `write`")
         spark = SparkSource(source)
+        require_width(model, spark.names, len(spark.names))
         places = _places(spark, keep)
         applied = apply(model, spark, {f"kept_{place}": f"c{place}" for place in places})
         names = _output_names(applied, spark, places, rules)
@@ -78,6 +83,7 @@ def score(
     typed_output = has_types(output)
     with open_table(source, reading) as file:
         table = FileSource(file)
+        require_width(model, file.names, len(file.names))
         places = _places(table, keep)
         carried = {place: f"c{place}" for place in places}
         if typed_output and file.delimiter:
@@ -85,13 +91,24 @@ def score(
         applied = apply(model, table, {f"kept_{place}": sql for place, sql in carried.items()})
         names = _output_names(applied, table, places, rules)
         shown = [f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items()]
-        counts = []
-        if applied.unseen:
-            ((_, *counts),) = table.totals(applied.frame, [], list(applied.unseen.values()), 1)
+        found = _novelties(table, applied)
         scored = table.select(applied.frame, shown)
         rows, guarded = export(file.connection, scored, output, verbatim=verbatim)
-    unseen = {name: count for name, count in zip(applied.unseen, counts, strict=True) if count}
-    return Scored(str(output), rows, unseen, guarded, file.declared.notes)
+    notes = (*file.declared.notes, *novelty_notes(found, rows))
+    return Scored(str(output), rows, unseen_counts(found), guarded, notes)
+
+
+def _novelties(source: Source, applied: Applied) -> list[Novelty]:
+    """The first rows clear most columns of numbers, and so spare them a pass over the file."""
+
+    def count(part: Applied) -> list[Novelty]:
+        ((_, *totals),) = source.totals(part.frame, [], part.sums, 1)
+        return part.novelties(totals)
+
+    first = count(replace(applied, frame=applied.frame.limit(FIRST_ROWS)))
+    unclear = [one.column for one in first if not one.inside or one.column.kind == "category"]
+    counted = {column: applied.counted[column] for column in unclear}
+    return count(replace(applied, counted=counted)) if unclear else []
 
 
 def _places(source: Source, keep: Sequence[str] | None) -> list[int]:

@@ -16,7 +16,7 @@ from rulecast.search.outcome import Outcome
 from rulecast.search.ranking import rank
 from rulecast.search.sample import Sample
 from rulecast.search.tally import Tally, tally
-from rulecast.table.screening import likely_leaks
+from rulecast.table.screening import likely_codes, likely_leaks
 
 NO_SIGNAL = (
     "No reliable rule: the same search finds rules as good when the labels are shuffled, so any"
@@ -86,7 +86,10 @@ def notes_on(training: Training, sample: Sample, rules: Sequence[Rule]) -> tuple
     labels = np.empty_like(sample.labels)
     labels[sample.order] = sample.labels
     used = {condition.column.name for rule in rules[:SUSPECTS] for condition in rule.conditions}
-    notes = (*training.notes, *likely_leaks(sample.table, labels, used).values())
+    # A second leak is in no rule, since the first has left it nothing to explain.
+    leaks = likely_leaks(sample.table, labels, used) and likely_leaks(sample.table, labels)
+    named = {condition.column.name for rule in rules for condition in rule.conditions}
+    notes = (*training.notes, *leaks.values(), *likely_codes(sample.table, named).values())
     if sample.table.rows < training.examples.table.rows:
         notes += (f"The search drew {sample.table.rows:,} rows; the rules' figures are on all.",)
     return notes

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Protocol
 
 from rulecast.errors import InputError
-from rulecast.rules.dialects import constant, field
+from rulecast.rules.conditions import Threshold
+from rulecast.rules.dialects import cell, conjunction, constant, field, is_missing
 from rulecast.rules.model import Model
 from rulecast.rules.scoring import used_columns
 from rulecast.rules.sql import Names, stages
+from rulecast.table.novelty import Novelty
 from rulecast.table.opened import TableFile
 from rulecast.table.schema import Column
 
@@ -55,7 +58,7 @@ class FileSource:
         return list(self.file.expressions(columns, named).values()) if columns else []
 
     def period(self, name: str) -> str:
-        sql = self.file.inferred([name])[name]
+        sql = self.file.inferred([name])[name].sql
         return f"({sql})::DATE" if self.frame.project(sql).types[0].id == "timestamp" else sql
 
     def select(self, frame: Any, expressions: Sequence[str]) -> Any:
@@ -76,11 +79,20 @@ def is_spark(source: Any) -> bool:
 
 @dataclass(frozen=True)
 class Applied:
-    """A model's lazy results. `unseen` is, by column, SQL that gives 1 for an unseen category."""
+    """A model's lazy results. `counted` is the SQL to sum for each count of a `Novelty`."""
 
     frame: Any
     names: Names
-    unseen: dict[str, str]
+    counted: dict[Column, list[str]]
+
+    @property
+    def sums(self) -> list[str]:
+        return [sql for own in self.counted.values() for sql in own]
+
+    def novelties(self, totals: Sequence[int | None]) -> list[Novelty]:
+        """From the totals of `sums`."""
+        counts = (int(total or 0) for total in totals)
+        return [Novelty(column, *islice(counts, 3)) for column in self.counted]
 
 
 def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
@@ -108,12 +120,21 @@ def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
             for name, sql in stage.items()
         ]
         frame = source.select(frame, [*added, "*"])
-    unseen = {}
-    for name, column in inputs.items():
-        if column.kind == "category" and column.tells_unseen:
-            known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)
-            unseen[name] = f"CASE WHEN {column.name} NOT IN ({known}) THEN 1 ELSE 0 END"
-    return Applied(frame, names, unseen)
+    counted = {column: _novelty_sums(inputs[column.name], dialect) for column in used}
+    return Applied(frame, names, counted)
+
+
+def _novelty_sums(column: Column, dialect: str) -> list[str]:
+    value = cell(column, dialect).sql(dialect)
+    present = inside = f"NOT ({is_missing(column, dialect).sql(dialect)})"
+    unseen = "false"
+    if column.kind == "category" and column.tells_unseen:
+        known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)
+        unseen = f"{value} NOT IN ({known})"
+    if column.span:
+        ends = Threshold(column, ">=", column.span[0]), Threshold(column, "<=", column.span[1])
+        inside = conjunction(ends, dialect).sql(dialect)
+    return [f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in (unseen, present, inside)]
 
 
 def quoted(name: str, dialect: str) -> str:

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from rulecast.search.corrections import CORRECTIONS
 from rulecast.search.finder import Settings
 from rulecast.search.growth import NEWTON
 from rulecast.search.sample import FOLDS, Examples, variances
-from rulecast.table.frames import as_table
+from rulecast.table.frames import as_table, require_same_order
 from rulecast.table.schema import Column, Label, Table
-from rulecast.table.screening import identifier_columns, numbers_as_text
+from rulecast.table.screening import empty_columns, identifier_columns, numbers_as_text
 from rulecast.table.target import encode_groups, encode_target
 from rulecast.table.words import no_such_column, some_of
 from rulecast.theory.criteria import CRITERIA
@@ -42,7 +43,8 @@ def prepare(
 ) -> Training:
     """`options` are a learner's parameters; those that it lacks have no effect."""
     _check_options(options)
-    table = as_table(X)
+    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    table = as_table(X, missing=options["missing"])
     classes, labels = encode_target(y)
     weights = _weights(sample_weight, table.rows)
     groups = None if groups is None else encode_groups(groups)
@@ -78,7 +80,7 @@ def prepare(
     columns = tuple(
         column
         if column.name in used or column.kind != "category"
-        else replace(column, categories=())
+        else replace(column, categories=(), ranked=False)
         for column in table.columns
     )
     return Training(
@@ -152,9 +154,13 @@ def _class_index(label: Any, classes: Sequence[Label]) -> int:
 
 
 def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list[str]:
-    """The names of columns that are given by name or by position."""
+    """The names of columns that are given by name, by position or by a mask."""
     names = [column.name for column in table.columns]
     listed = [wanted] if isinstance(wanted, str | int) else [] if wanted is None else list(wanted)
+    if any(isinstance(one, bool | np.bool_) for one in listed):
+        if len(listed) != len(names) or not all(isinstance(one, bool | np.bool_) for one in listed):
+            raise InputError(f"a mask needs True or False for each of the {len(names):,} columns")
+        return list(compress(names, listed))
     found = [
         names[one]
         if isinstance(one, int | np.integer) and str(one) not in names and 0 <= one < len(names)
@@ -180,7 +186,8 @@ def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str,
     usable = without(allowed, identifiers)
     if not usable.columns:
         raise InputError(" ".join(["no column is left to make rules from.", *identifiers.values()]))
-    return usable, (*identifiers.values(), *numbers_as_text(usable).values())
+    strange = (*identifiers.values(), *numbers_as_text(usable).values(), *empty_columns(usable))
+    return usable, (*table.notes, *strange)
 
 
 def _settings(
@@ -207,9 +214,10 @@ def _settings(
         raise InputError("monotone needs two classes, or the one `label` that it speaks of")
     signs = dict(zip(_names(table, monotone), monotone.values(), strict=True))
     for column in table.columns:
-        if signs.get(column.name) and not column.ordered:
+        if signs.get(column.name) and not (column.ordered or column.ranked):
             raise InputError(
-                f"monotone needs an ordered column, but {column.name!r} holds categories"
+                f"monotone needs an ordered column, but {column.name!r} holds categories."
+                " To give them an order, use an ordered categorical, or --order"
             )
     theoretical = options["correction"] in ("bound", "expected")
     return Settings(

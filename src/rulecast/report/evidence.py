@@ -18,7 +18,7 @@ from rulecast.rules import scoring
 from rulecast.rules.model import Model
 from rulecast.rules.path import smaller
 from rulecast.table.cells import Cells
-from rulecast.table.frames import as_table
+from rulecast.table.frames import as_table, frame_of
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Label, Table
@@ -90,6 +90,7 @@ def gather_evidence(
         raise InputError("a report takes a table or a path: write the DataFrame as Parquet first")
     if sample_weight is not None and (is_path(X) or not training):
         raise InputError("sample_weight is for a table in memory, with training=True")
+    X = X if is_path(X) or isinstance(X, Table) else frame_of(X)
     audited = audit(model, X, y, reading=reading, **audit_options)
     if training is None:
         training = _repeats_training(model, audited)
@@ -143,13 +144,12 @@ def _draw(
         if rows > MOST_FILE_ROWS:
             numbered = file.raw.project("*, row_number() OVER () AS number")
             drawn = replace(file, raw=numbered.filter(f"hash(number) % {rows} < {MOST_FILE_ROWS}"))
-        features = drawn.fetch(file.expressions(columns, model.named) if columns else {})
-        table = as_table(features, columns, named=True)
+        table = file.read(columns, model.named, drawn)
         if (target := given_or_target(model, target, file.names)) is None:
             return table, None
-        labels = drawn.fetch(file.expressions([target_column(model, target)], True))
+        labels = file.read([target_column(model, target)], True, drawn)
     (column,) = labels.columns
-    return table, Cells(column.kind, labels.values[target], column.categories)
+    return table, Cells.of(column, labels.values[target])
 
 
 def _blocks(table: Table) -> Iterator[tuple[slice, Table]]:

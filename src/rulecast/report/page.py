@@ -15,7 +15,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from rulecast.errors import InputError
-from rulecast.models.findings import describe_unseen
+from rulecast.models.new_rows import describe_unseen
 from rulecast.models.sources import is_path, model_of
 from rulecast.printing import printable
 from rulecast.report import rule_plots, tables

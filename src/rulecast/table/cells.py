@@ -7,17 +7,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.table.schema import Kind, Values
+from rulecast.table.schema import Column, Kind, Notation, Tick, Values
 from rulecast.table.words import BOOLEANS, is_blank, number_in
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))  # Those that are used as they are.
+# pandas' frequencies, old spellings too, whose ordinals are NumPy's counts since 1970.
+PERIOD_TICKS: dict[str, Tick] = {
+    **{tick: tick for tick in get_args(Tick) if tick not in ("3M", "m")},
+    **{"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "min": "m", "T": "m"},
+    **{"H": "h", "S": "s", "L": "ms", "U": "us", "N": "ns"},
+}
 _FEW_ROWS = 5_000  # Up to here, Python encodes text before a query engine has started.
 
 
@@ -26,11 +32,21 @@ class UnusableCell(InputError, TypeError):
 
 
 class Cells(NamedTuple):
-    """A column without a name or a place. Its categories are sorted."""
+    """A column without a name or a place. Its categories are sorted, unless `ranked`."""
 
     kind: Kind
     values: Values
     categories: tuple[str, ...] = ()
+    ranked: bool = False
+    notation: Notation = Notation()
+    untyped: bool = False  # Mere text, which may spell numbers or dates.
+
+    @classmethod
+    def of(cls, column: Column, values: Values) -> "Cells":
+        return cls(column.kind, values, column.categories, column.ranked, column.notation)
+
+    def column(self, name: str, position: int) -> Column:
+        return Column(name, self.kind, position, self.categories, False, self.ranked, self.notation)
 
 
 def read_cells(column: Any) -> Cells:
@@ -100,7 +116,10 @@ def _from_array(array: NDArray[Any], missing: NDArray[np.bool_] | None = None) -
         case "M":
             return _from_moments(array, missing)
         case "m":
-            return _from_array(array / np.timedelta64(1, "D"), missing)
+            unit = np.datetime_data(array.dtype)[0]
+            tick = cast(Tick, unit) if unit in ("ms", "us", "ns") else "s"  # As Parquet would hold.
+            days = _from_array(array / np.timedelta64(1, "D"), missing)
+            return days._replace(notation=Notation(tick=tick))
         case "c":
             raise InputError("Complex data not supported: a rule cannot order such numbers")
     items = array.tolist()
@@ -130,11 +149,19 @@ def _from_pandas(array: Any, pandas: Any) -> Cells:
         return _from_array(array.to_numpy(plain, na_value=plain.type(0)), np.asarray(array.isna()))
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return _from_array(array.tz_convert(None).to_numpy())
+    if isinstance(dtype, pandas.PeriodDtype):
+        tick = PERIOD_TICKS.get(array.freqstr.lstrip("0123456789"))
+        return _from_array(array.to_timestamp().to_numpy())._replace(notation=Notation(tick=tick))
+    if isinstance(dtype, pandas.CategoricalDtype) and dtype.ordered:
+        ranks = dtype.categories.tolist()
+        return spread(from_ranks(ranks, ranks), array.codes, array.codes < 0)
+    if isinstance(dtype, pandas.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):
+        return _from_series(array.__arrow_array__())
     try:
         codes, distinct = array.factorize()
     except (TypeError, NotImplementedError):  # Nested cells, which are refused by name below.
         return _from_objects(array.tolist())
-    read = _from_words if isinstance(dtype, pandas.CategoricalDtype) else _from_distinct
+    read = from_words if isinstance(dtype, pandas.CategoricalDtype) else _from_distinct
     return spread(read(np.asarray(distinct, dtype=object).tolist()), codes, codes < 0)
 
 
@@ -144,7 +171,9 @@ def _from_series(native: Any) -> Cells:
     if type(native).__module__.startswith("pyarrow") and not hasattr(native, "chunks"):
         native = sys.modules["pyarrow"].chunked_array([native])
     series = nw.from_native(native, series_only=True)
-    dtype = series.dtype
+    dtype, stored = series.dtype, getattr(series.to_native(), "type", None)
+    if getattr(stored, "extension_name", "").startswith("pandas."):  # Periods and intervals.
+        return read_cells(series.to_native().to_pandas())
     if dtype == nw.String and len(series) <= _FEW_ROWS:
         return _from_objects(series.to_list())
     missing = series.is_null().to_numpy() if series.null_count() else None
@@ -161,11 +190,15 @@ def _from_series(native: Any) -> Cells:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _from_array(series.to_numpy(), missing)
     if dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
+        ranks = dtype.categories if isinstance(dtype, nw.Enum) else None
+        if getattr(stored, "ordered", False):
+            ranks = series.to_native().combine_chunks().dictionary.to_pylist()
         series = series.cast(nw.String)
         words = series.unique().drop_nulls().to_list()
         filled = series if missing is None else series.fill_null(words[0])
         codes = filled.replace_strict(words, list(range(len(words))), return_dtype=nw.Int32)
-        return spread(_from_words(words), codes.to_numpy(), missing)
+        distinct = from_ranks(words, ranks) if ranks else from_words(words)
+        return spread(distinct._replace(untyped=dtype == nw.String), codes.to_numpy(), missing)
     return _from_objects(series.to_list())
 
 
@@ -188,7 +221,7 @@ def _from_distinct(items: list[Any], maybe_numbers: bool = False) -> Cells:
         items = [None if _is_missing(item) else item for item in items]
         types = set(map(type, items)) - {type(None)}
     if types == {str} and not maybe_numbers:
-        return _from_words(items)
+        return from_words(items)._replace(untyped=True)
 
     def only(*kinds: type) -> bool:
         return all(issubclass(found, kinds) for found in types)
@@ -210,7 +243,7 @@ def _from_distinct(items: list[Any], maybe_numbers: bool = False) -> Cells:
         read = [None if word is None else number_in(text_of(word)) for word in words]
         if read.count(None) == words.count(None):
             return from_numbers(read)
-    return _from_words(items)
+    return from_words(items)._replace(untyped=True)
 
 
 def from_numbers(items: Sequence[Any]) -> Cells:
@@ -224,13 +257,27 @@ def from_numbers(items: Sequence[Any]) -> Cells:
     return _filled(items, np.float64)
 
 
-def _from_words(items: list[Any]) -> Cells:
-    words = [item if item is None or type(item) is str else text_of(item) for item in items]
-    categories = tuple(sorted({word for word in words if word is not None}))
+def from_words(items: Sequence[Any]) -> Cells:
+    """Categories, sorted."""
+    words = _words(items)
+    return _coded(words, sorted({word for word in words if word is not None}))
+
+
+def from_ranks(items: Sequence[Any], ranks: Sequence[Any]) -> Cells:
+    """Categories that run as `ranks` do, from the lowest. All of those are kept, used or not."""
+    categories = [word for word in dict.fromkeys(_words(ranks)) if word is not None]
+    return _coded(_words(items), categories)._replace(ranked=True)
+
+
+def _words(items: Sequence[Any]) -> list[str | None]:
+    return [item if item is None or type(item) is str else text_of(item) for item in items]
+
+
+def _coded(words: Sequence[str | None], categories: Sequence[str]) -> Cells:
     index: dict[str | None, int] = {word: code for code, word in enumerate(categories)}
     codes = np.array([index.get(word, 0) for word in words], np.int32)
     missing = np.array([word is None for word in words]) if None in words else None
-    return Cells("category", Values(codes, missing), categories)
+    return Cells("category", Values(codes, missing), tuple(categories))
 
 
 def _filled(items: Sequence[Any], dtype: Any) -> Cells:

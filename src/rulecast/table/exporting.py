@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection, DuckDBPyRelation, IOException, OutOfMemoryException
 
 from rulecast.errors import InputError
+from rulecast.table.database import literal
 from rulecast.table.guarding import HARMLESS, STARTS_FORMULA, guarded
-from rulecast.table.spellings import literal
 from rulecast.writing import PathLike, atomic_path
 
 MEMORY = "512MB"

@@ -1,12 +1,14 @@
 """A CSV, TSV, Parquet or xlsx file as a `Table`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
+from rulecast.table.describing import codes_by_column, described
 from rulecast.table.fetching import coded, fetch_cells
 from rulecast.table.frames import as_table
 from rulecast.table.lazy import LazyTable, LazyValues
@@ -14,6 +16,8 @@ from rulecast.table.opened import ROW_NUMBER, TableFile
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
+from rulecast.table.spellings import Typed
+from rulecast.table.words import some_of
 from rulecast.writing import PathLike
 
 LAZY_CELLS = 100_000_000  # Past this, the columns of a Parquet file stay on disk.
@@ -33,15 +37,44 @@ def read_table(
     is owed for each row. Columns named in `unused` come back empty, whatever they hold.
     """
     with open_table(path, reading, keep_empty_rows=columns is not None) as file:
-        if columns is None:
-            expressions = file.inferred(file.names, unused)
-            if file.delimiter is None and file.count() * len(file.names) > LAZY_CELLS:
-                return _lazy_table(path, file, expressions)
+        if columns is not None:
+            return file.read(columns, named)
+        typed = file.inferred(file.names, unused)
+        expressions = {name: one.sql for name, one in typed.items()}
+        if file.delimiter is None and file.count() * len(file.names) > LAZY_CELLS:
+            table = _lazy_table(path, file, expressions)
+        else:
             table = file.fetch(expressions)
-            if not table.rows:
-                raise InputError(f"{path} has a header but no rows")
-            return table
-        return as_table(file.fetch(file.expressions(columns, named)), columns, named=True)
+    if not table.rows:
+        raise InputError(f"{path} has a header but no rows")
+    return _described(table, file, typed)
+
+
+def _described(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Table:
+    """The table with all that its file and the user say of it."""
+    reading, declared = file.reading, file.declared
+    notations = [one.notation for one in typed.values()]
+    notes = [*declared.notes, *_guesses(typed)]
+    if reading.decimal and not any(one.decimal == reading.decimal for one in notations):
+        notes.append(f"--decimal {reading.decimal} has no effect: no number is written so.")
+    if reading.date_order and not any(one.date_order == reading.date_order for one in notations):
+        notes.append(f"--date-order {reading.date_order} has no effect: no date is written so.")
+    columns = tuple(replace(one, notation=typed[one.name].notation) for one in table.columns)
+    table = replace(table, columns=columns, indexes=declared.indexes, notes=tuple(notes))
+    # A text file's columns are typed by now; other files' text is typed as a data frame's is.
+    untyped = () if file.delimiter else typed.keys() - {*declared.categorical, *reading.text}
+    return described(
+        table,
+        codes_by_column(reading.missing, file.names),
+        untyped,
+        {**declared.orders, **reading.order},
+        {name: one.codes for name, one in typed.items()},
+    )
+
+
+def _guesses(typed: Mapping[str, Typed]) -> list[str]:
+    guessed = [name for name in typed if typed[name].guess]
+    return [f"In {some_of(guessed)}, {typed[guessed[0]].guess}."] if guessed else []
 
 
 def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) -> Table:
@@ -61,7 +94,8 @@ def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) ->
         ascending, order = np.unique(places, return_inverse=True)
         wanted = {column.name: expressions[column.name] for column in columns}
         with open_table(path, file.reading) as again:
-            return again.only(ascending.tolist()).fetch(wanted).take(order)
+            rows = again.only(ascending.tolist()).fetch(wanted).take(order)
+        return as_table(rows, columns, named=True)
 
     return LazyTable(columns, LazyValues(columns, rows, read, pick), rows)
 
@@ -79,5 +113,5 @@ def _columns(file: TableFile, expressions: dict[str, str]) -> tuple[Column, ...]
             case _:
                 continue
         (cells,) = fetch_cells(file.connection, telling)
-        columns[place] = Column(name, cells.kind, place, cells.categories)
+        columns[place] = cells.column(name, place)
     return tuple(columns)

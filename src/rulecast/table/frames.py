@@ -12,41 +12,54 @@ from numpy.typing import NDArray
 from rulecast.errors import InputError
 from rulecast.table.cells import FLOATS, Cells, read_cells
 from rulecast.table.conforming import conform
+from rulecast.table.describing import codes_by_column, described
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.words import no_such_column, some_of
 
 MAX_COLUMNS = 100_000
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
+    """Any library's table behind one face."""
+
     names: list[str] | None
     shape: tuple[int, int]
     select: Callable[[Sequence[int]], Sequence[Any]]  # Positions to what `read_cells` takes.
+    index: Any = None  # pandas' row labels.
+    numbered: bool = False  # The names are the 0, 1, 2 that pandas gives an array's columns.
+
+    @property
+    def named(self) -> bool:
+        return self.names is not None and not self.numbered
 
 
-def as_table(X: Any, columns: Sequence[Column] | None = None, named: bool | None = None) -> Table:
+def as_table(
+    X: Any, columns: Sequence[Column] | None = None, named: bool | None = None, missing: Any = None
+) -> Table:
     """Typed columns from a pandas, Polars or Arrow frame, an array, rows, or a dict of columns.
 
-    Without `columns`, each column's kind follows from what it holds. With a model's `columns`,
-    those alone are read, and as the model remembers them. `named` is the model's; see
-    `positions_of`. Arrays of numbers are not copied.
+    Without `columns`, each column's kind follows from what it holds, less the `missing` codes.
+    With a model's `columns`, those alone are read, and as the model remembers them. `named` is
+    the model's; see `positions_of`. Arrays of numbers are not copied.
     """
-    if isinstance(X, Table) and (columns is None or X.columns == tuple(columns)):
+    if isinstance(X, Table) and columns is None:
+        return described(X, codes_by_column(missing, [column.name for column in X.columns]))
+    if isinstance(X, Table) and X.columns == tuple(columns or ()):
         return X
-    frame = _frame(X)
+    frame = frame_of(X)
     rows, width = frame.shape
     positions: Sequence[int]
     if columns is None:
         _require_cells(frame)
         positions = range(width)
-        names = frame.names or [f"x{position}" for position in positions]
+        names = (frame.named and frame.names) or [f"x{position}" for position in positions]
     else:
         positions = positions_of(columns, frame.names, width, named)
         names = [column.name for column in columns]
 
-    found, values = [], {}
+    found, values, untyped = [], {}, set()
     for place, (name, series) in enumerate(zip(names, frame.select(positions), strict=True)):
-        try:
+        try:  # Not `about_column`, which would slow the prediction of one row.
             cells = read_cells(series)
             values[name] = cells.values if columns is None else conform(cells, columns[place])
         except InputError as error:
@@ -54,8 +67,12 @@ def as_table(X: Any, columns: Sequence[Column] | None = None, named: bool | None
         if values[name].data.shape != (rows,):
             raise InputError(f"column {name!r} does not have one value for each of {rows} rows")
         if columns is None:
-            found.append(Column(name, cells.kind, place, cells.categories))
-    return Table(tuple(columns or found), values, rows, frame.names is not None)
+            found.append(cells.column(name, place))
+            untyped |= {name} if cells.untyped else set()
+    if columns is not None:
+        return Table(tuple(columns), values, rows, frame.named)
+    table = Table(tuple(found), values, rows, frame.named)
+    return described(table, codes_by_column(missing, names), untyped)
 
 
 def positions_of(
@@ -66,14 +83,8 @@ def positions_of(
     Where `named` is not given, columns called x0, x1 and so on are taken to come from an array,
     unless the table has such names too.
     """
-    if names is not None and not named:
-        made_up = all(column.name == f"x{column.position}" for column in columns)
-        if named is None:
-            by_name = not made_up or any(re.fullmatch(r"x\d+", name) for name in names)
-        else:
-            by_name = {"x0", *(column.name for column in columns)} <= set(names)
-        names = names if by_name else None
-    if names is None:
+    wanted = _names_in(columns, names, named)
+    if wanted is None or names is None:
         if beyond := [column for column in columns if column.position >= width]:
             raise InputError(
                 f"the table has {width} columns, but the model reads {beyond[0].name!r}"
@@ -82,11 +93,50 @@ def positions_of(
         return [column.position for column in columns]
 
     index = {name: position for position, name in enumerate(names)}
-    if absent := [column.name for column in columns if column.name not in index]:
+    if absent := [name for name in wanted if name not in index]:
         raise InputError(no_such_column(absent, names))
     if len(index) < width:
-        require_distinct(names, [column.name for column in columns])
-    return [index[column.name] for column in columns]
+        require_distinct(names, wanted)
+    return [index[name] for name in wanted]
+
+
+def by_position(columns: Sequence[Column], names: Sequence[str] | None, named: bool) -> bool:
+    """Whether `positions_of` has only the order of the columns to go by."""
+    return _names_in(columns, names, named) is None
+
+
+def _names_in(
+    columns: Sequence[Column], names: Sequence[str] | None, named: bool | None
+) -> list[str] | None:
+    """What a new table calls a model's columns, if it calls them anything."""
+    own = [column.name for column in columns]
+    if names is None:
+        return None
+    made_up = all(column.name == f"x{column.position}" for column in columns)
+    if named or (named is None and not made_up):
+        return None if _are_numbers(names) and not set(own) <= set(names) else own
+    if "0" in names and not _are_numbers(names):  # pandas' own 0, 1, 2, in another order.
+        return [str(column.position) for column in columns]
+    if named is None:
+        return own if any(re.fullmatch(r"x\d+", name) for name in names) else None
+    return own if {"x0", *own} <= set(names) else None
+
+
+def _are_numbers(names: Sequence[str]) -> bool:
+    return all(name == str(position) for position, name in enumerate(names))
+
+
+def require_same_order(X: Any, **series: Any) -> None:
+    """Rows are paired by position, so pandas objects must not say that they are in two orders."""
+    rows: Any = getattr(X, "index", None)
+    for name, one in series.items() if hasattr(rows, "equals") else ():
+        own: Any = getattr(one, "index", None)
+        differs = hasattr(own, "equals") and len(own) == len(rows) and not own.equals(rows)
+        if differs and own.isin(rows).all() and rows.isin(own).all():
+            raise InputError(
+                f"X and {name} have the same index in different orders. Use {name}.loc[X.index] to"
+                f" pair their rows by index, or {name}.to_numpy() to pair them by position"
+            )
 
 
 def require_distinct(names: Sequence[str], needed: Sequence[str]) -> None:
@@ -95,19 +145,7 @@ def require_distinct(names: Sequence[str], needed: Sequence[str]) -> None:
         raise InputError(f"more than one column is named {some_of(repeated)}: rename one")
 
 
-def unseen_counts(table: Table) -> dict[str, int]:
-    """For a table read by a model's columns: how many rows hold a category new to the model."""
-    counts = {}
-    for column in table.columns:
-        if column.tells_unseen:
-            data, missing = table.values[column.name]
-            unseen = data == len(column.categories)
-            if count := np.count_nonzero(unseen if missing is None else unseen & ~missing):
-                counts[column.name] = int(count)
-    return counts
-
-
-def _require_cells(frame: _Frame) -> None:
+def _require_cells(frame: Frame) -> None:
     rows, width = frame.shape
     if not rows:
         raise InputError("the table has no rows")
@@ -122,7 +160,10 @@ def _require_cells(frame: _Frame) -> None:
         require_distinct(frame.names, frame.names)
 
 
-def _frame(X: Any) -> _Frame:
+def frame_of(X: Any) -> Frame:
+    """A lazy table is collected, once."""
+    if isinstance(X, Frame):
+        return X
     if isinstance(X, Table):
         return _table_frame(X)
     if isinstance(X, np.ndarray):
@@ -143,29 +184,29 @@ def _frame(X: Any) -> _Frame:
     return _other_frame(X)
 
 
-def _table_frame(table: Table) -> _Frame:
+def _table_frame(table: Table) -> Frame:
     def cells(column: Column) -> Cells:
-        return Cells(column.kind, table.values[column.name], column.categories)
+        return Cells.of(column, table.values[column.name])
 
     # Its columns may be a model's subset, so their names say more than their order does.
     names = [column.name for column in table.columns]
     made_up = not table.named and names == [f"x{place}" for place in range(len(names))]
-    return _Frame(
+    return Frame(
         None if made_up else names,
         (table.rows, len(names)),
         lambda positions: [cells(table.columns[position]) for position in positions],
     )
 
 
-def _mapping_frame(X: Mapping[Any, Any]) -> _Frame:
+def _mapping_frame(X: Mapping[Any, Any]) -> Frame:
     series = list(X.values())
     if any(isinstance(one, str) or not hasattr(one, "__len__") for one in series):
         raise InputError("a dict must hold whole columns; to give one row, put it in a list")
     shape = (len(series[0]) if series else 0, len(series))
-    return _Frame(list(map(str, X)), shape, lambda positions: [series[at] for at in positions])
+    return Frame(list(map(str, X)), shape, lambda positions: [series[at] for at in positions])
 
 
-def _array_frame(array: NDArray[Any]) -> _Frame:
+def _array_frame(array: NDArray[Any]) -> Frame:
     if array.dtype.names and array.ndim == 1:
         return _mapping_frame({name: array[name] for name in array.dtype.names})
     if array.shape == (0,):
@@ -192,10 +233,10 @@ def _array_frame(array: NDArray[Any]) -> _Frame:
             for at in positions
         ]
 
-    return _Frame(None, (array.shape[0], array.shape[1]), select)
+    return Frame(None, (array.shape[0], array.shape[1]), select)
 
 
-def _pandas_frame(frame: Any) -> _Frame:
+def _pandas_frame(frame: Any) -> Frame:
     labels = frame.columns.tolist()
 
     def select(positions: Sequence[int]) -> list[Any]:
@@ -205,11 +246,11 @@ def _pandas_frame(frame: Any) -> _Frame:
             return [frame[labels[at]] for at in positions]
         return [frame.iloc[:, at] for at in positions]
 
-    unnamed = labels == list(range(len(labels)))  # What pandas calls the columns of an array.
-    return _Frame(None if unnamed else list(map(str, labels)), frame.shape, select)
+    numbered = labels == list(range(len(labels)))
+    return Frame(list(map(str, labels)), frame.shape, select, frame.index, numbered)
 
 
-def _other_frame(X: Any) -> _Frame:
+def _other_frame(X: Any) -> Frame:
     import narwhals as nw
 
     if isinstance(X, str) or hasattr(X, "__fspath__"):
@@ -222,6 +263,6 @@ def _other_frame(X: Any) -> _Frame:
     if not isinstance(frame, nw.DataFrame):
         return _array_frame(np.asarray(X))
     names = frame.columns
-    return _Frame(
+    return Frame(
         names, frame.shape, lambda positions: [frame.get_column(names[at]) for at in positions]
     )

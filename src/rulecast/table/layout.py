@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from rulecast.errors import InputError
+from rulecast.table.database import literal
 from rulecast.table.reading import Reading
-from rulecast.table.spellings import literal
 from rulecast.table.words import number_in, some_of
 
 MAX_LINE_BYTES = 4_000_000

@@ -1,15 +1,14 @@
 """Tables whose columns stay in their file until they are needed."""
 
 from collections import UserDict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Table, Values
 
 HEAD_ROWS = 2_000
@@ -20,7 +19,7 @@ Pick = Callable[[Sequence[Column], NDArray[Any]], Table]
 
 
 class LazyValues(UserDict[str, Any]):
-    """`read` gives one whole column, and `pick` some rows of many, typed by those rows alone."""
+    """`read` gives one whole column, and `pick` some rows of many, as their columns say."""
 
     def __init__(self, columns: Sequence[Column], rows: int, read: Read, pick: Pick) -> None:
         super().__init__(dict.fromkeys(column.name for column in columns))
@@ -37,12 +36,23 @@ class LazyTable(Table):
 
     values: LazyValues
 
+    def converted(
+        self, columns: tuple[Column, ...], conversions: Mapping[str, Callable[[Values], Values]]
+    ) -> Table:
+        def read(name: str) -> Values:
+            return (
+                conversions[name](self.values[name]) if name in conversions else self.values[name]
+            )
+
+        values = LazyValues(columns, self.rows, read, self.values.pick)
+        return replace(self, columns=columns, values=values)
+
     def take(self, rows: slice | NDArray[Any]) -> Table:
         if isinstance(rows, slice):
             return super().take(rows)
         places = np.arange(self.rows, dtype=np.min_scalar_type(self.rows))[rows]
         if len(places) <= MOST_PICKED:
-            return as_table(self.values.pick(self.columns, places), self.columns, named=True)
+            return self.values.pick(self.columns, places)
         values = LazyValues(
             self.columns,
             len(places),
@@ -53,7 +63,7 @@ class LazyTable(Table):
 
 
 def head_of(table: Table, name: str) -> Values:
-    """A column's first rows, without reading the rest. Categories may have other codes here."""
+    """A column's first rows, without reading the rest."""
     if isinstance(table, LazyTable):
         return table.values.heads[name]
     return table.values[name].take(slice(HEAD_ROWS))

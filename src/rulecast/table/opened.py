@@ -1,20 +1,22 @@
 """An open file, and the SQL that gives its columns their types."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from rulecast.errors import InputError
+from rulecast.errors import InputError, about_column
+from rulecast.table.casting import as_categories, as_values, stored_as_typed, with_codes
 from rulecast.table.cells import read_cells
 from rulecast.table.conforming import conform
+from rulecast.table.describing import codes_by_column
 from rulecast.table.fetching import fetch_cells
-from rulecast.table.frames import positions_of, require_distinct
+from rulecast.table.forms import Text
+from rulecast.table.frames import as_table, positions_of, require_distinct
 from rulecast.table.reading import Reading
-from rulecast.table.schema import Column, Table, Tick
-from rulecast.table.spellings import Spellings, literal, survey
+from rulecast.table.schema import Column, Notation, Table, Tick
+from rulecast.table.spellings import Spellings, Typed, text_of_column
 from rulecast.table.totals import is_sum_of_others
 from rulecast.table.words import no_such_column
 
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
 
 ROW_NUMBER = "row_number() OVER () - 1"
-_FLOATS = ("float", "double")
-_SQL_TYPES = {"date": "DATE", "datetime": "TIMESTAMP"}
 
 
 @dataclass(frozen=True)
@@ -68,44 +68,73 @@ class TableFile:
         BOOLEAN, and categories as VARCHAR. A missing value, NaN included, is NULL.
         """
         places = positions_of(columns, self.names, len(self.names), named)
-        types = self.raw.types
+        codes, types = codes_by_column(self.reading.missing, self.names), self.raw.types
+        wanted = {
+            place: with_codes(column, codes.get(self.names[place], ()))
+            for place, column in zip(places, columns, strict=True)
+        }
         spellings = self._spellings(
-            [
-                place
-                for place, column in zip(places, columns, strict=True)
-                if types[place].id == "varchar" and (self.delimiter or column.kind != "category")
-            ]
+            {
+                place: text_of_column(f"c{place}", column)
+                for place, column in wanted.items()
+                if column.ordered and types[place].id == "varchar"
+            }
+        )
+        texts = {
+            place: f"({self._stored(place, types[place]).sql})::VARCHAR"
+            for place, column in wanted.items()
+            if not column.ordered
+        }
+        lists = ", ".join(f"list(DISTINCT {text})" for text in texts.values())
+        words = (
+            dict(zip(texts, self.raw.aggregate(lists).fetchall()[0], strict=True)) if lists else {}
         )
         found = {}
-        for place, column in zip(places, columns, strict=True):
-            with _about(self.names[place]):
-                if place in spellings.forms:
-                    sql = spellings.as_column(place, column)
+        for place, column in wanted.items():
+            with about_column(self.names[place]):
+                if not column.ordered:
+                    verbatim = types[place].id == "varchar" and not self.delimiter
+                    sql = as_categories(texts[place], words[place] or [], column, verbatim)
+                elif place in spellings.columns:
+                    sql = as_values(self.raw, spellings.as_column(place, column), column)
                 else:
-                    sql = self._stored_as(place, types[place], column)
-            sql_type = _SQL_TYPES.get(column.kind)
-            found[column.name] = f"({sql})::{sql_type}" if sql_type else sql
+                    sql = as_values(self.raw, self._stored_as(place, types[place], column), column)
+            found[column.name] = sql
         return found
 
-    def inferred(self, names: Sequence[str], unused: Sequence[str] = ()) -> dict[str, str]:
+    def read(
+        self, columns: Sequence[Column], named: bool | None = None, part: "TableFile | None" = None
+    ) -> Table:
+        """A model's columns in memory: all rows, or a `part`, read in the light of all."""
+        clean = [replace(column, notation=Notation()) for column in columns]
+        table = as_table((part or self).fetch(self.expressions(columns, named)), clean, named=True)
+        return replace(table, columns=tuple(columns), notes=self.declared.notes)
+
+    def inferred(self, names: Sequence[str], unused: Sequence[str] = ()) -> dict[str, Typed]:
         """The SQL that reads each of these columns as what it holds."""
         require_distinct(self.names, names)
         index = {name: place for place, name in enumerate(self.names)}
-        if absent := [name for name in (*names, *unused, *self.reading.text) if name not in index]:
+        as_text = dict.fromkeys((*self.reading.text, *self.reading.order, *self.declared.orders))
+        if absent := [name for name in (*names, *unused, *as_text) if name not in index]:
             raise InputError(no_such_column(absent, self.names))
-        types = self.raw.types
-        used = [index[name] for name in names if name not in unused]
-        spellings = self._spellings(used if self.delimiter else [])
+        codes, types = codes_by_column(self.reading.missing, self.names), self.raw.types
+        used = [name for name in names if name not in unused and self.delimiter]
+        spellings = self._spellings(
+            {index[name]: Text(f"c{index[name]}", codes.get(name, ())) for name in used}
+        )
         found = {}
         for name in names:
-            place, text = index[name], name in self.reading.text
-            with _about(name):
+            place = index[name]
+            with about_column(name):
                 if name in unused:
-                    found[name] = "NULL::FLOAT"
+                    found[name] = Typed("NULL::FLOAT")
                 elif self.delimiter:
-                    found[name] = spellings.text(place) if text else spellings.inferred(place)
+                    typed = (spellings.categories if name in as_text else spellings.inferred)(place)
+                    found[name] = typed._replace(codes=spellings.codes_seen(place))
+                elif name in as_text:
+                    found[name] = Typed(f"({self._stored(place, types[place]).sql})::VARCHAR")
                 else:
-                    found[name] = f"c{place}::VARCHAR" if text else _stored(place, types[place])
+                    found[name] = self._stored(place, types[place])
         return found
 
     def count(self) -> int:
@@ -126,74 +155,34 @@ class TableFile:
         relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
         columns, values = list[Column](), {}
         for name, cells in zip(expressions, fetch_cells(self.connection, relation), strict=True):
-            columns.append(Column(name, cells.kind, len(columns), cells.categories))
+            columns.append(cells.column(name, len(columns)))
             values[name] = cells.values
         return Table(tuple(columns), values, len(cells.values.data))
 
-    def _spellings(self, places: Sequence[int]) -> Spellings:
-        forms = survey(self.connection, self.raw, places, self.reading)
-        total = forms.get(0, {}).get("total")
+    def _spellings(self, texts: Mapping[int, Text]) -> Spellings:
+        spellings = Spellings(self.connection, self.raw, texts, self.reading, self.delimiter)
+        total = spellings.forms.get(0, {}).get("total")
         doubtful = self.delimiter and self.names[0] not in self.reading.text
         if doubtful and total and total.cells == 1 and is_sum_of_others(self.raw):
             raise InputError(
                 f"column {self.names[0]!r}: the row {total.example!r} looks like a sum of the"
                 " others. Remove it or, if it is data, use --text for the column"
             )
-        asked = {place: forms[place] for place in places}
-        return Spellings(asked, self.reading, self.delimiter or "")
+        return spellings
 
-    def _stored_as(self, place: int, stored: "DuckDBPyType", column: Column) -> str:
-        """The SQL for a typed column of a Parquet file, which may not have the model's type."""
-        sql, stored_type = _stored(place, stored), stored.id
-        if stored_type in _FLOATS:
-            sql = f"nullif({sql}, 'NaN')"
-        if (column.kind, stored_type) in (("category", "varchar"), ("boolean", "boolean")):
-            return sql
-        if column.ordered:
-            first = self.raw.project(f"{sql} AS cell").filter("cell IS NOT NULL").limit(1)
-            cells = read_cells(first.fetchnumpy()["cell"])
-            conform(cells, column)  # Raises if these are dates and should be numbers, or so.
-            if not len(cells.values.data):
-                return "NULL::INTEGER" if column.kind in ("number", "integer") else "NULL"
-            return f"{sql}::INTEGER" if stored_type == "boolean" else sql
-        distinct = self.raw.project(f"{sql} AS cell").filter("cell IS NOT NULL").distinct()
-        arrays = distinct.project("cell, cell::VARCHAR AS word").fetchnumpy()
-        codes = conform(read_cells(arrays["cell"]), column).data
-        cases = "".join(
-            f" WHEN {literal(word)} THEN {literal(column.categories[code])}"
-            for word, code in zip(arrays["word"], codes.tolist(), strict=True)
-            if code < len(column.categories) and word != column.categories[code]
-        )
-        text = f"({sql})::VARCHAR"
-        text = f"CASE {text}{cases} ELSE {text} END" if cases else text
-        return f"({text})::BOOLEAN" if column.kind == "boolean" else text
+    def _stored(self, place: int, stored: "DuckDBPyType") -> Typed:
+        name, declared = self.names[place], self.declared
+        ticks = declared.durations.get(name), declared.periods.get(name)
+        return stored_as_typed(f"c{place}", stored, *ticks)
 
-
-def _stored(place: int, stored: "DuckDBPyType") -> str:
-    """The SQL that gives a typed column as a data frame's would be read."""
-    cell, stored_type = f"c{place}", stored.id
-    if stored_type == "decimal":
-        return _nearest_double(cell, cast(int, dict(stored.children)["scale"]))
-    if stored_type.startswith("timestamp"):
-        return f"{cell}::TIMESTAMP"
-    if stored_type == "interval":
-        return f"epoch({cell}) / 86400"
-    whole = stored_type.endswith(("int", "integer"))
-    plain = whole or stored_type in (*_FLOATS, "boolean", "date", "varchar")
-    return cell if plain else f"{cell}::VARCHAR"
-
-
-def _nearest_double(decimal: str, scale: int) -> str:
-    """A direct cast is quick, but may miss the nearest double if there are over 15 digits."""
-    direct, spelled = f"{decimal}::DOUBLE", f"{decimal}::VARCHAR::DOUBLE"
-    if scale > 15:
-        return spelled
-    return f"CASE WHEN abs({direct}) < 1e{15 - scale} THEN {direct} ELSE {spelled} END"
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"column {name!r}: {error}") from None
+    def _stored_as(self, place: int, stored: "DuckDBPyType", column: Column) -> Typed:
+        """A typed column, checked to be numbers or dates as the model's is."""
+        typed = self._stored(place, stored)
+        if typed.notation.tick and column.kind == "integer" and not column.span:
+            return Typed(f"c{place}")  # A model of format 1 was fitted on the ticks themselves.
+        first = self.raw.project(f"{typed.sql} AS cell").filter("cell IS NOT NULL").limit(1)
+        cells = read_cells(first.fetchnumpy()["cell"])
+        conform(cells, replace(column, notation=Notation()))  # Raises if it is the wrong kind.
+        if not len(cells.values.data):
+            return Typed("NULL::INTEGER" if column.kind in ("number", "integer") else "NULL")
+        return Typed(f"{typed.sql}::INTEGER") if stored.id == "boolean" else typed

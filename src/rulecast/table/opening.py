@@ -15,6 +15,8 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from rulecast.errors import InputError
+from rulecast.table.database import connect, literal
+from rulecast.table.forms import has_content
 from rulecast.table.frames import MAX_COLUMNS
 from rulecast.table.layout import (
     MAX_LINE_BYTES,
@@ -26,14 +28,9 @@ from rulecast.table.layout import (
 )
 from rulecast.table.opened import Declared, TableFile
 from rulecast.table.reading import Reading
-from rulecast.table.spellings import has_content, literal
 from rulecast.writing import PathLike
 
 _ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
-_HARMFUL_OPTIMIZERS = {
-    "in_clause",  # Makes a join of a long IN list, after which threads' rows come in any order.
-    "projection_pullup",  # Not in DuckDB 1.4. Its time grows as the square of the columns.
-}
 
 
 @contextmanager
@@ -45,27 +42,11 @@ def open_table(
     DuckDB reads lazily, so a fault in the file that shows inside the block is an InputError too.
     """
     reading = reading or Reading()
-    with tempfile.TemporaryDirectory(prefix="rulecast-") as folder, _connect(folder) as connection:
+    with tempfile.TemporaryDirectory(prefix="rulecast-") as folder, connect(folder) as connection:
         with _faults(path, opening=True):
             file = _open(connection, Path(path), reading, Path(folder), keep_empty_rows)
         with _faults(path, opening=False), _interruptible(connection):
             yield file
-
-
-def _connect(scratch: str) -> DuckDBPyConnection:
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "enable_external_file_cache": False,
-            "temp_directory": scratch,
-        }
-    )
-    known = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
-    connection.execute(f"SET disabled_optimizers = '{','.join(known & _HARMFUL_OPTIMIZERS)}'")
-    connection.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")  # Not the locale's.
-    return connection.execute("SET enable_progress_bar = false")
 
 
 @contextmanager

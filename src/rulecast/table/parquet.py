@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -12,23 +12,16 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from rulecast.errors import InputError
-from rulecast.table.cells import text_of
+from rulecast.table.cells import PERIOD_TICKS, text_of
+from rulecast.table.database import literal
 from rulecast.table.layout import local
 from rulecast.table.opened import Declared, TableFile
 from rulecast.table.reading import Reading
-from rulecast.table.schema import Tick
-from rulecast.table.spellings import literal
 from rulecast.table.words import some_of
 
 _HIDDEN = re.compile(r"\.|_[^=]*$")  # `_year=2024` is a partition.
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _PARTITION_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d"}
-# pandas' frequencies, old spellings too, whose ordinals are NumPy's counts since 1970.
-_TICKS = {
-    **{tick: tick for tick in get_args(Tick) if tick not in ("3M", "m")},
-    **{"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "min": "m", "T": "m"},
-    **{"H": "h", "S": "s", "L": "ms", "U": "us", "N": "ns"},
-}
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 
@@ -71,7 +64,7 @@ def open_parquet(
         orders=orders,
         durations={one.name: one.type.unit for one in fields if pa.types.is_duration(one.type)},
         periods={
-            one.name: cast(Tick, _TICKS[unit]) for one in fields if (unit := _unit(one)) in _TICKS
+            one.name: PERIOD_TICKS[unit] for one in fields if (unit := _unit(one)) in PERIOD_TICKS
         },
         indexes=frozenset(name for index in saved for name in index if name in names),
         notes=tuple(dict.fromkeys(notes)),

@@ -1,7 +1,7 @@
 """What a table is once it has been read: named, typed columns of plain arrays."""
 
-from collections.abc import MutableMapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -73,6 +73,16 @@ class Values(NamedTuple):
         """The cells of the given rows."""
         return Values(self.data[rows], None if self.missing is None else self.missing[rows])
 
+    def present(self) -> NDArray[Any]:
+        """The data of the cells that are not missing."""
+        return self.data if self.missing is None else self.data[~self.missing]
+
+    def extent(self) -> tuple[float, float] | None:
+        """The least and the greatest finite value, if there is any."""
+        data = self.present()
+        data = data[np.isfinite(data)]
+        return (float(data.min()), float(data.max())) if len(data) else None
+
 
 @dataclass(frozen=True)
 class Table:
@@ -82,6 +92,15 @@ class Table:
     values: MutableMapping[str, Values]  # Of a very large file, each is read when asked for.
     rows: int
     named: bool = True
+    indexes: frozenset[str] = frozenset()  # Columns that are a saved data frame's row labels.
+    notes: tuple[str, ...] = ()  # What the user should hear of how it was read.
+
+    def converted(
+        self, columns: tuple[Column, ...], conversions: Mapping[str, Callable[[Values], Values]]
+    ) -> "Table":
+        """The table under these columns, some of whose values are converted."""
+        changed = {name: convert(self.values[name]) for name, convert in conversions.items()}
+        return replace(self, columns=columns, values={**self.values, **changed})
 
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """The table of the given rows."""

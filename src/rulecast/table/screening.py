@@ -1,29 +1,31 @@
 """Columns that would make a rule look better than it is. Each comes with a sentence to say so."""
 
 import re
+import shlex
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.table.cells import text_of
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table, Values
-from rulecast.table.words import is_blank, number_in
+from rulecast.table.words import is_blank, number_in, some_of
 
 _MIN_ROWS = 20
 _SAMPLE_ROWS = 2_000
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(idx|index|row|row.?(num|number|no|names?)|#)$"
-    r"|^unnamed: \d+$|^column\d+$|^__index_level|[\W_](no|nr|number)\.?$)|[a-z](Id|ID)$"
+    r"|^unnamed: \d+$|^column\d+$|[\W_](no|nr|number)\.?$)|[a-z](Id|ID)$"
 )
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")  # As frames read one back.
+_CODE = re.compile(r"-\d+|9{2,}[78]?")
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z](Id|ID)$")
 
 
 def identifier_columns(table: Table) -> dict[str, str]:
     """Row numbers and IDs, by name, each with the sentence that says it was left out."""
-    if table.rows < _MIN_ROWS:
-        return {}
     return {
         column.name: f"Column {column.name!r} looks like {what} and was left out."
         f" To use it, name it in keep (--keep)."
@@ -33,6 +35,10 @@ def identifier_columns(table: Table) -> dict[str, str]:
 
 
 def _identifier(table: Table, column: Column) -> str | None:
+    if column.name in table.indexes or _INDEX_NAME.fullmatch(column.name):
+        return "a data frame's saved index"
+    if table.rows < _MIN_ROWS or column.ranked:
+        return None
     if column.kind == "category":
         count = len(column.categories)
         if count < _MIN_ROWS:
@@ -142,7 +148,10 @@ def _gives_away(
     if repeats and _errors(np.cumsum(np.append(0, ~tied)), labels) <= allowed:
         return True
     sizes = np.bincount(labels)
-    if not column.ordered or np.count_nonzero(changed) > len(sizes) + 2 * allowed:
+    if (
+        not (column.ordered or column.ranked)
+        or np.count_nonzero(changed) > len(sizes) + 2 * allowed
+    ):
         return False
     ranks = np.searchsorted(data, data)
     middles = np.bincount(labels, ranks) / np.maximum(sizes, 1)
@@ -162,7 +171,7 @@ def numbers_as_text(table: Table) -> dict[str, str]:
     """Text columns that hold mostly numbers, on which a user may expect thresholds."""
     found = {}
     for column in table.columns:
-        if column.kind == "category" and len(column.categories) > 2:
+        if column.kind == "category" and len(column.categories) > 2 and not column.ranked:
             step = 1 + len(column.categories) // 200
             words = [word for word in column.categories[::step] if not is_blank(word)]
             others = [word for word in words if number_in(word.replace(",", "")) is None]
@@ -173,3 +182,40 @@ def numbers_as_text(table: Table) -> dict[str, str]:
                     f"Column {column.name!r} holds numbers but is used as categories: {cause}."
                 )
     return found
+
+
+def empty_columns(table: Table) -> list[str]:
+    """A sentence for the columns that hold no value, if there are any."""
+    empty = [
+        column.name
+        for column in table.columns
+        if not _present(head_of(table, column.name)) and not _present(table.values[column.name])
+    ]
+    return [f"No rule can use {some_of(empty)}: every cell is empty."] if empty else []
+
+
+def likely_codes(table: Table, names: Collection[str]) -> dict[str, str]:
+    """Those of the named columns in which a number such as -999 seems to stand for missing."""
+    found = {}
+    for column in table.columns:
+        if column.name in names and column.kind in ("number", "integer"):
+            data = table.values[column.name].take(slice(None, None, 1 + table.rows // _SAMPLE_ROWS))
+            if code := _code_among(data.present()):
+                option = shlex.quote(f"{column.name}={code}")
+                found[column.name] = (
+                    f"In column {column.name!r}, {code} looks like a code for a missing value."
+                    f" If it is one, name it in missing (--missing {option})."
+                )
+    return found
+
+
+def _code_among(data: NDArray[Any]) -> str | None:
+    """An extreme that repeats, is negative or all nines, and stands well apart from the rest."""
+    for end in (data.min().item(), data.max().item()) if len(data) else ():
+        if _CODE.fullmatch(code := text_of(end)):
+            rest = np.unique(data[data != end]).astype(np.float64)
+            if len(rest) > 2 and np.count_nonzero(data == end) > 2:
+                gap = np.abs(rest - end).min()
+                if gap > np.diff(rest).max() and (gap > np.ptp(rest) / 10 or end < 0 <= rest[0]):
+                    return code
+    return None

@@ -98,7 +98,7 @@ def without(table: Table, *names: str | None) -> Table:
 def _cells_of(table: Table, name: str) -> Cells:
     for column in table.columns:
         if column.name == name:
-            return Cells(column.kind, table.values[name], column.categories)
+            return Cells.of(column, table.values[name])
     raise InputError(no_such_column([name], [column.name for column in table.columns]))
 
 

@@ -1,14 +1,15 @@
 """A spreadsheet's row of totals, which would pass for a row of data."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from duckdb import DuckDBPyRelation
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
 
 TOTAL_WORDS = ("total", "total:", "totals", "grand total", "sum")
 IS_TOTAL = f"lower(trim(c0)) IN {TOTAL_WORDS}"
 
 
-def is_sum_of_others(raw: DuckDBPyRelation) -> bool:
+def is_sum_of_others(raw: "DuckDBPyRelation") -> bool:
     """Whether the one row that starts with such a word sums a column, or alone leaves one empty.
 
     The word is not enough: a loss may be total or partial.
@@ -23,4 +24,4 @@ def is_sum_of_others(raw: DuckDBPyRelation) -> bool:
         )
         FROM flagged UNPIVOT INCLUDE NULLS (cell FOR place IN (COLUMNS(* EXCLUDE total)))
         GROUP BY place"""
-    return any(found for (found,) in cast(DuckDBPyRelation, raw.query("raw", query)).fetchall())
+    return any(found for (found,) in cast("DuckDBPyRelation", raw.query("raw", query)).fetchall())

@@ -1,9 +1,13 @@
 """The words that stand for numbers, truth values and missing values."""
 
+import datetime as dt
 import difflib
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+SPACES = " \t\n\f\r\xa0\u202f\u2009\u200b\ufeff"
 BOOLEANS = ("false", "true")
 TRUTH = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
@@ -20,20 +24,57 @@ MISSING_AMONG_NUMBERS = (
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_PERIOD = re.compile(r"([0-9]{4})(?:Q([1-4])|-([0-9]{2}))?")
 _CODE = re.compile(r"0[0-9]+")
+
+
+def folded(word: str) -> str:
+    """A word as it is compared with those that stand for a missing value."""
+    return word.strip(SPACES).lower()
 
 
 def is_blank(word: str) -> bool:
     """Whether a word among numbers or dates stands for a missing value."""
-    return word.strip().lower() in MISSING_AMONG_NUMBERS
+    return folded(word) in MISSING_AMONG_NUMBERS
 
 
 def number_in(word: str, *, codes: bool = False) -> int | float | None:
     """The number that a word spells. "007" is a code, and a number only if `codes` is set."""
-    word = word.strip()
+    word = word.strip(SPACES)
     if not _NUMBER.fullmatch(word) or (not codes and _CODE.fullmatch(word)):
         return None
     return int(word) if _INTEGER.fullmatch(word) else float(word)
+
+
+def moment_in(word: str) -> dt.datetime | None:
+    """The time in UTC that ISO text spells, or at which a period such as 2024Q2 starts."""
+    word = word.strip(SPACES).partition("/")[0]
+    if period := _PERIOD.fullmatch(word):
+        word = f"{period[1]}-{int(period[3] or 3 * int(period[2] or 1) - 2):02}-01"
+    try:
+        moment = dt.datetime.fromisoformat(word)
+    except ValueError:
+        return None
+    return moment.astimezone(dt.UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def is_code(word: str, codes: Sequence[str]) -> bool:
+    """Whether a word is one of the user's codes for a missing value: -999.0 is -999."""
+    return bool(codes) and (
+        folded(word) in map(folded, codes) or number_in(word) in coded_numbers(codes)
+    )
+
+
+def coded_numbers(codes: Sequence[str]) -> list[float]:
+    """The numbers that stand for a missing value, also as single precision holds a fraction."""
+    numbers = [number for code in codes if (number := number_in(code)) is not None]
+    return numbers + [float(np.float32(number)) for number in numbers if number % 1]
+
+
+def coded_days(codes: Sequence[str]) -> list[int]:
+    """The dates that stand for a missing value, in days since 1970."""
+    moments = (moment_in(code) for code in codes if number_in(code) is None)
+    return [(moment - dt.datetime(1970, 1, 1)).days for moment in moments if moment]
 
 
 def some_of(words: Iterable[object], most: int = 8) -> str:
