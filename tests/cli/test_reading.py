@@ -281,6 +281,7 @@ def test_ordered_categories(rulecast, draw):
         assert "grade >= worse" in printed or "grade <= bad" in printed
         assert predictions(rulecast, "a.csv") == list(y)
         assert rc.read_rules(printed, like=rc.load("m.json")) == rc.load("m.json").model_
+        assert list(rc.from_model(rc.read_rules(printed)).predict({"grade": grade})) == list(y)
     assert "its order lacks" in rulecast("fit a.csv -t y --order grade=none,mild").err
 
 

@@ -30,6 +30,14 @@ class Comparison(NamedTuple):
     or_missing: bool = False
 
 
+class Order(NamedTuple):
+    """A column's categories, from the lowest."""
+
+    place: Place
+    name: str
+    values: tuple[Value, ...]
+
+
 class Score(NamedTuple):
     written: float
     measured: float | None = None
@@ -61,4 +69,5 @@ class Draft:
     costs: list[tuple[Label, float]] = field(default_factory=list)
     otherwise: Label | None = None
     chances: Chances | None = None
+    orders: list[Order] = field(default_factory=list)
     end: Place = field(default=Place(1))

@@ -9,12 +9,22 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from rulecast.rules.drafts import Chances, Comparison, Draft, DraftRule, Operator, Place, Score
+from rulecast.rules.drafts import (
+    Chances,
+    Comparison,
+    Draft,
+    DraftRule,
+    Operator,
+    Order,
+    Place,
+    Score,
+)
 from rulecast.rules.text import WORD
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: rule* (default costs? | otherwise)?
+start: rule* (default costs? | otherwise)? order*
+order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
 default: "default"i _value score ("," _value score)*
@@ -31,12 +41,13 @@ threshold: _name (BELOW | ABOVE) (_bound | _name)
 interval: _bound BELOW _name BELOW _bound
 membership: _name "is"i [NOT] _cell | _name [NOT] "in"i "(" _cell ("," _cell)* ")"
 _bound: NUMBER | INF | MOMENT
-_name: WORD | STRING | COSTS | MEASURED | PROBABILITY
+_name: WORD | STRING | COSTS | MEASURED | ORDER | PROBABILITY
 _value: _name | NUMBER | TRUE | FALSE
 _cell: _value | MOMENT
 
 COSTS: "costs"i
 MEASURED: "measured"i
+ORDER: "order"i
 PROBABILITY: "probability"i
 NOT: "not"i
 TRUE: "true"i
@@ -82,6 +93,10 @@ def read_printed(text: str) -> Draft:
         raise _explained(error, text) from None
     draft = Draft()
     for part in tree.children:
+        if part.data == "order":
+            _, name, *words = part.children
+            draft.orders.append(Order(_place(name), _value(name), tuple(map(_value, words))))
+            continue
         draft.end = Place(part.meta.line)
         if part.data == "rule":
             *_, conditions, label, answer = part.children
@@ -124,7 +139,7 @@ def _explained(error: Any, text: str) -> Exception:
     found = "the end" if error.token.type == "$END" else repr(str(error.token)[:40])
     # These are keywords in one place alone, so that they remain plain words everywhere else.
     names = error.accepts - (
-        {"COSTS", "MEASURED", "PROBABILITY"} if "WORD" in error.accepts else set()
+        {"COSTS", "MEASURED", "ORDER", "PROBABILITY"} if "WORD" in error.accepts else set()
     )
     expected = sorted(_EXPECTED.get(name, repr(name.lower())) for name in names)
     return place.error(f"expected {' or '.join(expected)}, found {found}")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
-from rulecast.rules.drafts import Comparison, Value
+from rulecast.rules.drafts import Comparison, Order, Value
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
 from rulecast.table.conforming import conform
 from rulecast.table.schema import Column, Kind
@@ -39,6 +39,19 @@ class Schema:
             position = int(name[1:]) if from_array else place
             columns.append(Column(name, kind, position, categories, partial=kind == "category"))
         return cls(columns, growing=True)
+
+    def rank(self, order: Order) -> None:
+        """Give a column's categories an order, unless it has that one already."""
+        column, words = self._column(order), tuple(dict.fromkeys(map(text_of, order.values)))
+        if column.ranked and column.categories != words:
+            raise order.place.error(f"the order of {column.name!r} is {some_of(column.categories)}")
+        if column.kind == "category" and (lacking := set(column.categories) - set(words)):
+            raise order.place.error(
+                f"the order of {column.name!r} lacks {some_of(sorted(lacking))}"
+            )
+        self.columns[column.name] = replace(
+            column, kind="category", categories=words, partial=False, ranked=True
+        )
 
     def admit(self, test: Comparison) -> None:
         """Check a comparison's column and categories. Do so for all before `conditions`."""
@@ -91,7 +104,7 @@ class Schema:
             raise test.place.error(f"no category of {column.name!r} is {test.operator} {word!r}")
         return side
 
-    def _column(self, test: Comparison) -> Column:
+    def _column(self, test: Comparison | Order) -> Column:
         if test.name in self.columns:
             return self.columns[test.name]
         alike = [name for name in self.columns if name.casefold() == test.name.casefold()]
@@ -141,7 +154,7 @@ def _limit(value: Value, column: Column, test: Comparison) -> int | float:
     except ValueError:
         raise test.place.error(
             f"{column.name!r} is compared with {value!r}, which is not a date such as 2024-01-31."
-            " If it is a ranked category, give the data or the model that knows their order"
+            f" If it is a category, add a last line such as `order {test.name} (low, high)`"
         ) from None
     epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC if moment.tzinfo else None)
     return (moment - epoch) // dt.timedelta(microseconds=1)

@@ -19,11 +19,12 @@ from rulecast.rules.grammar import is_printed, read_printed
 from rulecast.rules.matching import Schema
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
+from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.rules.storage import MAX_CONDITIONS, MAX_RULES, MAX_SCORE, dumps
 from rulecast.rules.text import describe_chances, describe_conditions
 from rulecast.table.cells import text_of
 from rulecast.table.frames import as_table
-from rulecast.table.schema import Column, Label
+from rulecast.table.schema import Column, Label, Table
 from rulecast.table.target import encode_target
 from rulecast.table.words import some_of
 
@@ -111,7 +112,8 @@ def _draft(text: str, dialect: str) -> Draft:
 def _model(
     draft: Draft, X: Any, y: Any, like: Model | None, label: Label | None, otherwise: Label | None
 ) -> Model:
-    schema, named = _schema(draft, X, like)
+    table = None if X is None else as_table(X)
+    schema, named = _schema(draft, table, like)
     known = like.classes if like else () if y is None else encode_target(y)[0].tolist()
     labels, last = _labels(draft, known, label, otherwise)
     if draft.default:
@@ -151,9 +153,11 @@ def _model(
             numbers = f"{len(rules) + 1} to {len(rules) + len(parts)}"
             notes.append(f"Line {written.place.line} has alternatives, and became rules {numbers}.")
         rules += parts
+    if table and not like:
+        rules = with_spans(rules, table)
     model = Model(
         kind="set" if draft.default else "list",
-        columns=tuple(schema.columns.values()),
+        columns=as_in_rules(list(schema.columns.values()), rules),
         classes=classes,
         default=default,
         rules=tuple(rules),
@@ -169,10 +173,9 @@ def _model(
     return _inheriting(model, like) if like else model
 
 
-def _schema(draft: Draft, X: Any, like: Model | None) -> tuple[Schema, bool]:
+def _schema(draft: Draft, table: Table | None, like: Model | None) -> tuple[Schema, bool]:
     """The columns, and whether a table's are matched to them by name."""
     tests = [test for rule in draft.rules for test in chain(*rule.alternatives)]
-    table = None if X is None else as_table(X)
     if like:
         columns = _joined(like.columns, table.columns if table and table.named else ())
         schema, named = Schema(columns, growing=False), like.named
@@ -181,6 +184,9 @@ def _schema(draft: Draft, X: Any, like: Model | None) -> tuple[Schema, bool]:
     else:
         schema = Schema.guessed(tests)
         named = any(name != f"x{column.position}" for name, column in schema.columns.items())
+    for order in draft.orders:
+        if order.name in schema.columns:  # Its rules may have been deleted.
+            schema.rank(order)
     for test in tests:
         schema.admit(test)
     return schema, named

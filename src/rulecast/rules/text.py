@@ -1,6 +1,7 @@
 """Rules as text that a person can read and a program can read back.
 
-    text       = {rule} [default]
+    text       = {rule} [default] {order}
+    order      = "order" name "(" value {"," value} ")"         ranked categories, from the lowest
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
                  "then" value ["," ("weight" score | chances)]
     default    = "default" value score {"," value score} [costs]    in a set: every class, in order
@@ -140,7 +141,9 @@ def describe_model(model: Model) -> str:
     table = _table(model.rules, figure_blocks(model.rules, model.correction), model)
     below = [*model_legend(model), *model.notes]
     return _paragraphs(
-        _comments(summary(model)), [*table, describe_default(model)], _comments(below)
+        _comments(summary(model)),
+        [*table, describe_default(model), *orders(model.rules)],
+        _comments(below),
     )
 
 
@@ -150,7 +153,14 @@ def describe_rules(
     """Rules that each stand alone, as `find_rules` gives them."""
     table = _table(rules, figure_blocks(rules, correction))
     below = [*legend(rules, correction), *notes]
-    return _paragraphs(_comments(rules_summary(rules)), table, _comments(below))
+    return _paragraphs(_comments(rules_summary(rules)), [*table, *orders(rules)], _comments(below))
+
+
+def orders(rules: Sequence[Rule]) -> list[str]:
+    """A line for each ranked column of the rules, without which `grade >= C` could not be read."""
+    parts = (part for rule in rules for part in rule.conditions if part.column.ranked)
+    ranked = {part.column.name: part.column.categories for part in parts}
+    return [f"order {quote(name)} ({', '.join(map(quote, ranked[name]))})" for name in ranked]
 
 
 def describe_path(model: Model) -> str:
