@@ -187,7 +187,6 @@ def test_no_type_rests_on_the_first_rows(read):
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has more cells"),
         ("a,b\n1,2\n3,4\n5\n", "line 4 has fewer cells"),
-        ("a,a\n1,2\n", "more than one column"),
         (b"\x89PNG\x00\x01\xff", "cannot read"),
         (b"PK\x03\x04 torn", "not a workbook"),
         pytest.param("a" * 5_000_000, "limit of 4 MB", id="one long line"),

@@ -7,7 +7,7 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -26,7 +26,12 @@ def _check_jobs(jobs: int | None) -> int | None:
 
 
 DataFile = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, perhaps gzipped.")
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="A table: CSV or other text, Parquet, a workbook, JSON, Feather, ORC, ARFF, Stata,"
+        " SAS or SPSS, perhaps compressed or zipped.",
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `fit`.")]
 Target = Annotated[
@@ -101,6 +106,16 @@ def _reading(
     sheet: Annotated[
         str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")
     ] = None,
+    delimiter: Annotated[
+        str | None,
+        typer.Option(metavar="CHARACTER", help="What parts the cells; or tab, or space."),
+    ] = None,
+    header: Annotated[
+        str | None, typer.Option(metavar="ROW|none", help="The row that holds the names, from 1.")
+    ] = None,
+    footer: Annotated[
+        int | None, typer.Option(metavar="ROWS", help="How many rows at the end are no data.")
+    ] = None,
     missing: Annotated[
         list[str] | None,
         typer.Option(
@@ -123,6 +138,9 @@ def _reading(
         decimal=decimal,
         date_order=date_order,
         sheet=sheet,
+        delimiter={"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter),
+        header=cast(Any, int(header) if header and header.isdecimal() else header),
+        footer=footer,
         missing=tuple(missing or ()),
         text=tuple(text or ()),
         order=dict(map(_order, order or ())),

@@ -1,4 +1,4 @@
-"""A CSV, TSV, Parquet or xlsx file as a `Table`."""
+"""A file as a `Table`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ def read_table(
             return file.read(columns, named)
         typed = file.inferred(file.names, unused)
         expressions = {name: one.sql for name, one in typed.items()}
-        if file.delimiter is None and file.count() * len(file.names) > LAZY_CELLS:
+        if file.in_place and file.count() * len(file.names) > LAZY_CELLS:
             table = _lazy_table(path, file, expressions)
         else:
             table = file.fetch(expressions)

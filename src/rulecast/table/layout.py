@@ -1,39 +1,43 @@
-"""Where the table is in a text file or a workbook: its delimiter, its header and its first row."""
+"""Where the table is in a text file: its encoding, its delimiter, its header and its footer."""
 
 import csv
-import datetime as dt
 import glob
-import gzip
 import io
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from rulecast.errors import InputError
 from rulecast.table.database import literal
+from rulecast.table.formats import READABLE
+from rulecast.table.guarding import unguarded
+from rulecast.table.margins import Row, columns_of, count_footer, find_header, usual_width
 from rulecast.table.reading import Reading
 from rulecast.table.words import number_in, some_of
 
 MAX_LINE_BYTES = 4_000_000
 TOO_LONG = f"is longer than the limit of {MAX_LINE_BYTES // 10**6} MB"
+STARTS_ARFF = r"(?i)(\s*%.*\n)*\s*@relation\s"
 _DELIMITERS = ",;\t|"
 _ROWS_SEEN = 60
+_TAIL_BYTES = 100_000
+_ONE_NUMBER = re.compile(r"(-?\d{1,3}( \d{3})+([.,]\d+)?|[-\d.,]+)? ?[$€£¥₹%]?")
 
 
 class Layout(NamedTuple):
-    """A UTF-8 file with one kind of line end, perhaps gzipped."""
+    """A UTF-8 file with one kind of line end, and no footer."""
 
     path: Path
-    gzipped: bool
     delimiter: str
     skipped: int  # Rows above the first row of data.
     names: list[str]  # Empty where the header cell is.
+    categorical: frozenset[str] = frozenset()
 
 
 def local(path: Path) -> str:
@@ -41,40 +45,99 @@ def local(path: Path) -> str:
     return literal(glob.escape(os.path.abspath(path)))
 
 
-def text_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
-    """The layout of a delimited file, or of a copy in `scratch` if DuckDB cannot read it as is."""
+def plain_text(path: Path, encoding: str | None, scratch: Path) -> tuple[Path, str]:
+    """The file, or a copy in `scratch` if DuckDB cannot read it as it is, and how it starts."""
     with path.open("rb") as stream:
-        gzipped = stream.read(2) == b"\x1f\x8b"
-    opened: Any = gzip.open if gzipped else open
-    with opened(path, "rb") as stream:
         head = stream.read(MAX_LINE_BYTES)
-    encoding = reading.encoding or json.detect_encoding(head)
-    if encoding != "utf-8" or _has_odd_lines(head):
-        copy = scratch / "text.csv"
-        with opened(path, "rt", encoding=encoding) as text, _new_text(copy) as written:
-            written.writelines(line if line.strip(" \n") else "\n" for line in _lines(text))
-        path, gzipped, opened = copy, False, open
-
-    with opened(path, "rt", encoding="utf-8", newline="") as text:
-        lines = list(_lines(io.StringIO(text.read(MAX_LINE_BYTES + 1), newline="")))
-    if any("\0" in line for line in lines[:_ROWS_SEEN]):
-        raise InputError("it is not a CSV, TSV, Parquet or xlsx file")
-    declared = lines[0].strip().strip('"').removeprefix("sep=") if lines else ""
-    if len(declared) == 1 and "sep=" in lines[0]:  # Excel's way to name the delimiter.
-        choices, lines[0] = declared, "\n"
-    else:
-        choices = _DELIMITERS
-    splits = {delimiter: _split(lines, delimiter) for delimiter in choices}
-    delimiter = max(splits, key=lambda delimiter: _regularity(splits[delimiter], delimiter))
-    return _layout(path, gzipped, delimiter, splits[delimiter])
+    encoding = encoding or json.detect_encoding(head)
+    if "\0" in head[:10_000].decode(encoding, "replace"):
+        raise InputError(f"it is binary, and not {READABLE}")
+    if encoding != "utf-8" or head.startswith(b"\xef\xbb\xbf") or _has_odd_lines(head):
+        with path.open(encoding=encoding) as text, _new_text(path := scratch / "text") as written:
+            lines = iter(lambda: text.readline(MAX_LINE_BYTES).removeprefix("\ufeff"), "")
+            written.writelines(line if line.strip(" \n") else "\n" for line in lines)
+    with path.open(encoding="utf-8", newline="") as text:
+        return path, text.read(MAX_LINE_BYTES + 1)
 
 
-def _lines(text: IO[str]) -> Iterator[str]:
-    """Each line, without holding more of one than the limit allows."""
-    while line := text.readline(MAX_LINE_BYTES + 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise InputError(f"a line {TOO_LONG}")
-        yield line
+def text_layout(path: Path, head: str, reading: Reading, scratch: Path, notes: list[str]) -> Layout:
+    """The layout of a delimited file that `plain_text` gave."""
+    lines = io.StringIO(head, newline="").readlines()
+    if any(len(line) > MAX_LINE_BYTES for line in lines):
+        raise InputError(f"a line {TOO_LONG}")
+    declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', lines[0]) if lines else None  # As in Excel.
+    if declared:
+        lines[0] = "\n"
+    choices = reading.delimiter or (declared[1] if declared else _DELIMITERS)
+    above = reading.header - 1 if isinstance(reading.header, int) else 0
+    splits = {delimiter: _split(lines, delimiter, above + _ROWS_SEEN) for delimiter in choices}
+    delimiter = max(splits, key=lambda one: _regularity(splits[one][above:], one))
+    rows = splits[delimiter]
+    single = len(choices) > 1 and usual_width(rows[above:])[0] < 2
+    if delimiter == " " or (single and _is_spaced(lines[above:])):
+        with path.open(encoding="utf-8") as text:
+            return rows_layout(_spaced(text), reading, scratch, notes)
+    return _layout(path, delimiter, rows, reading, scratch, notes)
+
+
+def rows_layout(rows: Iterable[Row], reading: Reading, scratch: Path, notes: list[str]) -> Layout:
+    """The layout of rows of text, which are copied to `scratch` so that all are read alike."""
+    rows = iter(rows)
+    first = list(
+        islice(rows, _ROWS_SEEN + (reading.header if isinstance(reading.header, int) else 0))
+    )
+    with _new_text(copy := scratch / "rows.csv") as written:
+        csv.writer(written, lineterminator="\n").writerows(chain(first, rows))
+    return _layout(copy, ",", first, reading, scratch, notes)
+
+
+def arff_layout(path: Path, scratch: Path, notes: list[str]) -> Layout:
+    """The layout of Weka's format: a line for each column, then rows between commas."""
+    with path.open(encoding="utf-8") as text:
+        lines = (line.strip() for line in text if line.strip()[:1] not in "%")
+        header = "\n".join(takewhile(lambda line: line.lower() != "@data", lines))
+        found = re.findall(r"""(?im)^@attribute\s+(?:(['"])(.*?)\1|([^\s{]+))\s*(\{?)""", header)
+        names = [quoted or bare for _, quoted, bare, _ in found]
+        rows = chain([names], map(_arff_row, lines))
+        layout = rows_layout(rows, Reading(header=1, footer=0), scratch, notes)
+    nominal = (name for name, (*_, brace) in zip(names, found, strict=True) if brace)
+    return layout._replace(categorical=frozenset(nominal))
+
+
+def _arff_row(line: str) -> Row:
+    if line.startswith("{"):
+        raise InputError("it is a sparse ARFF file: save it dense, or as CSV")
+    quote = '"' if re.match(r"""[^']*\"""", line) else "'"
+    return next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
+
+
+def _layout(
+    path: Path,
+    delimiter: str,
+    rows: Sequence[Row],
+    reading: Reading,
+    scratch: Path,
+    notes: list[str],
+) -> Layout:
+    skipped, names = find_header(rows, reading, notes)
+    with path.open("rb") as stream:
+        size = stream.seek(0, os.SEEK_END)
+        start = stream.seek(max(0, size - _TAIL_BYTES * (1 + (reading.footer or 0))))
+        tail = stream.read().splitlines(keepends=True)[1 if start else skipped :]
+    lines = [line.decode(errors="replace") for line in tail]
+    count = reading.footer
+    if count is None:
+        count = count_footer(lines, delimiter, rows[skipped:], len(names))
+    filled = [place for place, line in enumerate(lines) if line.replace(delimiter, "").strip()]
+    if count and count >= len(filled):
+        raise InputError(f"it has no rows above a footer of {count}")
+    if count:
+        if reading.footer is None:
+            remarks = some_of((lines[at].strip(delimiter + "\r\n") for at in filled[-count:]), 3)
+            notes.append(f"A footer was left out: {remarks}. If it is data, use --footer 0.")
+        path = Path(shutil.copyfile(path, scratch / "table.csv"))
+        os.truncate(path, size - sum(map(len, tail[filled[-count - 1] + 1 :])))
+    return Layout(path, delimiter, skipped, list(map(unguarded, names)))
 
 
 def _has_odd_lines(head: bytes) -> bool:
@@ -85,107 +148,40 @@ def _has_odd_lines(head: bytes) -> bool:
     return b"\r" in head and (both < head.count(b"\n") or both < head.count(b"\r", 0, -1))
 
 
-def workbook_layout(path: Path, reading: Reading, scratch: Path) -> Layout:
-    """The layout of one sheet, copied to `scratch` as text so that both are read alike."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        with path.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        if reading.sheet not in (None, *book.sheet_names):
-            raise InputError(f"no sheet {reading.sheet!r}; it has {some_of(book.sheet_names)}")
-        shown = [
-            one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible
-        ]
-        names = shown if reading.sheet is None else [reading.sheet]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    except CalamineError as error:
-        raise InputError(f"it is not a workbook that can be read: {error}") from None
-    tables = [name for name in names if sheets[name].height > 1 and sheets[name].width > 1]
-    if len(tables) > 1:
-        raise InputError(f"it has the sheets {some_of(tables)}: choose one with --sheet")
-    rows = sheets[(tables or names)[0]].to_python()
-    copy = scratch / "sheet.csv"
-    with _new_text(copy) as written:
-        csv.writer(written, lineterminator="\n").writerows(
-            [_cell_text(cell) for cell in row] for row in rows
-        )
-    first = [[_cell_text(cell) for cell in row] for row in rows[:_ROWS_SEEN]]
-    return _layout(copy, False, ",", first)
-
-
 def _new_text(path: Path) -> IO[str]:
     return path.open("w", encoding="utf-8", newline="")
 
 
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float):
-        # 1.234 is written 1.2340, which cannot be taken for a thousand and more.
-        text = str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
-        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
-    if isinstance(cell, dt.timedelta):
-        return _cell_text(cell / dt.timedelta(days=1))
-    return re.sub("\r\n?", "\n", cell) if isinstance(cell, str) else str(cell)
-
-
-def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+def _split(lines: Iterable[str], delimiter: str, most: int) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # The wrong delimiter, or a fault that DuckDB will point at.
-        rows += islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _ROWS_SEEN)
+        rows += islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), most)
     return rows
 
 
-def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
-    """The commonest number of cells in a row, and the share of rows that have it."""
-    widths = Counter(len(row) for row in rows if row)
-    if not widths:
-        return 0, 0.0
-    width = max(widths, key=lambda width: (widths[width], width))
-    return width, widths[width] / widths.total()
+def _spaced(lines: Iterable[str]) -> Iterator[list[str]]:
+    lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=" ", skipinitialspace=True)
 
 
-def _regularity(rows: Sequence[Sequence[str]], delimiter: str) -> tuple[float, ...]:
-    width, share = _usual_width(rows)
+def _is_spaced(lines: Sequence[str]) -> bool:
+    """Whether runs of spaces part columns, one of them numbers, and not words or thousands."""
+    lines = [line.replace("\t", " ").strip() for line in lines[:_ROWS_SEEN]]
+    rows = [row for row in _split(lines, " ", _ROWS_SEEN) if row]
+    width, share = usual_width(rows)
+    if width < 2 or share < 0.8 or len(rows[0]) < 2 or all(map(_ONE_NUMBER.fullmatch, lines[1:])):
+        return False
+    return any(cells and None not in map(number_in, cells) for cells in columns_of(rows[1:]))
+
+
+def _regularity(rows: Sequence[Row], delimiter: str) -> tuple[float, ...]:
+    width, share = usual_width(rows)
     # Decimal commas can split every row of a semicolon file evenly, but not its header.
     if width < 2 or (len(next(filter(None, rows))) == 1 and _all_numbers(rows, width)):
         return (0, delimiter == ";" if width < 2 and share == 1 else -1)
     return (1, share, delimiter != ",", width)
 
 
-def _all_numbers(rows: Sequence[Sequence[str]], width: int) -> bool:
+def _all_numbers(rows: Sequence[Row], width: int) -> bool:
     cells = (cell for row in rows if len(row) == width for cell in row)
     return all(number_in(cell, codes=True) is not None for cell in cells)
-
-
-def _is_caption(row: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether a row stops short of the one below it, which is words throughout."""
-    short = len(row) < len(below) or not row[-1]
-    return short and bool(below) and all(re.search(r"[^\W\d]", cell) for cell in below)
-
-
-def _are_labels(rows: Sequence[Sequence[str]], header: Sequence[str]) -> bool:
-    """Whether each row starts with a label of its own that the header skips, as R writes them."""
-    rows = [row for row in rows if row]
-    labels = {row[0] for row in rows if len(row) == len(header) + 1}
-    return (
-        len(labels) == len(rows) > 1
-        and not _is_caption(header, rows[0])
-        and any(row[-1] for row in rows)
-    )
-
-
-def _layout(path: Path, gzipped: bool, delimiter: str, rows: Sequence[Sequence[str]]) -> Layout:
-    """The header is the first row that is full enough. A title has a cell or two, padded or not."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
-        raise InputError("it is empty")
-    width, _ = _usual_width(rows)
-    fullest = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
-    for place, row in enumerate(rows):
-        index_first = len(row) == 2 and filled[place] == 1 and not row[0]
-        below = next((later for later in rows[place + 1 :] if any(later)), ())
-        if len(row) == width - 1 == filled[place] > 1 and _are_labels(rows[place + 1 :], row):
-            return Layout(path, gzipped, delimiter, place + 1, ["", *map(str.strip, row)])
-        if (filled[place] > fullest / 2 or index_first) and not _is_caption(row, below):
-            return Layout(path, gzipped, delimiter, place + 1, [cell.strip() for cell in row])
-    raise InputError("it has no header row")

@@ -48,6 +48,7 @@ class TableFile:
     reading: Reading
     delimiter: str | None  # None for Parquet, which has types of its own.
     declared: Declared = field(default_factory=Declared)
+    in_place: bool = False  # Parquet that needed no copy, and so is cheap to open again.
 
     def select(self, expressions: dict[str, str]) -> DuckDBPyRelation:
         """A relation of SQL expressions over `raw`, by name."""

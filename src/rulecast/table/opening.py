@@ -1,36 +1,48 @@
-"""Opening a CSV, TSV, Parquet or xlsx file in DuckDB, and saying what is wrong with it."""
+"""Opening a file in DuckDB, and saying what is wrong with it."""
 
+import csv
+import itertools
+import lzma
 import re
-import shutil
 import signal
 import tempfile
 import threading
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from gzip import BadGzipFile
+from dataclasses import replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import duckdb
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
+from rulecast.table import layout
 from rulecast.table.database import connect, literal
+from rulecast.table.formats import unpacked
 from rulecast.table.forms import has_content
 from rulecast.table.frames import MAX_COLUMNS
-from rulecast.table.layout import (
-    MAX_LINE_BYTES,
-    TOO_LONG,
-    Layout,
-    local,
-    text_layout,
-    workbook_layout,
-)
+from rulecast.table.layout import MAX_LINE_BYTES, TOO_LONG, Layout, local
 from rulecast.table.opened import Declared, TableFile
 from rulecast.table.reading import Reading
+from rulecast.table.records import STARTS_JSON, read_records
+from rulecast.table.words import some_of
+from rulecast.table.workbook import read_sheet
 from rulecast.writing import PathLike
 
-_ENCODING_ADVICE = "name its encoding with --encoding (cp1252 on Western Windows)"
+# The options that bear on each format, of those that not all have. The rest have an encoding.
+_OPTIONS = {
+    "text": ("encoding", "delimiter", "header", "footer"),
+    "workbook": ("sheet", "header", "footer"),
+    **dict.fromkeys(("Parquet", "Feather", "Arrow", "ORC", "SPSS portable"), ()),
+}
+_LABELS = ("", "Unnamed: 0")  # Above a data frame's row labels: saved, or read back and saved.
+_READERS_ERRORS = (
+    *(ValueError, LookupError, OSError, EOFError),
+    *(csv.Error, zlib.error, lzma.LZMAError, BadZipFile),
+)
 
 
 @contextmanager
@@ -43,9 +55,9 @@ def open_table(
     """
     reading = reading or Reading()
     with tempfile.TemporaryDirectory(prefix="rulecast-") as folder, connect(folder) as connection:
-        with _faults(path, opening=True):
+        with _faults(path, reading, None), _interruptible(connection):
             file = _open(connection, Path(path), reading, Path(folder), keep_empty_rows)
-        with _faults(path, opening=False), _interruptible(connection):
+        with _faults(path, reading, file), _interruptible(connection):
             yield file
 
 
@@ -72,47 +84,67 @@ def _interruptible(connection: DuckDBPyConnection) -> Iterator[None]:
 def _open(
     connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path, keep_empty: bool
 ) -> TableFile:
-    if path.is_dir():
-        return _open_parquet(connection, path, reading, scratch)
-    if not path.is_file():  # A pipe can be read only once.
-        with path.open("rb") as pipe, (scratch / "pipe").open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        path = scratch / "pipe"
-    with path.open("rb") as stream:
-        signature = stream.read(4)
-    if signature == b"PAR1":
-        return _open_parquet(connection, path, reading, scratch)
-    workbook = signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-    layout = (workbook_layout if workbook else text_layout)(path, reading, scratch)
-    return _open_text(connection, layout, reading, keep_empty)
+    notes: list[str] = []
+    source, kind = unpacked(path, scratch, notes)
+    if kind == "text":
+        source, head = layout.plain_text(source, reading.encoding, scratch)
+        starts = {"JSON": STARTS_JSON, "ARFF": layout.STARTS_ARFF}
+        kind = next((name for name in starts if re.match(starts[name], head)), kind)
 
+    if kind == "text":
+        found = layout.text_layout(source, head, reading, scratch, notes)
+        file = _open_text(connection, found, reading, keep_empty, notes)
+    elif kind == "ARFF":
+        found = layout.arff_layout(source, scratch, notes)
+        file = _open_text(connection, found, reading, keep_empty, notes)
+    elif kind == "workbook":
+        rows, uncomputed = read_sheet(source, reading.sheet)
+        found = layout.rows_layout(rows, reading, scratch, notes)
+        notes += (
+            f"Column {found.names[place]!r} has formulas with no stored value, read as missing"
+            f" ({count:,} of them). Open the workbook in a spreadsheet and save it."
+            for place, count in uncomputed.items()
+            if found.names[place]
+        )
+        file = _open_text(connection, found, reading, keep_empty, notes)
+    elif kind == "JSON":
+        file = TableFile(connection, *read_records(connection, source, scratch), reading, None)
+    else:  # Text files need not wait for Arrow to be imported.
+        from rulecast.table.converting import as_parquet
+        from rulecast.table.parquet import open_parquet
 
-def _open_parquet(
-    connection: DuckDBPyConnection, path: Path, reading: Reading, scratch: Path
-) -> TableFile:
-    from rulecast.table.parquet import open_parquet  # Text files need not wait for Arrow.
+        if kind != "Parquet":
+            source = as_parquet(source, kind, reading.encoding, scratch, notes)
+        file = open_parquet(connection, source, reading, scratch)
 
-    return open_parquet(connection, path, reading, scratch)
+    for option in ("sheet", *_OPTIONS["text"]):
+        if getattr(reading, option) is not None and option not in _OPTIONS.get(kind, ["encoding"]):
+            notes.append(f"--{option} has no effect on this {kind} file.")
+    declared = replace(file.declared, notes=(*file.declared.notes, *notes))
+    return replace(file, declared=declared, in_place=kind == "Parquet" and source == path)
 
 
 def _open_text(
-    connection: DuckDBPyConnection, layout: Layout, reading: Reading, keep_empty: bool
+    connection: DuckDBPyConnection,
+    found: Layout,
+    reading: Reading,
+    keep_empty: bool,
+    notes: list[str],
 ) -> TableFile:
-    if len(layout.names) > MAX_COLUMNS:
-        raise InputError(f"it has {len(layout.names):,} columns; the limit is {MAX_COLUMNS:,}")
-    cells = [f"c{place}" for place in range(len(layout.names))]
+    if len(found.names) > MAX_COLUMNS:
+        raise InputError(f"it has {len(found.names):,} columns; the limit is {MAX_COLUMNS:,}")
+    cells = [f"c{place}" for place in range(len(found.names))]
     raw = connection.sql(f"""
-        FROM read_csv({local(layout.path)}, auto_detect = false, header = false,
+        FROM read_csv({local(found.path)}, auto_detect = false, header = false,
             columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
-            delim = {literal(layout.delimiter)}, quote = '"', escape = '"', skip = {layout.skipped},
-            compression = '{"gzip" if layout.gzipped else "none"}', hive_partitioning = false,
-            max_line_size = {MAX_LINE_BYTES})""")
+            delim = {literal(found.delimiter)}, quote = '"', escape = '"', skip = {found.skipped},
+            compression = 'none', hive_partitioning = false, max_line_size = {MAX_LINE_BYTES})""")
     if not keep_empty:
         first, whole = has_content("c0"), has_content(f"concat({', '.join(cells)})")
         raw = raw.filter(f"CASE WHEN {first} THEN true ELSE {whole} END")
 
     # Spreadsheets leave columns with neither a name nor a value.
-    nameless = [cell for cell, name in zip(cells, layout.names, strict=True) if not name]
+    nameless = [cell for cell, name in zip(cells, found.names, strict=True) if not name]
     unused = set()
     if nameless:
         (counts,) = raw.aggregate(", ".join(map("count({})".format, nameless))).fetchall()
@@ -120,17 +152,34 @@ def _open_text(
     kept = [place for place, cell in enumerate(cells) if cell not in unused]
     if unused:
         raw = raw.project(", ".join(f"c{old} AS c{new}" for new, old in enumerate(kept)))
-    names = [layout.names[old] or f"column{new}" for new, old in enumerate(kept)]
-    labels = kept[:1] == [0] and layout.names[0] in ("", "Unnamed: 0")
-    declared = Declared(indexes=frozenset(names[:1] if labels else ()))
-    return TableFile(connection, raw, names, reading, layout.delimiter, declared)
+    names = [found.names[old] or f"column{new}" for new, old in enumerate(kept)]
+    names = _told_apart(raw, names, notes)
+    labels = [
+        name for name, old in zip(names[:1], kept, strict=False) if found.names[old] in _LABELS
+    ]
+    declared = Declared(categorical=found.categorical, indexes=frozenset(labels))
+    return TableFile(connection, raw, names, reading, found.delimiter, declared)
+
+
+def _told_apart(raw: DuckDBPyRelation, names: list[str], notes: list[str]) -> list[str]:
+    """Repeated names are numbered as in pandas. Where their cells differ, none keeps the name."""
+    names = list(names)
+    for name in [name for name, count in Counter(names).items() if count > 1]:
+        places = [place for place, other in enumerate(names) if other == name]
+        tests = (f"c{places[0]} IS DISTINCT FROM c{place}" for place in places[1:])
+        differ = bool(raw.filter(" OR ".join(tests)).limit(1).fetchall())
+        free = (f"{name}.{n}" for n in itertools.count(not differ) if f"{name}.{n}" not in names)
+        for place in places[not differ :]:
+            names[place] = next(free)
+        numbered = some_of(names[place] for place in places)
+        notes.append(f"The file has more than one column named {name!r}, read as {numbered}.")
+    return names
 
 
 @contextmanager
-def _faults(path: PathLike, opening: bool) -> Iterator[None]:
-    """Say what is wrong with a file in one line, with its name."""
-    own = (ValueError, EOFError, BadGzipFile, zlib.error, LookupError)
-    caught = (duckdb.Error, *own) if opening else (duckdb.Error,)
+def _faults(path: PathLike, reading: Reading, file: TableFile | None) -> Iterator[None]:
+    """Say what is wrong with a file in one line, with its name. `file` is None until it is open."""
+    caught = (duckdb.Error,) if file else (duckdb.Error, *_READERS_ERRORS)
     try:
         yield
     except (duckdb.InterruptException, RuntimeError) as error:
@@ -138,21 +187,35 @@ def _faults(path: PathLike, opening: bool) -> Iterator[None]:
             raise KeyboardInterrupt from None
         raise
     except caught as error:
+        if getattr(error, "errno", None):  # The system's fault, and not the content's.
+            raise
         if isinstance(error, duckdb.IOException) and "write" in str(error):
-            raise OSError(_cause(error)) from None
-        raise InputError(f"cannot read {path}: {_cause(error)}") from None
+            raise OSError(_cause(error, reading)) from None
+        raise InputError(f"cannot read {path}: {_cause(error, reading)}") from None
+    except InputError as error:
+        if file and file.declared.notes and "has no column" in str(error):  # They may say why.
+            raise InputError(
+                " ".join((f"{error}.".replace("?.", "?"), *file.declared.notes))
+            ) from None
+        raise
 
 
-def _cause(error: BaseException) -> str:
+def _cause(error: BaseException, reading: Reading) -> str:
     text = str(error)
-    if isinstance(error, UnicodeError) or "Invalid unicode" in text:
-        return f"it is not {getattr(error, 'encoding', 'utf-8')} text: {_ENCODING_ADVICE}"
+    if isinstance(error, UnicodeError) or re.search("Invalid unicode|(?i:invalid UTF-?8)", text):
+        if reading.encoding:
+            return f"it is not {reading.encoding} text, but in some other encoding"
+        tried = getattr(error, "encoding", "utf-8")
+        return (
+            f"it is not {tried} text: name its encoding with --encoding (cp1252 on Western Windows)"
+        )
     if "state machine" in text:
         return "its line ends or quotation marks change part way through"
     if line := re.search(r"CSV Error on Line: (\d+)", text):
         if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
             more = "more" if int(counts[2]) > int(counts[1]) else "fewer"
-            return f"line {line[1]} has {more} cells than the header's {counts[1]}"
+            advice = "" if reading.footer else ". If a footer starts there, count it in --footer"
+            return f"line {line[1]} has {more} cells than the header's {counts[1]}{advice}"
         if "Maximum line size" in text:
             return f"line {line[1]} {TOO_LONG}, or leaves a quotation mark open"
         if "quote" in text:

@@ -19,6 +19,7 @@ from rulecast.table.opened import Declared, TableFile
 from rulecast.table.reading import Reading
 from rulecast.table.words import some_of
 
+POLARS_ENUM = b"_PL_ENUM_VALUES"  # How the key of its words starts, in the metadata of a field.
 _HIDDEN = re.compile(r"\.|_[^=]*$")  # `_year=2024` is a partition.
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _PARTITION_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DATE": r"\d{4}-\d\d-\d\d"}
@@ -161,11 +162,18 @@ def _fields(connection: DuckDBPyConnection, parts: list[Path], schemas: list[Any
 
 def _extension(field: Any, name: str) -> dict[str, Any]:
     """The settings of a pandas type. Arrow knows the type itself only once pandas has used it."""
-    if getattr(field.type, "extension_name", None) == name:
-        return dict(json.loads(field.type.__arrow_ext_serialize__()))
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if getattr(kind, "extension_name", None) == name:
+        return dict(json.loads(kind.__arrow_ext_serialize__()))
     metadata = field.metadata or {}
     named = metadata.get(b"ARROW:extension:name") == name.encode()
     return json.loads(metadata[b"ARROW:extension:metadata"]) if named else {}
+
+
+def interval_brackets(field: Any) -> str | None:
+    """The two brackets that pandas writes around an interval, if that is the field's type."""
+    closed = _extension(field, "pandas.interval").get("closed", "")
+    return {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}.get(closed)
 
 
 def _unit(field: Any) -> str:
@@ -185,10 +193,8 @@ def _cell(cell: str, field: Any) -> str:
             return f"DATE '1969-12-22' + ({cell} * 7 + {_WEEKDAYS.index(day)})::INTEGER"
         case ["B"]:
             return f"DATE '1970-01-01' + ({cell} + 2 * floor(({cell} + 3) / 5))::INTEGER"
-    if closed := _extension(field, "pandas.interval").get("closed"):
-        opening = "[" if closed in ("left", "both") else "("
-        closing = "]" if closed in ("right", "both") else ")"
-        return f"'{opening}' || {cell}.left || ', ' || {cell}.right || '{closing}'"
+    if brackets := interval_brackets(field):
+        return f"'{brackets[0]}' || {cell}.left || ', ' || {cell}.right || '{brackets[1]}'"
     if getattr(field.type, "extension_name", None) == "arrow.bool8":
         return f"{cell}::BOOLEAN"
     return f"{cell}::DOUBLE" if pa.types.is_float16(field.type) else cell
@@ -200,7 +206,7 @@ def _order(part: Path, schema: Any, name: str) -> tuple[str, ...]:
         return ()
     field = schema.field(name)
     for key, words in (field.metadata or {}).items():
-        if key.startswith(b"_PL_ENUM_VALUES"):
+        if key.startswith(POLARS_ENUM):
             return tuple(_enum_words(words))
     if not getattr(field.type, "ordered", False):
         return ()
