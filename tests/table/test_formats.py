@@ -55,6 +55,9 @@ WRITERS = {
     "JSON lines": as_json("records", lines=True),
     "JSON lines, gzipped": gzip.compress(as_json("records", lines=True)),
     "JSON array": as_json("records", indent=2),
+    "JSON objects": "\n".join(
+        json.dumps(row, indent=1) for row in json.loads(as_json("records"))
+    ).encode(),
     "JSON in UTF-16": as_json("records").decode().encode("utf-16"),
     "JSON by column": as_json("columns"),
     "JSON, split": as_json("split", indent=1),
@@ -104,6 +107,11 @@ def test_every_format_gives_the_same_table_or_is_refused_if_torn(path, form):
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 - 1])
         with pytest.raises(InputError, match="cannot read"):
             read_table(path)
+
+
+def test_arff_declares_its_categories(path):
+    path.write_text("@relation r\n@attribute a {1,2}\n@attribute b real\n@data\n1\t1\n2\t2\n")
+    assert contents(read_table(path)) == {"a": ["1", "2"], "b": [1, 2]}
 
 
 def test_json_keeps_its_text_and_its_keys(opened):
@@ -169,10 +177,12 @@ def test_spss_labels_missing_values_and_dates(path, opened, monkeypatch):
         (zipped({"a.csv": CSV, "b.csv": CSV}), {}, "zip archive of 'a.csv', 'b.csv'"),
         (pickle.dumps(CELLS), {}, "a Python pickle"),
         (gzip.compress(b"RDX3\nX\n\0"), {}, "an R data file"),
-        (b"\x07\0\x01\xd8\xff\xfe\0\0\x99" * 9, {}, "it is binary"),
-        (b"a,b\n\0\0\0\xff", {"encoding": "cp1252"}, "it is binary"),
+        (b"\x07\0\x01\xd8\xff\xfe\0\0\x99" * 9, {}, "binary or damaged"),
+        (b"a,b\n\0\0\0\xff", {"encoding": "cp1252"}, "binary or damaged"),
         (b"a,b\n\x81,1\n", {"encoding": "cp1252"}, "not cp1252 text, but"),
         ("[[1, 2], [3, 4]]", {}, "an object for each row"),
+        ('// Loans\n{"a": 1}\n', {}, "Malformed JSON"),
+        (ARFF + "1,2", {}, "3 attributes, but has the row '1,2'"),
         (ARFF + "{0 1}", {}, "sparse ARFF"),
         (CSV, {"header": 9}, "row 9 is empty"),
         (CSV, {"footer": 3}, "no rows above"),
@@ -195,6 +205,7 @@ BODY = "".join(f"{row},{20 + row * 7 % 30},{'bad' if row % 3 else 'good'}\n" for
         (f"id,age,y\n{BODY}\n\nTotal amount funded: 123456\n", {}, "Total amount"),
         (f"id,age,y\n{BODY}Source: the bank, 2024\n(12 rows)", {}, "(12 rows)"),
         (f"id,age,y\n{BODY},,\nConfidential,,\n,,\n", {}, "Confidential"),
+        (f"```csv\nid,age,y\n{BODY}```\n", {}, "```"),
         (f"id,age,y\n{BODY}\n66,1,2,3\n", {"footer": 1}, ""),
         (f"id,age,y\n{BODY}".replace(",", ":"), {"delimiter": ":"}, ""),
         (f"id,age,y\n{BODY}", {"sheet": "a"}, "--sheet has no effect"),
@@ -226,6 +237,16 @@ def test_a_first_row_of_data_is_never_a_header(opened, body):
 @pytest.mark.parametrize("header", ["0,1,2", "0,1,y", "2015,2020,y", "id,7,good"])
 def test_numbers_can_be_names(opened, header):
     assert list(opened(f"{header}\n{BODY}")[0]) == header.split(",")
+
+
+def test_a_name_can_be_one_of_its_columns_words(opened):
+    assert list(opened("text,spam\nbuy now,spam\nsee you,ham\n")[0]) == ["text", "spam"]
+
+
+def test_an_unusual_delimiter_is_pointed_out(path):
+    path.write_text("job:y\ncook:bad\n")
+    with pytest.raises(InputError, match=r"no column 'job'.*If ':' parts cells"):
+        read_table(path, [Column("job", "category", 0)])
 
 
 def test_two_full_rows_of_names_are_a_doubt(opened):

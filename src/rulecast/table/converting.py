@@ -35,7 +35,10 @@ def as_parquet(
         if pa.types.is_dictionary(field.type):
             words = _as_words(table.column(place), field)
             table = table.set_column(place, field.name, words)
-    pq.write_table(table, copy := scratch / "converted.parquet")
+    try:
+        pq.write_table(table, copy := scratch / "converted.parquet")
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"a column has a type that cannot be read: {error}") from None
     return copy
 
 

@@ -51,7 +51,7 @@ def plain_text(path: Path, encoding: str | None, scratch: Path) -> tuple[Path, s
         head = stream.read(MAX_LINE_BYTES)
     encoding = encoding or json.detect_encoding(head)
     if "\0" in head[:10_000].decode(encoding, "replace"):
-        raise InputError(f"it is binary, and not {READABLE}")
+        raise InputError(f"it holds NUL bytes: it is binary or damaged, and not {READABLE}")
     if encoding != "utf-8" or head.startswith(b"\xef\xbb\xbf") or _has_odd_lines(head):
         with path.open(encoding=encoding) as text, _new_text(path := scratch / "text") as written:
             lines = iter(lambda: text.readline(MAX_LINE_BYTES).removeprefix("\ufeff"), "")
@@ -77,6 +77,8 @@ def text_layout(path: Path, head: str, reading: Reading, scratch: Path, notes: l
     if delimiter == " " or (single and _is_spaced(lines[above:])):
         with path.open(encoding="utf-8") as text:
             return rows_layout(_spaced(text), reading, scratch, notes)
+    if single and (mark := _shared_mark(rows[above:])):
+        notes.append(f"It was read as one column. If {mark!r} parts cells, name it in --delimiter.")
     return _layout(path, delimiter, rows, reading, scratch, notes)
 
 
@@ -97,18 +99,26 @@ def arff_layout(path: Path, scratch: Path, notes: list[str]) -> Layout:
         lines = (line.strip() for line in text if line.strip()[:1] not in "%")
         header = "\n".join(takewhile(lambda line: line.lower() != "@data", lines))
         found = re.findall(r"""(?im)^@attribute\s+(?:(['"])(.*?)\1|([^\s{]+))\s*(\{?)""", header)
+        if re.search(r"(?im)^@end\s", header):
+            raise InputError("it is an ARFF file with a table in each cell: save it as one table")
         names = [quoted or bare for _, quoted, bare, _ in found]
-        rows = chain([names], map(_arff_row, lines))
+        rows = chain([names], (_arff_row(line, len(names)) for line in lines))
         layout = rows_layout(rows, Reading(header=1, footer=0), scratch, notes)
     nominal = (name for name, (*_, brace) in zip(names, found, strict=True) if brace)
     return layout._replace(categorical=frozenset(nominal))
 
 
-def _arff_row(line: str) -> Row:
+def _arff_row(line: str, width: int) -> Row:
     if line.startswith("{"):
         raise InputError("it is a sparse ARFF file: save it dense, or as CSV")
     quote = '"' if re.match(r"""[^']*\"""", line) else "'"
-    return next(csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True))
+    for delimiter in ",\t ":
+        (row,) = csv.reader(
+            [line], delimiter=delimiter, quotechar=quote, escapechar="\\", skipinitialspace=True
+        )
+        if len(row) == width:
+            return row
+    raise InputError(f"it is an ARFF file of {width} attributes, but has the row {line[:60]!r}")
 
 
 def _layout(
@@ -172,6 +182,13 @@ def _is_spaced(lines: Sequence[str]) -> bool:
     if width < 2 or share < 0.8 or len(rows[0]) < 2 or all(map(_ONE_NUMBER.fullmatch, lines[1:])):
         return False
     return any(cells and None not in map(number_in, cells) for cells in columns_of(rows[1:]))
+
+
+def _shared_mark(rows: Sequence[Row]) -> str | None:
+    """A character that is no part of a word, and is in the header and in every row."""
+    lines = ["".join(row) for row in rows if row] or [""]
+    marks = re.findall(r"[^\w.-]", lines[0])
+    return next((mark for mark in marks if all(mark in line for line in lines)), None)
 
 
 def _regularity(rows: Sequence[Row], delimiter: str) -> tuple[float, ...]:

@@ -58,6 +58,9 @@ def count_footer(lines: Sequence[str], delimiter: str, rows: Sequence[Row], widt
         if not _filled(row):
             count = seen  # A gap sets apart what is below it.
             continue
+        if re.fullmatch(r"([-=*_`])\1\1+\s*", line):  # A ruled line, or Markdown's fence.
+            count = seen = seen + 1
+            continue
         whole = len(row) == width
         if not _is_word(row[0]) or (whole and _filled(row) > max(1, (width - 1) // 2)):
             break
@@ -153,7 +156,8 @@ def _require_names(row: Row, columns: Sequence[Row], number: int, notes: list[st
             f"row {number} looks like data, not like a header: {some_of(row, 4)}. Use --header"
             f" none to call the columns column0, column1 and so on, or else --header {number}"
         )
-    if any(vote and _is_value(cell) for vote, cell in zip(votes, row, strict=True)):
+    like = [cell for cell, vote in zip(row, votes, strict=True) if vote]
+    if any(map(_is_value, like)) or len(like) >= max(1, votes.count(False)):
         notes.append(f"Row {number} was taken as the header. If it is data, use --header none.")
 
 
@@ -171,4 +175,5 @@ def _is_like(cell: str, cells: Row) -> bool | None:
     shapes = {re.sub(r"\d+", "0", one) for one in cells}  # C17 is like C18.
     if re.sub(r"\d+", "0", cell) in shapes:
         return True
-    return False if len(shapes) <= len(cells) / 4 else None
+    among_phrases = " " not in cell and sum(" " in one for one in cells) > 0.9 * len(cells)
+    return False if among_phrases or len(shapes) <= len(cells) / 4 else None

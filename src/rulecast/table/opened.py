@@ -115,7 +115,8 @@ class TableFile:
         """The SQL that reads each of these columns as what it holds."""
         require_distinct(self.names, names)
         index = {name: place for place, name in enumerate(self.names)}
-        as_text = dict.fromkeys((*self.reading.text, *self.reading.order, *self.declared.orders))
+        declared = (*self.declared.categorical, *self.declared.orders)
+        as_text = dict.fromkeys((*self.reading.text, *self.reading.order, *declared))
         if absent := [name for name in (*names, *unused, *as_text) if name not in index]:
             raise InputError(no_such_column(absent, self.names))
         codes, types = codes_by_column(self.reading.missing, self.names), self.raw.types

@@ -202,7 +202,7 @@ def _cell(cell: str, field: Any) -> str:
 
 def _order(part: Path, schema: Any, name: str) -> tuple[str, ...]:
     """A column's categories from the lowest, used or not; none if the file gives no order."""
-    if schema.names.count(name) != 1:
+    if len(schema.get_all_field_indices(name)) != 1:
         return ()
     field = schema.field(name)
     for key, words in (field.metadata or {}).items():

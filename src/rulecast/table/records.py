@@ -1,6 +1,7 @@
 """JSON: an object for each row, on lines of their own or in an array."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
 from rulecast.table.database import listed
-from rulecast.table.layout import local
+from rulecast.table.layout import MAX_LINE_BYTES, local
 
-STARTS_JSON = r'\s*(\[\s*([\[{]|\]\s*$)|\{\s*("[^"\n]*"\s*:|\}))'
+# Below a comment or a fence it is JSON too, though malformed.
+STARTS_JSON = r'((#|//|```).*\n)*\s*(\[\s*([\[{]|\]\s*$)|\{\s*("[^"\n]*"\s*:|\}))'
 _INTEGERS = ("BIGINT", "UBIGINT", "HUGEINT")
 
 
@@ -49,11 +51,12 @@ def read_records(
 def _rows_inside(path: Path) -> list[dict[str, Any]]:
     """The rows of one object that holds a whole table, as pandas and web services write it."""
     with path.open(encoding="utf-8") as text:
-        first = text.read(4096).lstrip()[:1]
-        text.seek(0)
-        if first != "{" or (text.readline().rstrip().endswith("}") and text.read(4096).strip()):
-            return []
-    match json.loads(path.read_bytes()):
+        start = text.read(MAX_LINE_BYTES).strip()
+    if not start.startswith("{") or re.search(r"\}\s*\n\{", start):  # An array, or many objects.
+        return []
+    whole = path.read_text(encoding="utf-8").strip()
+    first, end = json.JSONDecoder().raw_decode(whole)
+    match first if end == len(whole) else None:
         case {"columns": list(names), "data": list(rows)}:
             return [dict(zip(map(str, names), row, strict=True)) for row in rows]
         case {"data": [dict(), *_] as rows}:
