@@ -54,6 +54,8 @@ def command(
     from rulecast.table.files import read_table
 
     table = read_table(data, reading=reading)
+    for note in table.notes:
+        options.say(note, err=True)
     found = guarantee(
         table,
         target,

@@ -49,6 +49,8 @@ def command(
     from rulecast.table.target import labels_of, without
 
     table = read_table(data, reading=reading, unused=ignore or ())
+    for note in table.notes:
+        options.say(note, err=True)
     features, labels = without(table, target), labels_of(table, target)
 
     from rulecast.neighbors import analyze

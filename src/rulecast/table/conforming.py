@@ -19,7 +19,7 @@ from rulecast.table.cells import (
     text_of,
 )
 from rulecast.table.database import connect, literal
-from rulecast.table.doubts import are_hundredths
+from rulecast.table.doubts import Doubt, are_hundredths
 from rulecast.table.forms import Text
 from rulecast.table.guarding import unguarded
 from rulecast.table.reading import Reading
@@ -104,7 +104,10 @@ def read_words(words: Sequence[str], column: Column | None = None) -> Cells:
         raw = connection.table("given")
         text = text_of_column("c0", column) if column else Text("c0")
         spellings = Spellings(connection, raw, {0: text}, Reading(), None)
-        typed = spellings.as_column(0, column) if column else spellings.inferred(0)
+        try:
+            typed = spellings.as_column(0, column) if column else spellings.inferred(0)
+        except Doubt as doubt:  # Its advice names options that only files have.
+            raise InputError(f"{doubt.cause}: convert the column first") from None
         cells = read_cells([cell for (cell,) in raw.project(typed.sql).fetchall()])
     return cells._replace(notation=typed.notation)
 

@@ -98,10 +98,7 @@ def _changed(
             if typed.kind != "category":
                 distinct = typed._replace(values=without_codes(typed, codes))
         except InputError as doubt:
-            cause = str(doubt).partition(": ")[0].partition(". ")[0]
-            notes.append(
-                f"Column {column.name!r} is used as categories: {cause}. Convert it first."
-            )
+            notes.append(f"Column {column.name!r} is used as categories, since {doubt}.")
     distinct = distinct._replace(notation=replace(distinct.notation, missing=codes))
     return distinct.column(column.name, column.position), lambda one: spread(distinct, *one).values
 

@@ -20,6 +20,14 @@ _ORDERS: tuple[Order, ...] = ("dmy", "mdy")
 _SURE_OF_MARK: dict[str, Mark] = {"plain.": ".", "dressed.": ".", "dressed,": ","}
 
 
+class Doubt(InputError):
+    """A refusal, with advice for the owner of a file."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}: {advice}" if advice else cause)
+        self.cause = cause
+
+
 class Habits(NamedTuple):
     """What speaks for a whole file: the user's options, its delimiter and its other columns."""
 
@@ -63,9 +71,10 @@ def decimal_mark(
         said = fitting & said if said else fitting
     if mark := _only(said):
         return mark
-    raise InputError(
-        f"{forms[f'unsure{unsure[0]}'].example!r} may have a decimal mark or a thousands"
-        " separator: name the decimal mark with --decimal . or --decimal ,"
+    example = forms[f"unsure{unsure[0]}"].example
+    raise Doubt(
+        f"{example!r} may have a decimal mark or a thousands separator",
+        "name the decimal mark with --decimal . or --decimal ,",
     )
 
 
@@ -81,9 +90,9 @@ def date_order(forms: Forms, habits: Habits, column: Column | None) -> Order | N
     order = _only(sure or given or {order for order in (habit, known) if order})
     if order or "unsure date" not in forms:
         return order
-    raise InputError(
-        f"{forms['unsure date'].example!r} may have the day or the month first:"
-        " say which with --date-order dmy or --date-order mdy"
+    raise Doubt(
+        f"{forms['unsure date'].example!r} may have the day or the month first",
+        "say which with --date-order dmy or --date-order mdy",
     )
 
 

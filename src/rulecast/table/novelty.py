@@ -24,11 +24,15 @@ def novelties(table: Table) -> list[Novelty]:
     for column in table.columns:
         values, (low, high) = table.values[column.name], column.span or (-np.inf, np.inf)
         unseen = values.present() == len(column.categories) if column.tells_unseen else ()
-        for rows in (slice(16), slice(None)):  # The first rows mostly settle it.
-            data = values.take(rows).present()
-            if inside := int(np.count_nonzero((low <= data) & (data <= high))):
-                break
-        found.append(Novelty(column, int(np.count_nonzero(unseen)), len(data), inside))
+        first = table.rows and (values.missing is None or not values.missing[0])
+        if first and low <= values.data.item(0) <= high:
+            present = inside = 1  # The first row mostly settles it.
+        else:
+            data = values.present()
+            present, inside = len(data), int(np.count_nonzero((low <= data) & (data <= high)))
+        found.append(
+            Novelty(column, int(np.count_nonzero(unseen)) if len(unseen) else 0, present, inside)
+        )
     return found
 
 

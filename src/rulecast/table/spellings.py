@@ -85,9 +85,9 @@ class Spellings:
             if not outside:
                 return read(position, None)
             if _are_strays(outside, inside):
-                raise InputError(
-                    f"it holds {outside[0].example!r} among values such as {inside[0].example!r}."
-                    " Correct that, or use --missing for the word or --text for the column"
+                raise doubts.Doubt(
+                    f"it holds {outside[0].example!r} among values such as {inside[0].example!r}",
+                    "correct that, or use --missing for the word or --text for the column",
                 )
         return self.categories(position)
 
@@ -97,11 +97,11 @@ class Spellings:
         for form, seen in self.forms[position].items():
             if form not in (*_NOT_VALUES, *(NUMBER_FORMS if numeric else DATE_FORMS)):
                 wanted = "numbers" if numeric else "dates"
-                advice = "Correct that, or use --missing"
+                advice = "correct that, or use --missing"
                 if form in NUMBER_FORMS:
-                    advice = "If a spreadsheet saved them as numbers, format the column as dates"
-                raise InputError(
-                    f"it holds {seen.example!r}, but the model was fitted on {wanted}. {advice}"
+                    advice = "if a spreadsheet saved them as numbers, format the column as dates"
+                raise doubts.Doubt(
+                    f"it holds {seen.example!r}, but the model was fitted on {wanted}", advice
                 )
         return (self._number if numeric else self._moment)(position, column)
 
