@@ -308,7 +308,7 @@ def test_a_zone_with_several_meanings_is_refused(rulecast, time):
 
 
 @pytest.mark.parametrize("lazy", [pl.LazyFrame, duckdb.from_df])
-def test_an_audit_of_a_lazy_table(draw, lazy):
+def test_an_audit_of_a_lazy_table(rulecast, draw, lazy):
     frame = pd.DataFrame({"a": draw.random(ROWS)})
     frame["y"] = pd.to_datetime(np.where(frame.a > 0.5, "2024-01-01", "2025-01-01"))
     model = rc.RuleSetClassifier().fit(frame[["a"]], frame.y)
