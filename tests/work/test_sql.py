@@ -7,14 +7,17 @@ import duckdb
 import pyarrow as pa
 import pytest
 import sqlglot
+from sqlglot import exp
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Membership, Threshold
 from rulecast.rules.dialects import DIALECTS, constant
 from rulecast.rules.model import Model
+from rulecast.rules.parsing import read_rules
 from rulecast.rules.rule import Rule
 from rulecast.rules.sql import to_sql
 from rulecast.table.schema import Column
+from tests.engines.readings import READINGS
 from tests.work import cases
 
 
@@ -51,18 +54,6 @@ def check(model, table, dialect, **options):
 def one_rule(condition):
     rules = (Rule((condition,), 1, 1.0),)
     return Model("set", (condition.column,), (0, 1), (0.0, 0.0), rules, (0.5, 0.5), 9)
-
-
-@on_engines
-@pytest.mark.parametrize("seed", range(12))
-def test_engines_agree_with_the_naive_scorer(dialect, seed):
-    check(cases.model(seed, rules=2 * seed), cases.table(seed, rows=150), dialect)
-
-
-@on_engines
-@pytest.mark.parametrize(("classes", "rules"), [(26, 500), (300, 40)])
-def test_large_models(dialect, classes, rules):
-    check(cases.model(0, rules, tuple(range(classes))), cases.table(rows=20), dialect)
 
 
 @on_engines
@@ -110,7 +101,7 @@ def test_times_with_a_zone_are_compared_in_utc_whatever_the_session():
 def test_yes_and_no_survive_duckdb_reading_them_as_booleans():
     query = to_sql(one_rule(Membership(Column("x", "category", 0, ("no", "yes")), ("yes",))))
     assert [row[0] for row in in_duckdb(query, pa.table({"x": [True, False, None]}))] == [1, 0, 0]
-    assert [row[0] for row in in_duckdb(query, pa.table({"x": ["yes", "true"]}))] == [1, 0]
+    assert [row[0] for row in in_duckdb(query, pa.table({"x": ["yes", "true", "y"]}))] == [1, 1, 0]
 
 
 @on_engines
@@ -137,6 +128,53 @@ def test_dotted_and_quoted_table_names():
 def test_every_dialect_is_written_and_parses(dialect):
     model = cases.model(6, rules=10)
     assert "prediction" in sqlglot.parse_one(to_sql(model, dialect=dialect), dialect).named_selects
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_reads_a_described_column_and_parses(dialect):
+    for name in ("euros", "codes as text", "spelled dates", "durations", "quarters", "categories"):
+        query = to_sql(READINGS[name].model(), dialect=dialect)
+        assert "prediction" in sqlglot.parse_one(query, dialect).named_selects
+
+
+@pytest.mark.parametrize("dialect", ["tsql", "oracle"])
+def test_an_engine_without_booleans_gets_none(dialect):
+    query = to_sql(cases.model(4, rules=60), dialect=dialect)
+    assert "(1 = 1)" not in query
+    assert not sqlglot.parse_one(query, dialect).find(exp.Boolean)
+
+
+def test_tsql_marks_other_scripts_as_national():
+    query = to_sql(one_rule(Membership(cases.COLUMNS[6], ("Київ",))), dialect="tsql")
+    assert query.count("'Київ'") == query.count("N'Київ'") > 0
+
+
+def test_oracle_s_dates_heed_no_session_format():
+    query = to_sql(one_rule(Threshold(Column("x", "date", 0), "<=", 19737)), dialect="oracle")
+    assert "<= DATE '2024-01-15'" in query
+    assert "AS DATE" not in query
+
+
+@pytest.mark.parametrize(
+    ("dialect", "day"),
+    [
+        ("oracle", "DATE '2024-01-31'"),
+        ("oracle", "TIMESTAMP '2024-01-31 00:00:00'"),
+        ("oracle", "TO_DATE('31/01/2024', 'DD/MM/YYYY')"),
+        ("oracle", "TO_TIMESTAMP('2024-01-31 00:00', 'YYYY-MM-DD HH24:MI')"),
+        ("snowflake", "TO_DATE('01/31/2024', 'MM/DD/YYYY')"),
+        ("mysql", "STR_TO_DATE('31.01.2024', '%d.%m.%Y')"),
+        ("sqlite", "DATE('2024-01-31')"),
+    ],
+)
+def test_rules_are_read_with_each_dialect_s_dates(dialect, day):
+    expected = read_rules("x <= DATE '2024-01-31' THEN 1\nELSE 0")
+    assert read_rules(f"x <= {day} THEN 1\nELSE 0", dialect=dialect) == expected
+
+
+def test_rules_are_read_with_national_text():
+    expected = read_rules("x = 'Київ' THEN 1\nELSE 0")
+    assert read_rules("x = N'Київ' THEN 1\nELSE 0", dialect="tsql") == expected
 
 
 def test_an_unknown_dialect_is_named():

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
-from rulecast.rules.dialects import cell, conjunction, constant, field, is_missing
+from rulecast.rules.dialects import conjunction, constant, field
 from rulecast.rules.model import Model
 from rulecast.rules.scoring import used_columns
 from rulecast.rules.sql import Names, stages
@@ -125,8 +125,8 @@ def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
 
 
 def _novelty_sums(column: Column, dialect: str) -> list[str]:
-    value = cell(column, dialect).sql(dialect)
-    present = inside = f"NOT ({is_missing(column, dialect).sql(dialect)})"
+    value = quoted(column.name, dialect)
+    present = inside = f"{value} IS NOT NULL"
     unseen = "false"
     if column.kind == "category" and column.tells_unseen:
         known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)

@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rulecast.rules.dialects import constant
-from rulecast.table.cells import read_cells
-from rulecast.table.conforming import conform
+from rulecast.errors import InputError
+from rulecast.rules.dialects import EXACT_WHOLE
+from rulecast.rules.engines import engine_for
+from rulecast.rules.inputs import read, without_codes
+from rulecast.table.doubts import are_hundredths
 from rulecast.table.frames import positions_of
-from rulecast.table.schema import Column
+from rulecast.table.schema import Column, Notation
+
+_ENGINE = engine_for("spark")
+_WHOLE = ("tinyint", "smallint", "int", "bigint")
+_NUMBERS = (*_WHOLE, "float", "double", "decimal", "boolean")
+_MOMENTS = ("date", "timestamp", "timestamp_ntz")
+_TEXT = ("string", "varchar", "char", "void")
 
 
 class SparkSource:
@@ -16,7 +24,7 @@ class SparkSource:
     def __init__(self, frame: Any) -> None:
         self.names: list[str] = frame.columns
         self.frame = frame.toDF(*(f"c{place}" for place in range(len(self.names))))
-        self._types: list[str] = [kind for _, kind in frame.dtypes]
+        self._types = [kind.replace("(", " ").split()[0] for _, kind in frame.dtypes]
 
     def typed(self, columns: Sequence[Column], named: bool) -> list[str]:
         places = positions_of(columns, self.names, len(self.names), named)
@@ -24,7 +32,8 @@ class SparkSource:
 
     def period(self, name: str) -> str:
         (place,) = positions_of([Column(name, "category", 0)], self.names, len(self.names), True)
-        return f"to_date(c{place})" if self._types[place].startswith("timestamp") else f"c{place}"
+        dated = self._types[place] in _MOMENTS
+        return self._typed(place, Column(name, "date", place)) if dated else f"c{place}"
 
     def select(self, frame: Any, expressions: Sequence[str]) -> Any:
         return frame.selectExpr(*expressions)
@@ -36,18 +45,35 @@ class SparkSource:
         return list(frame.groupBy(*map(expr, keys)).agg(*results).limit(most).collect())
 
     def _typed(self, place: int, column: Column) -> str:
-        stored, kind = f"c{place}", self._types[place]
-        if column.kind in ("number", "integer") and kind in ("string", "boolean"):
-            return f"CAST({stored} AS DOUBLE)"
-        if column.kind != "category" or kind == "string":
-            return stored
-        # Spark's reader may have made 7 of "007": find the category that each value came from.
-        text = f"CAST({stored} AS STRING)"
-        distinct = self.frame.selectExpr(stored, f"{text} AS word").dropna().distinct().collect()
-        codes = conform(read_cells([value for value, _ in distinct]), column).data.tolist()
-        cases = "".join(
-            f" WHEN '{word}' THEN {constant(column.categories[code], 'spark').sql('spark')}"
-            for (_, word), code in zip(distinct, codes, strict=True)
-            if code < len(column.categories) and "'" not in word and "\\" not in word
-        )
-        return f"CASE {text}{cases} WHEN 'NaN' THEN NULL ELSE {text} END"
+        stored, kind, notation = f"c{place}", self._types[place], column.notation
+        try:
+            _require_fit(kind, column)
+            if notation.unit == "%":
+                are_hundredths(Notation(), column, lambda: self._bare_extent(stored, column))
+        except InputError as error:
+            raise InputError(f"column {column.name!r}: {error}") from None
+        if column.kind == "integer" and kind in _WHOLE and not notation.tick:
+            return str(without_codes(column, stored, _ENGINE))  # A double would round a huge one.
+        huge = not column.span or max(map(abs, column.span)) >= EXACT_WHOLE
+        exact = column.kind == "integer" and huge and kind in (*_TEXT, "decimal")
+        return str(read(column, stored, _ENGINE, exact=exact))
+
+    def _bare_extent(self, stored: str, column: Column) -> tuple[float, float] | None:
+        """The range of the finite numbers that are not written with a percent sign."""
+        bare = self.frame.where(f"NOT CONTAINS({_ENGINE.text(stored)}, '%')")
+        values = bare.selectExpr(f"{read(column, stored, _ENGINE)} AS value")
+        finite = values.where("ABS(value) < DOUBLE('Infinity')")
+        low, high = finite.selectExpr("min(value)", "max(value)").first()
+        return None if low is None else (low, high)
+
+
+def _require_fit(kind: str, column: Column) -> None:
+    """Refuse now a type that could only fail later, deep inside a job."""
+    counted = column.notation.tick is not None
+    fitting: tuple[str, ...] = _NUMBERS
+    if column.kind in ("number", "integer") and counted:
+        fitting += ("interval",)
+    elif column.kind in ("date", "datetime"):
+        fitting = _MOMENTS + _NUMBERS * counted
+    if column.kind != "category" and kind not in (*fitting, *_TEXT):
+        raise InputError(f"its type is {kind}, but the model was fitted on {column.kind}s")

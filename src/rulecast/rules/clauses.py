@@ -32,6 +32,7 @@ _PAIRS: list[tuple[Operator, Operator]] = [
     ("missing", "not missing"),
 ]
 _OPPOSITES = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
+_PARSERS = (exp.Date, exp.DateStrToDate, exp.StrToDate, exp.StrToTime, exp.TsOrDsToDate)
 _MIRRORS = str.maketrans("<>", "><")
 
 
@@ -171,21 +172,31 @@ def _value(node: Any, place: Place) -> Value:
     node = node.unnest()
     if isinstance(node, exp.Boolean):
         return bool(node.this)
-    if node.is_string:
+    if node.is_string or isinstance(node, exp.National):
         return str(node.name)
     sign, digits = ("-", node.this) if isinstance(node, exp.Neg) else ("", node)
     if isinstance(digits, exp.Literal) and digits.is_number:
         number = number_in(sign + digits.name, codes=True)
         if number is not None:
             return number
-    if (
-        isinstance(node, exp.Cast)
-        and node.this.is_string
-        and node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
-    ):
-        try:
-            moment = dt.datetime.fromisoformat(node.this.name)
-        except ValueError:
-            raise place.error(f"{node.this.name!r} is not a date such as 2024-01-31") from None
-        return dt.datetime.combine(moment, dt.time()) if node.to.is_type("date") else moment
+    if moment := _moment(node, place):
+        return moment
     raise place.error(f"expected a number, 'text' or a date, found {node.sql()[:60]}")
+
+
+def _moment(node: Any, place: Place) -> dt.datetime | None:
+    """A date or time in any of SQL's spellings: a typed literal, a cast, or TO_DATE and its kin."""
+    cast = isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
+    if not (cast or isinstance(node, _PARSERS)) or not node.this.is_string:
+        return None
+    text, layout = node.this.name, node.args.get("format")
+    # sqlglot gives TIMESTAMP '...' a format with a fraction, which the text need not have.
+    own = layout is not None and not layout.name.startswith("%Y-%m-%d")
+    try:
+        moment = dt.datetime.strptime(text, layout.name) if own else dt.datetime.fromisoformat(text)
+    except ValueError:
+        wanted = "in the format that it names" if own else "such as 2024-01-31"
+        raise place.error(f"{text!r} is not a date {wanted}") from None
+    if own and "%y" in layout.name:  # Engines differ on its century.
+        raise place.error(f"write the year of {text!r} in four digits")
+    return dt.datetime.combine(moment, dt.time()) if cast and node.to.is_type("date") else moment

@@ -1,7 +1,11 @@
-"""Conditions and constants in SQL, written so that each engine covers the rows that NumPy does."""
+"""Names, constants and conditions in each dialect of SQL.
+
+A condition takes its column as `inputs` leaves it: in the model's type, and NULL where missing.
+"""
 
 import math
 import re
+import sys
 from fractions import Fraction
 from functools import reduce
 
@@ -11,8 +15,7 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
-from rulecast.table.schema import Column, Label
-from rulecast.table.words import BOOLEANS, TRUTH
+from rulecast.table.schema import Kind, Label
 
 Sql = exp.Expression
 
@@ -21,9 +24,21 @@ ALIASES = {"postgresql": "postgres", "pyspark": "spark", "mssql": "tsql", "sqlse
 SOURCE = "source"  # The alias of the table that a query reads.
 
 SPARKS = {"databricks", "hive", "spark", "spark2"}
-NAN_BY_FUNCTION = SPARKS | {"athena", "bigquery", "clickhouse", "duckdb", "dune", "presto", "trino"}
-NAN_EQUALS_ITSELF = {"materialize", "postgres", "redshift", "risingwave", "snowflake"}
+TSQLS = {"fabric", "tsql"}
+WITHOUT_BOOLEANS = TSQLS | {"oracle"}
+WITHOUT_INFINITY = TSQLS | {"mysql"}
 COMPARISONS: dict[str, type[Sql]] = {"<=": exp.LTE, ">": exp.GT, "<": exp.LT, ">=": exp.GTE}
+EXACT_WHOLE = 2**53  # A double holds every whole number up to this one.
+
+# By dialect: a date and a time, where a cast would lose digits or heed the session's settings.
+_MOMENTS = {
+    "clickhouse": ("toDate32('{}')", "toDateTime64('{}', 6, 'UTC')"),
+    "mysql": ("DATE '{}'", "TIMESTAMP '{}'"),
+    "oracle": ("DATE '{}'", "TIMESTAMP '{}'"),
+    "sqlite": ("'{}'", "'{}'"),
+    **dict.fromkeys(("databricks", "spark"), ("DATE '{}'", "TIMESTAMP_NTZ '{}'")),
+    **dict.fromkeys(("athena", "dune", "presto", "trino"), ("DATE '{}'", "TIMESTAMP '{}'")),
+}
 
 
 def dialect_named(name: str) -> str:
@@ -41,20 +56,14 @@ def field(name: str, table: str | None = None) -> exp.Column:
 
 def constant(value: Label, dialect: str) -> Sql:
     """A literal that the engine reads as exactly this value."""
-    if isinstance(value, bool):
+    if isinstance(value, bool) and dialect not in WITHOUT_BOOLEANS:
         return exp.Boolean(this=value)
     if isinstance(value, str):
-        # Spark would fill in ${name} from its settings and environment, even inside quotes.
-        parts = re.split(r"(?<=\$)(?=\{)", value) if dialect in SPARKS else [value]
-        strings = [exp.Literal.string(part) for part in parts]
-        return strings[0] if len(parts) == 1 else _call("CONCAT", *strings)
+        return _string(value, dialect)
     if isinstance(value, int):
-        return exp.Literal(this=str(value), is_string=False)
+        return exp.Literal(this=str(int(value)), is_string=False)
     if math.isinf(value):
-        sign = "-" * (value < 0)
-        if dialect == "sqlite":
-            return exp.Literal(this=f"{sign}9e999", is_string=False)
-        return exp.cast(exp.Literal.string(f"{sign}Infinity"), "double")
+        return _infinity(value, dialect)
     digits = repr(float(value))
     # SQLite can round a decimal the wrong way if it lies nearly midway between two doubles.
     if dialect == "sqlite" and abs(Fraction(digits) - Fraction(value)) > 0.49 * math.ulp(value):
@@ -63,54 +72,60 @@ def constant(value: Label, dialect: str) -> Sql:
     return exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
 
 
+def limit(value: int | float, kind: Kind, dialect: str) -> Sql:
+    """A literal to compare a column of this kind with. Dates are counted as in `Values`."""
+    if kind in ("number", "integer"):
+        # Any numeric type holds a small whole number; only an integer holds a huge one.
+        whole = is_huge(value, kind) or (abs(value) <= 2**24 and value == int(value))
+        return constant(int(value) if whole else float(value), dialect)
+    day, _, time = str(np.datetime64(int(value), "D" if kind == "date" else "us")).partition("T")
+    # In SQLite times are text, and sort rightly if none has a zero at the end of its fraction.
+    text = f"{day} {time[:8]}{time[8:].rstrip('0.')}".rstrip()
+    if dialect in _MOMENTS:
+        return exp.Var(this=_MOMENTS[dialect][kind != "date"].format(text))
+    return exp.cast(exp.Literal.string(text), "date" if kind == "date" else "timestamp")
+
+
+def is_huge(value: int | float, kind: Kind) -> bool:
+    """Whether a double cannot tell this value of an integer column from its neighbours."""
+    return kind == "integer" and isinstance(value, int) and abs(value) >= EXACT_WHOLE
+
+
 def conjunction(conditions: tuple[Condition, ...], dialect: str) -> Sql:
     """True where every condition holds; false or NULL elsewhere."""
     tests = [_condition(condition, dialect) for condition in conditions]
     return reduce(_both, tests) if tests else constant(1, dialect).eq(1)
 
 
-def cell(column: Column, dialect: str) -> Sql:
-    """A column's value in the model's terms, whichever fitting type the table stores it in."""
+def _string(text: str, dialect: str) -> Sql:
+    if dialect in TSQLS and not text.isascii():  # Unmarked, other scripts become question marks.
+        return exp.National(this=text)
+    # Spark would fill in ${name} from its settings and environment, even inside quotes.
+    parts = re.split(r"(?<=\$)(?=\{)", text) if dialect in SPARKS else [text]
+    strings = [exp.Literal.string(part) for part in parts]
+    return strings[0] if len(parts) == 1 else exp.Anonymous(this="CONCAT", expressions=strings)
+
+
+def _infinity(value: float, dialect: str) -> Sql:
+    if dialect in WITHOUT_INFINITY:
+        return constant(math.copysign(sys.float_info.max, value), dialect)
+    sign = "-" * (value < 0)
     if dialect == "sqlite":
-        return _sqlite_cell(column)
-    stored = field(column.name)
-    if column.kind in ("number", "integer") or (column.kind, dialect) == ("category", "oracle"):
-        return stored
-    if column.kind == "boolean":
-        return exp.cast(stored, "boolean")
-    if column.kind == "category":
-        return _duckdb_category(column) if dialect == "duckdb" else exp.cast(stored, "text")
-    plain = exp.cast(stored, "date" if column.kind == "date" else "timestamp")
-    if dialect not in ("duckdb", "postgres"):
-        return plain
-    # A model's times are in UTC, whereas a cast would use the session's time zone.
-    in_utc = _call("TIMEZONE", exp.Literal.string("UTC"), exp.cast(stored, "timestamptz"))
-    zoned = _has_type(stored, "timestamp with time zone", dialect)
-    return exp.case().when(zoned, exp.cast(in_utc, plain.to)).else_(plain)
-
-
-def is_missing(column: Column, dialect: str) -> Sql:
-    """True for NULL and NaN, and false otherwise."""
-    null = exp.Is(this=cell(column, dialect), expression=exp.Null())
-    nan = _is_nan(column, dialect)
-    return null if nan is None else exp.Or(this=null, expression=nan)
+        return exp.Literal(this=f"{sign}9e999", is_string=False)
+    return exp.cast(exp.Literal.string(f"{sign}Infinity"), "double")
 
 
 def _condition(condition: Condition, dialect: str) -> Sql:
-    column = condition.column
+    name, kind = condition.column.name, condition.column.kind
+    missing = exp.Is(this=field(name), expression=exp.Null())
     if isinstance(condition, Absence):
-        missing = exp.Paren(this=is_missing(column, dialect))
-        return missing if condition.missing else exp.Not(this=missing)
-    if isinstance(condition, Membership):
-        test = _membership(condition, dialect)
+        return missing if condition.missing else exp.Not(this=exp.Paren(this=missing))
+    if isinstance(condition, Threshold):
+        compare = COMPARISONS[condition.operator]
+        test = compare(this=field(name), expression=limit(condition.value, kind, dialect))
     else:
-        test = _threshold(condition, dialect)
-    if condition.missing:
-        return exp.Paren(this=exp.Or(this=test, expression=is_missing(column, dialect)))
-    # Most engines that have NaN sort it above every number.
-    if isinstance(test, exp.GT | exp.GTE) and (nan := _is_nan(column, dialect)) is not None:
-        return _both(test, exp.Not(this=nan))
-    return test
+        test = _membership(condition, dialect)
+    return exp.Paren(this=exp.Or(this=test, expression=missing)) if condition.missing else test
 
 
 def _membership(condition: Membership, dialect: str) -> Sql:
@@ -119,90 +134,11 @@ def _membership(condition: Membership, dialect: str) -> Sql:
         constant(category == "true" if boolean else category, dialect)
         for category in condition.categories
     ]
-    value = cell(condition.column, dialect)
+    value = field(condition.column.name)
     if len(members) == 1:
         return (exp.NEQ if condition.negated else exp.EQ)(this=value, expression=members[0])
     inside = exp.In(this=value, expressions=members)
-    return exp.Not(this=inside) if condition.negated else inside
-
-
-def _threshold(condition: Threshold, dialect: str) -> Sql:
-    kind, operator, value = condition.column.kind, condition.operator, condition.value
-    if kind in ("number", "integer"):
-        # Any numeric type holds a small whole number; only an integer holds a huge one.
-        huge = kind == "integer" and isinstance(value, int) and abs(value) >= 2**53
-        whole = huge or (abs(value) <= 2**24 and value == int(value))
-        limit = constant(int(value) if whole else float(value), dialect)
-    elif kind == "date":
-        limit = exp.cast(exp.Literal.string(np.datetime64(int(value), "D")), "date")
-    elif dialect == "sqlite":
-        # Times are text with any number of decimals. All spellings of a time sort at or above
-        # its shortest one, so only < and >= are safe.
-        if operator in ("<=", ">"):
-            operator, value = "<" if operator == "<=" else ">=", value + 1
-        day, time = str(np.datetime64(int(value), "us")).split("T")
-        limit = exp.Literal.string(f"{day} {time.rstrip('0:.')}".rstrip())
-    else:
-        moment = str(np.datetime64(int(value), "us")).replace("T", " ").removesuffix(".000000")
-        limit = exp.cast(exp.Literal.string(moment), "timestamp")
-    return COMPARISONS[operator](this=cell(condition.column, dialect), expression=limit)
-
-
-def _is_nan(column: Column, dialect: str) -> Sql | None:
-    if column.kind == "category" and not column.categories:  # Its type is not known.
-        return exp.Lower(this=cell(column, dialect)).eq(exp.Literal.string("nan"))
-    # An integer column counts too: data frames turn one into floats to hold a missing value.
-    if column.kind not in ("number", "integer"):
-        return None
-    if dialect in NAN_EQUALS_ITSELF:
-        nan = exp.cast(exp.Literal.string("NaN"), "double")
-        return exp.EQ(this=field(column.name), expression=nan)
-    return exp.IsNan(this=field(column.name)) if dialect in NAN_BY_FUNCTION else None
-
-
-def _sqlite_cell(column: Column) -> Sql:
-    """SQLite's columns have no fixed type, and its CSV import stores text, with '' for NULL."""
-
-    # Without its table's name, an absent column would be taken for a string.
-    stored = _call("NULLIF", field(column.name, SOURCE), exp.Literal.string(""))
-    match column.kind:
-        case "number" | "integer":
-            # sqlglot would write its own NUMERIC as REAL, which rounds large integers.
-            numeric = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="NUMERIC")
-            return exp.Cast(this=stored, to=numeric)
-        case "date":
-            return _call("DATE", stored)
-        case "datetime":
-            return _call("REPLACE", stored, *map(exp.Literal.string, "T "))
-        case "boolean":
-            truths = [exp.Literal.string(truth) for truth in ("1", "1.0", "true")]
-            return exp.Paren(this=exp.In(this=_call("LOWER", stored), expressions=truths))
-        case "category":
-            return exp.cast(stored, "text", copy=False)
-
-
-def _duckdb_category(column: Column) -> Sql:
-    """DuckDB's CSV reader makes booleans of yes and no, or t and f. Give them their words back."""
-    stored = field(column.name)
-    text = exp.cast(stored, "text")
-    words = {TRUTH.get(word.lower()): word for word in column.categories[:3]}
-    if len(column.categories) != 2 or set(words) != {False, True}:
-        return text
-    word = exp.case(text)
-    for truth in (False, True):
-        word = word.when(exp.Literal.string(BOOLEANS[truth]), exp.Literal.string(words[truth]))
-    return exp.case().when(_has_type(stored, "boolean", "duckdb"), word).else_(text)
-
-
-def _has_type(stored: Sql, name: str, dialect: str) -> Sql:
-    if dialect == "duckdb":
-        return _call("TYPEOF", stored).eq(exp.Literal.string(name.upper()))
-    return exp.cast(_call("PG_TYPEOF", stored), "text").eq(exp.Literal.string(name))
-
-
-def _call(function: str, *arguments: Sql) -> Sql:
-    """A function of one dialect, which sqlglot writes as it stands."""
-    return exp.Anonymous(this=function, expressions=list(arguments))
+    return exp.Not(this=exp.Paren(this=inside)) if condition.negated else inside
 
 
 def _both(left: Sql, right: Sql) -> Sql:

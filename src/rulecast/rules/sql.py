@@ -8,14 +8,13 @@ from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from rulecast.rules.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
+from rulecast.rules.hiding import GROUP, Stage, everything, fence, first_select, select
 from rulecast.rules.model import UNCALIBRATED, Model
 from rulecast.rules.scoring import Points, answers, chance_points, decision_points
 
-GROUP = 50  # Engines limit the depth of an expression and the arguments of a function.
+PASTING = ("mysql", "postgres", "sqlite")  # These copy a whole stage into each column of the next.
 MAX_EXPONENT = 700  # PostgreSQL raises an error where EXP leaves the range of a double.
 MAX_NAME_BYTES = 56  # PostgreSQL cuts names at 63 bytes; the rest is room to tell them apart.
-
-Stage = dict[str, Sql]  # New columns by name, computed from the table's and earlier stages'.
 
 
 class Names:
@@ -51,23 +50,17 @@ def to_sql(
     dialect = dialect_named(dialect)
     keep = [keep] if isinstance(keep, str) else keep
     names = Names(model, keep or ())
-    source: Sql = _table(table, dialect)
-    for depth, stage in enumerate(stages(model, names, dialect)):
-        added = [_named(value, name) for name, value in stage.items()]
-        # Ours come first: DuckDB and SQLite take the first of two columns with one name.
-        carried = [field(name, SOURCE) for name in keep] if depth == 0 and keep else [_everything()]
-        query = _select([*added, *carried], source)
-        if (model.kind == "list" or len(model.classes) > 2) and dialect in ("postgres", "sqlite"):
-            # OFFSET stops the planner from pasting a whole stage into each column of the next.
-            query.set("offset", exp.Offset(expression=constant(0, dialect)))
-            if dialect == "sqlite":
-                query.set("limit", exp.Limit(expression=constant(-1, dialect)))
-        source = exp.Subquery(this=query)
+    first, *later = stages(model, names, dialect)
+    carried = [field(name, SOURCE) for name in keep] if keep else [everything()]
+    query = first_select(model, first, carried, _table(table, dialect), names.new, dialect)
+    fenced = (model.kind == "list" or len(model.classes) > 2) and dialect in PASTING
+    for stage in later:
+        if fenced:
+            fence(query, dialect)
+        query = select(stage, [everything()], exp.Subquery(this=query))
     if keep is not None:
         shown = [*keep, names.prediction, *names.probabilities, *names.rules]
-        query = _select([field(name) for name in shown], source)
-    query.set("offset", None)
-    query.set("limit", None)
+        query = select({}, [field(name) for name in shown], exp.Subquery(this=query))
     caution = "" if model.calibrated else f"-- {UNCALIBRATED}\n"
     return caution + query.sql(dialect, copy=False, pretty=True, max_text_width=100)
 
@@ -209,19 +202,6 @@ def _double(value: Sql) -> Sql:
 
 def _divide(left: Sql, right: Sql) -> Sql:
     return exp.Div(this=left, expression=right)
-
-
-def _named(value: Sql, name: str) -> Sql:
-    return exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True))
-
-
-def _everything() -> Sql:
-    return exp.Column(this=exp.Star(), table=exp.to_identifier(SOURCE))
-
-
-def _select(columns: Sequence[Sql], source: Sql) -> exp.Select:
-    source.set("alias", exp.TableAlias(this=exp.to_identifier(SOURCE)))
-    return exp.Select(expressions=list(columns)).from_(source, copy=False)
 
 
 def _table(name: str, dialect: str) -> exp.Table:

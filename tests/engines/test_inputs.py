@@ -1,0 +1,37 @@
+"""The query reads each cell as the model describes its column."""
+
+import pytest
+
+from rulecast.rules.sql import to_sql
+from tests.engines.drivers import family
+from tests.engines.readings import MISFITS, READINGS, text
+
+# What docs/sql.md says that an engine cannot read.
+REFUSED = {
+    ("sqlite", "spelled dates"): "the model needs dates in x",
+    ("postgres", "booleans as numbers"): "cannot cast type boolean",
+}
+
+
+def rows(engine, reading):
+    engine.load(reading.table())
+    return engine.run(to_sql(reading.model(), dialect=engine.dialect, keep=["id"]))[1]
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_a_cell_has_the_value_that_the_model_describes(engine, name):
+    reading = READINGS[name]
+    if family(reading.stored) in engine.lacks:
+        pytest.skip("the engine has no such type")
+    if refusal := REFUSED.get((engine.dialect, name)):
+        with pytest.raises(engine.error, match=refusal):
+            rows(engine, reading)
+    else:
+        reading.assert_read(rows(engine, reading))
+
+
+@pytest.mark.parametrize(("column", "cell"), MISFITS, ids=[cell for _, cell in MISFITS])
+def test_text_that_does_not_fit_is_an_error(engine, column, cell):
+    # On a day or an hour that does not exist, the engine's own cast may speak first.
+    with pytest.raises(engine.error, match=r"the model needs .* in x|out of range"):
+        rows(engine, text(column, {cell: None}))
