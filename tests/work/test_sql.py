@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlglot
 from sqlglot import exp
@@ -96,6 +97,12 @@ def test_times_with_a_zone_are_compared_in_utc_whatever_the_session():
         moments = table[name].cast(pa.timestamp("us")).cast(pa.timestamp("us", "UTC"))
         zoned = zoned.set_column(table.column_names.index(name), name, moments)
     cases.assert_agrees(model, table, in_duckdb(to_sql(model, keep=["id"]), zoned))
+
+
+def test_nan_is_missing_in_a_parquet_file_whose_statistics_leave_it_out(tmp_path):
+    model, table, path = cases.model(0, rules=100), cases.table(), tmp_path / "table.parquet"
+    pq.write_table(table, path)
+    cases.assert_agrees(model, table, duckdb.sql(to_sql(model, str(path), keep=["id"])).fetchall())
 
 
 def test_yes_and_no_survive_duckdb_reading_them_as_booleans():

@@ -23,9 +23,11 @@ class DuckDB(PatternEngine):
         return f"TYPEOF({stored}) SIMILAR TO 'VARCHAR.*|ENUM.*'"
 
     def numbers(self, stored: str, operand: str) -> list[When]:
+        double = f"CAST({operand} AS DOUBLE)"
         binary = f"TYPEOF({stored}) SIMILAR TO 'DOUBLE|FLOAT|[A-Z]*INT|U?INTEGER|BOOLEAN'"
         return [
-            When(binary, f"NULLIF(CAST({operand} AS DOUBLE), 'NaN')"),
+            # NULLIF would be planned away on Parquet, whose statistics leave NaN out.
+            When(binary, f"IF(ISNAN({double}), NULL, {double})"),
             # A direct cast can miss the nearest double.
             When(f"TYPEOF({stored}) LIKE 'DECIMAL%'", f"CAST(CAST({operand} AS TEXT) AS DOUBLE)"),
         ]

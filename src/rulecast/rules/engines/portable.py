@@ -87,7 +87,7 @@ class Engine:
         return f"TRIM({text})"
 
     def lowered_like(self, lowered: str, words: Sequence[str]) -> str:
-        """The result of LOWER, with any capital that it missed and the `words` have in lower case."""
+        """The result of LOWER, with the letters of `words` lowered too if it missed them."""
         return lowered
 
     def error(self, message: str, to: str) -> str:
