@@ -33,7 +33,7 @@ def first_select(
     new_name: Callable[[str], str],
     dialect: str,
 ) -> exp.Select:
-    """The `stage`, whose values are whole numbers, and then the `carried` columns of the table."""
+    """The `stage`, of flags or of one whole number, and then the `carried` columns of the table."""
     engine = engine_for(dialect)
     steps, values = _steps(model, engine, new_name)
     for sql in stage.values():
@@ -71,6 +71,13 @@ def select(
         return query
     source.set("alias", exp.TableAlias(this=exp.to_identifier(alias)))
     return query.from_(source, copy=False)
+
+
+def in_groups(values: list[Sql], combine: Callable[[list[Sql]], Sql]) -> Sql:
+    while len(values) > GROUP:
+        starts = range(0, len(values), GROUP)
+        values = [exp.Paren(this=combine(values[start : start + GROUP])) for start in starts]
+    return combine(values)
 
 
 def everything(table: str = SOURCE) -> Sql:
@@ -143,26 +150,27 @@ def _nested(steps: list[Stage], engine: Engine) -> exp.Select:
 
 
 def _through_json(stage: Stage, steps: list[Stage], alias: Sql) -> tuple[Stage, Sql]:
-    """In SQLite only a function can see the row beside it, and it passes on only one value."""
+    """In SQLite only a function can see the row beside it, and it passes on only one value.
+
+    That is the stage's numbers written in a row: a set's flags, or the one number of a list.
+    """
 
     def call(function: str, *arguments: Sql) -> Sql:
         return exp.Anonymous(this=function, expressions=list(arguments))
 
-    values = list(stage.values())
-    groups = [call("JSON_ARRAY", *values[at : at + GROUP]) for at in range(0, len(values), GROUP)]
-    packed = call("JSON_ARRAY", call("JSON_ARRAY", *groups))
+    def written(values: list[Sql]) -> Sql:
+        return call("PRINTF", exp.Literal.string("%s" * len(values)), *values)
+
+    packed = call("JSON_QUOTE", in_groups(list(stage.values()), written))
     row = select({}, [packed], exp.table_(f"step_{len(steps)}"), INPUTS)
     for number, step in enumerate(steps):  # In a row, since its parser cannot nest deeply.
         before = exp.table_(f"step_{number}") if number else None
         query = select(step, [everything(INPUTS)] if number else [], before, INPUTS)
         fence(query, "sqlite")
         row.with_(f"step_{number + 1}", query, copy=False)
-    unpacked = {
-        name: call(
-            "JSON_EXTRACT",
-            exp.column("value", INPUTS),
-            exp.Literal.string("$[{}][{}]".format(*divmod(place, GROUP))),
-        )
-        for place, name in enumerate(stage)
+    digit = "SUBSTR({}.value, {}, 1)" if len(stage) > 1 else "{}.value"
+    unpacked: Stage = {
+        name: exp.cast(exp.Var(this=digit.format(INPUTS, place)), "int")
+        for place, name in enumerate(stage, start=1)
     }
     return unpacked, exp.Table(this=call("JSON_EACH", exp.Subquery(this=row)), alias=alias)

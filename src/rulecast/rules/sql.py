@@ -1,6 +1,6 @@
 """A model as a SELECT that agrees with `scoring` row for row."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import sqlglot
@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from rulecast.rules.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
-from rulecast.rules.hiding import GROUP, Stage, everything, fence, first_select, select
+from rulecast.rules.hiding import Stage, everything, fence, first_select, in_groups, select
 from rulecast.rules.model import UNCALIBRATED, Model
 from rulecast.rules.scoring import Points, answers, chance_points, decision_points
 
@@ -177,7 +177,7 @@ def _sum(terms: list[Sql]) -> Sql:
     def add(group: list[Sql]) -> Sql:
         return reduce(lambda left, right: exp.Add(this=left, expression=right), group)
 
-    return _in_groups(terms, add)
+    return in_groups(terms, add)
 
 
 def _greatest(values: list[Sql], dialect: str) -> Sql:
@@ -186,14 +186,7 @@ def _greatest(values: list[Sql], dialect: str) -> Sql:
         name = "MAX" if dialect == "sqlite" else "GREATEST"
         return exp.Anonymous(this=name, expressions=group) if len(group) > 1 else group[0]
 
-    return _in_groups(values, greatest)
-
-
-def _in_groups(values: list[Sql], combine: Callable[[list[Sql]], Sql]) -> Sql:
-    while len(values) > GROUP:
-        starts = range(0, len(values), GROUP)
-        values = [exp.Paren(this=combine(values[start : start + GROUP])) for start in starts]
-    return combine(values)
+    return in_groups(values, greatest)
 
 
 def _double(value: Sql) -> Sql:

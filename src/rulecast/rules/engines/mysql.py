@@ -42,8 +42,8 @@ class MySQL(PatternEngine):
         return f"COERCIBILITY({stored}) <> 5"
 
     def numbers(self, stored: str, operand: str) -> list[When]:
-        numeric = self._has_type(stored, "DOUBLE", "INTEGER", "UNSIGNED INTEGER", "DECIMAL", "BIT")
-        return [When(numeric, f"({stored} + 0e0)")]
+        # Beside 0 only a number stays a number. This is much quicker than `_has_type`.
+        return [When(f"COERCIBILITY(COALESCE({stored}, 0)) = 5", f"({stored} + 0e0)")]
 
     def intervals(self, stored: str) -> list[When]:
         start = "TIMESTAMP '2000-01-01 00:00:00'"
