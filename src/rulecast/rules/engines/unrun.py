@@ -56,6 +56,9 @@ class Oracle(Engine):
     def text(self, stored: str) -> str:
         return f"TO_CHAR({stored})"
 
+    def trimmed(self, text: str) -> str:
+        return f"NVL(TRIM({text}), '<na>')"  # Its empty text is NULL, which equals no word.
+
     def is_text(self, stored: str) -> str:
         return self._has_type(stored, "1|96")
 
