@@ -16,7 +16,6 @@ from scipy.stats import binom
 from benchmarks.tables import load, markdown, table_paths
 from rulecast import RuleListClassifier, RuleSetClassifier
 from rulecast.models.audit import audit
-from rulecast.rules import scoring
 from rulecast.table.frames import as_table
 
 TRAINING_ROWS = (150, 400, 1200, 3000)
@@ -38,7 +37,7 @@ def dropped(model, table, y, result, draw):
     if not able:
         return {}
     one = able[draw.integers(len(able))]
-    hits = scoring.fired(model, table)[:, one.number - 1] & (y == one.rule.label)
+    hits = model.fired(table)[:, one.number - 1] & (y == one.rule.label)
     spoiled = y.copy()
     other = next(label for label in model.classes if label != one.rule.label)
     spoiled[hits & (draw.random(len(y)) < DROP / one.precision)] = other

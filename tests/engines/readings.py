@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from rulecast.rules.conditions import Absence, Membership, Threshold
-from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
+from rulecast.rules.rule_list import RuleList
 from rulecast.table.schema import Column, Notation
 from tests.work.cases import as_number
 
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
             else:
                 tests = [Membership(self.column, (value,))]
             rules.append(Rule(tuple(tests), 1, probabilities=(0.0, 1.0)))
-        return Model("list", (self.column,), (0, 1), (1.0, 0.0), tuple(rules), (0.5, 0.5), 9)
+        return RuleList((self.column,), (0, 1), (1.0, 0.0), tuple(rules), (0.5, 0.5), 9)
 
     def assert_read(self, rows):
         """Each row has an ID, a prediction, two probabilities and the rules' flags."""

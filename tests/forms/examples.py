@@ -1,10 +1,12 @@
 """Small models made by hand, with every kind of column and condition."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from rulecast.rules.conditions import Absence, Membership, Threshold
 from rulecast.rules.model import AccuracyForecast, Model, Step
 from rulecast.rules.rule import Figures, Forecast, Rule
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
 from rulecast.table.schema import Column
 
 AGE = Column("age", "integer", 0)
@@ -15,8 +17,7 @@ OPENED = Column("opened", "date", 4)
 SEEN = Column("seen", "datetime", 5)
 FIGURES = {"train": Figures(0.75, 0.2, 40), "forecast": Forecast(0.7, 0.19, (0.58, 0.8))}
 
-RULE_SET = Model(
-    kind="set",
+RULE_SET = RuleSet(
     columns=(AGE, INCOME, JOB, OWNER, OPENED, SEEN),
     classes=("bad", "good"),
     default=(0.0, 0.85),
@@ -48,9 +49,15 @@ RULE_SET = Model(
     notes=("Column 'id' was left out.",),
     parameters={"max_rules": 3, "monotone": {"age": -1}},
 )
-RULE_LIST = replace(
+
+
+def as_list(model, **changes):
+    shared = {field.name: getattr(model, field.name) for field in fields(Model)}
+    return RuleList(**shared | changes)
+
+
+RULE_LIST = as_list(
     RULE_SET,
-    kind="list",
     default=(0.2, 0.8),
     rules=(replace(RULE_SET.rules[0], weight=None, probabilities=(0.7, 0.3)),),
     path=(),

@@ -12,7 +12,6 @@ from rulecast.errors import InputError
 from rulecast.rules import storage
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.rule import Rule
-from rulecast.rules.scoring import probabilities
 from rulecast.rules.storage import dumps, load, loads, save
 from rulecast.table.frames import as_table
 from tests.forms.examples import AGE, INCOME, RULE_LIST, RULE_SET
@@ -129,5 +128,5 @@ def test_a_damaged_file_is_refused_or_is_a_sound_model(damage):
         model = loads(changed(*damage))
     if model is not None:
         table = as_table({column.name: [None] for column in model.columns}, model.columns)
-        assert probabilities(model, table).sum() == pytest.approx(1, abs=0.01)
+        assert model.probabilities(table).sum() == pytest.approx(1, abs=0.01)
         assert str(loads(dumps(model).encode())) == str(model)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rulecast.display.names import describe_label, quote
 from rulecast.rules.conditions import Absence, Membership, Threshold
 from rulecast.rules.listing import Rules
 from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_label, describe_path, quote
 from rulecast.table.schema import Column
 from tests.forms.examples import AGE, INCOME, JOB, OPENED, OWNER, RULE_LIST, RULE_SET, SEEN
 
@@ -70,7 +70,7 @@ def test_a_model_shows_its_figures():
     for shown in (str(RULE_LIST), RULE_LIST._repr_html_()):
         for part in ("bad 30.0%", "78.0%", "75.0%", "58.0% to 80.0%", "otherwise good", "left out"):
             assert part in shown
-    assert "75.0%  70.0% to 80.0%" in describe_path(RULE_SET)
+    assert "75.0%  70.0% to 80.0%" in RULE_SET.describe_path()
 
 
 def test_uncorrected_figures_are_not_called_forecasts():

@@ -6,8 +6,9 @@ from html.parser import HTMLParser
 import numpy as np
 
 from rulecast.rules.conditions import Membership, Threshold
-from rulecast.rules.model import AccuracyForecast, Model, Step
+from rulecast.rules.model import AccuracyForecast, Step
 from rulecast.rules.rule import Figures, Forecast, Rule
+from rulecast.rules.rule_set import RuleSet
 from rulecast.table.schema import Column
 
 MARKUP = '</title><script>document.title="run"</script><img src=x>{{ 7*7 }}$\\frac$ 年齢'
@@ -50,7 +51,7 @@ def model_with(count, classes=("bad", "good")):
         for size in range(count + 1)
     )
     fitted = {"target": "status", "forecast": path[-1].forecast, "path": path}
-    return Model("set", (debt, age), classes, default, tuple(rules), rates, len(y), **fitted)
+    return RuleSet((debt, age), classes, default, tuple(rules), rates, len(y), **fitted)
 
 
 def awkward():

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from rulecast.errors import InputError
+from rulecast.report import calibration
 from rulecast.report import evidence as module
 from rulecast.report.evidence import gather_evidence
-from rulecast.rules import scoring
+from tests.forms.examples import as_list
 from tests.report.cases import model_with, rows
 
 
@@ -32,7 +33,7 @@ def slow_answers(model, X, count):
 
 @pytest.mark.parametrize("classes", [("bad", "good"), ("a", "b", "c")])
 def test_the_totals_match_a_count_row_by_row(monkeypatch, classes):
-    monkeypatch.setattr(scoring, "BLOCK_ROWS", 250)
+    monkeypatch.setattr(calibration, "BLOCK_ROWS", 250)
     model, (X, y) = model_with(12, classes), rows(900, seed=1, classes=classes)
     found = gather_evidence(model, X, y)
 
@@ -59,8 +60,9 @@ def test_the_totals_match_a_count_row_by_row(monkeypatch, classes):
 
 def test_the_risky_rows_of_a_rare_class_keep_a_group_of_their_own():
     chances = np.concatenate([np.linspace(0, 0.002, 9980), np.linspace(0.5, 0.9, 20)])
-    groups = module._groups(chances, np.ones(10_000))
-    assert chances[groups == groups.max()].min() >= 0.5
+    model = model_with(0)
+    object.__setattr__(model, "probabilities", lambda table: np.c_[chances, 1 - chances])
+    assert gather_evidence(model, *rows(10_000)).calibration.predicted[-1] >= 0.5
 
 
 def test_training_rows_are_known_by_their_counts_in_any_order():
@@ -93,7 +95,7 @@ def test_a_weight_counts_as_so_many_rows():
 def test_a_list_overlaps_by_its_conditions_and_not_its_order():
     model, (X, y) = model_with(3), rows(seed=1)
     rules = tuple(replace(rule, weight=None, probabilities=(0.6, 0.4)) for rule in model.rules)
-    ordered = replace(model, kind="list", rules=rules, default=(0.1, 0.9), path=())
+    ordered = as_list(model, rules=rules, default=(0.1, 0.9), path=())
     expected = gather_evidence(model, X, y).overlap.together
     assert gather_evidence(ordered, X, y).overlap.together == pytest.approx(expected)
 

@@ -9,8 +9,9 @@ from fractions import Fraction
 import pyarrow as pa
 
 from rulecast.rules.conditions import Absence, Membership, Threshold
-from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
 from rulecast.table.schema import Column
 
 EPOCH = dt.datetime(1970, 1, 1)
@@ -87,8 +88,7 @@ def model(seed, rules=12, classes=None, kind=None):
         return Rule(conditions, label, probabilities=answer(label))
 
     default = tuple(draw.choice([0.0, 0.1]) for _ in classes)
-    return Model(
-        kind,
+    return {"set": RuleSet, "list": RuleList}[kind](
         COLUMNS,
         tuple(classes),
         default if kind == "set" else answer(draw.choice(classes)),

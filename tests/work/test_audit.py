@@ -15,8 +15,8 @@ from rulecast.models.audit import audit
 from rulecast.models.surprise import at_most, belief_from_interval, belief_from_rows, holm
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.listing import Rules
-from rulecast.rules.model import Model
 from rulecast.rules.rule import Figures, Forecast, Rule
+from rulecast.rules.rule_set import RuleSet
 from rulecast.table.schema import Column
 from tests.work import cases
 
@@ -24,7 +24,7 @@ X = Column("x", "number", 0)
 FIGURES = {"train": Figures(0.85, 0.5, 500), "forecast": Forecast(0.8, 0.5, (0.77, 0.83))}
 HIGH = Rule((Threshold(X, ">", 0),), "bad", 1.0, **FIGURES)
 LOW = Rule((Threshold(X, "<=", 0),), "good", 1.0, **FIGURES)
-MODEL = Model("set", (X,), ("bad", "good"), (0, 0), (HIGH, LOW), (0.5, 0.5), 1000, target="y")
+MODEL = RuleSet((X,), ("bad", "good"), (0, 0), (HIGH, LOW), (0.5, 0.5), 1000, target="y")
 
 
 def rows(high=(400, 100), low=(400, 100)):

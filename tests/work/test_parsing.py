@@ -9,11 +9,10 @@ import pytest
 
 from rulecast.errors import InputError
 from rulecast.models.measuring import measure, read_and_measure
-from rulecast.rules import scoring
+from rulecast.rules.listing import Rules
 from rulecast.rules.parsing import read_rules
 from rulecast.rules.sql import to_sql
 from rulecast.rules.storage import dumps, loads
-from rulecast.rules.text import describe_model, describe_rules
 from rulecast.table.frames import as_table
 from tests.forms.examples import RULE_LIST, RULE_SET
 from tests.work import cases
@@ -24,14 +23,14 @@ STATUS = ["bad", "bad", "good", "good"] * 25
 
 
 def predict(model, X):
-    table = as_table(X, scoring.used_columns(model), model.named)
-    return [model.classes[code] for code in scoring.predict_codes(model, table)]
+    table = as_table(X, model.used_columns, model.named)
+    return [model.classes[code] for code in model.predict_codes(table)]
 
 
 @pytest.mark.parametrize("seed", range(18))
 def test_text_json_sql_and_predict_agree(seed):
     model, table = cases.model(seed), cases.table(seed, rows=100)
-    text, truth = describe_model(model), [row[0] for row in cases.expected(model, table)]
+    text, truth = str(model), [row[0] for row in cases.expected(model, table)]
     assert read_rules(text, like=model) == model
     for form in (model, read_rules(text), read_rules(text, table)):
         form = loads(dumps(form).encode())
@@ -40,7 +39,7 @@ def test_text_json_sql_and_predict_agree(seed):
 
 
 def test_an_edited_rule_loses_its_forecast_and_the_others_keep_theirs():
-    text = describe_model(RULE_SET)
+    text = str(RULE_SET)
     edited = read_rules(text.replace("<= 35", "<= 36"), like=RULE_SET)
     assert (edited.rules[0].forecast, edited.rules[0].train, edited.forecast) == (None,) * 3
     assert edited.rules[1:] == RULE_SET.rules[1:]
@@ -58,7 +57,7 @@ def test_in_a_list_an_edit_also_clears_the_rules_below():
 
 
 def test_rules_that_stand_alone_become_a_list():
-    text = describe_rules([replace(RULE_SET.rules[0], weight=None)])
+    text = str(Rules([replace(RULE_SET.rules[0], weight=None)]))
     rows = {"age": [30, 60], "owner": [False, False]}
     assert predict(read_rules(text), rows) == ["bad", "other"]
     assert predict(read_rules(text, like=RULE_SET), rows) == ["bad", "good"]
@@ -142,7 +141,7 @@ def test_an_error_names_the_cause_and_the_place(text, message):
 
 @pytest.mark.parametrize("model", [RULE_SET, RULE_LIST], ids=["set", "list"])
 def test_a_file_that_was_cut_short_is_an_error(model):
-    text = describe_model(model)
+    text = str(model)
     last = text.index("\ndefault" if model.kind == "set" else "\notherwise")
     for end in range(last + len("\ndefault bad 0,")):
         with pytest.raises(InputError):
@@ -152,7 +151,7 @@ def test_a_file_that_was_cut_short_is_an_error(model):
 def test_damaged_text_gives_an_error_or_a_model_that_says_what_it_read():
     draw, refused = random.Random(0), 0
     sql = "n BETWEEN 1 AND 2 OR c IN ('a') THEN 'x'\nd > DATE '2024-01-01' THEN 'x'\nELSE 'y'"
-    texts = [sql, *(describe_model(cases.model(seed, rules=3)) for seed in range(4))]
+    texts = [sql, *(str(cases.model(seed, rules=3)) for seed in range(4))]
     for _ in range(800):
         text = draw.choice(texts)
         at = draw.randrange(len(text))
@@ -162,14 +161,14 @@ def test_damaged_text_gives_an_error_or_a_model_that_says_what_it_read():
         except InputError:
             refused += 1
         else:
-            assert read_rules(describe_model(model), like=model) == model
+            assert read_rules(str(model), like=model) == model
     assert refused > 200
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_windows_saves_them(tmp_path, encoding):
     model, path = cases.model(0), tmp_path / "rules.txt"
-    path.write_text(describe_model(model), encoding=encoding, newline="\r\n")
+    path.write_text(str(model), encoding=encoding, newline="\r\n")
     assert read_rules(path, like=model) == model
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rulecast.rules import scoring
+from rulecast.rules import coverage
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.explanation import explain
-from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
+from rulecast.rules.rule_set import RuleSet
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column
 from tests.forms.examples import RULE_LIST, RULE_SET
@@ -20,10 +20,8 @@ APPLICANT = {"age": 30, "net income": None, "job": "clerk", "owner": False, "ope
 
 
 def results(model, table):
-    labels = [model.classes[code] for code in scoring.predict_codes(model, table)]
-    parts = zip(
-        labels, scoring.probabilities(model, table), scoring.fired(model, table), strict=True
-    )
+    labels = [model.classes[code] for code in model.predict_codes(table)]
+    parts = zip(labels, model.probabilities(table), model.fired(table), strict=True)
     return [(row, label, *shares, *fired) for row, (label, shares, fired) in enumerate(parts)]
 
 
@@ -37,11 +35,11 @@ def test_scoring_matches_the_naive_scorer(seed):
 def test_a_few_rows_are_scored_as_many_are(seed):
     model = cases.model(seed, rules=5 * seed)
     table = as_table(cases.table(seed), model.columns)
-    assert table.rows > scoring.STACKED_ROWS
-    for function in (scoring.scores, scoring.fired):
-        whole = function(model, table)
-        for rows in (slice(0), slice(1), slice(1, 1 + scoring.STACKED_ROWS)):
-            assert np.array_equal(function(model, table.take(rows)), whole[rows])
+    assert table.rows > coverage.STACKED_ROWS
+    for function in (model.scores, model.fired):
+        whole = function(table)
+        for rows in (slice(0), slice(1), slice(1, 1 + coverage.STACKED_ROWS)):
+            assert np.array_equal(function(table.take(rows)), whole[rows])
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64, np.float32])
@@ -49,16 +47,16 @@ def test_thresholds_on_one_column_each_stay_exact(dtype):
     column = Column("x0", "integer", 0)
     limits = (-(2**63) - 1, -1, 0.5, 2**53, 2**53 + 1, 2**63, 2**64)
     rules = tuple(Rule((Threshold(column, "<=", limit),), "a", 1.0) for limit in limits)
-    model = Model("set", (column,), ("a", "b"), (0.0, 0.0), rules, (0.5, 0.5), 10)
+    model = RuleSet((column,), ("a", "b"), (0.0, 0.0), rules, (0.5, 0.5), 10)
     X = np.array([[0], [2**53 + 1], [2**53 + 2], [2**63 - 1]]).astype(dtype)
     expected = [rule.covers(X).tolist() for rule in rules]
-    assert scoring.fired(model, as_table(X)).T.tolist() == expected
+    assert model.fired(as_table(X)).T.tolist() == expected
 
 
 def test_what_is_remembered_of_a_model_goes_with_it():
     model = replace(RULE_LIST)
-    remembered = weakref.ref(scoring.answers(model))
-    assert remembered() is scoring.answers(model)
+    remembered = weakref.ref(model.answers)
+    assert remembered() is model.answers
     del model
     assert remembered() is None
 
@@ -66,15 +64,15 @@ def test_what_is_remembered_of_a_model_goes_with_it():
 def test_a_tie_goes_to_the_first_class_although_floats_would_differ():
     assert 0.1 + 0.2 > 0.3
     rules = (Rule((), "b", 0.1), Rule((), "b", 0.2))
-    model = Model("set", (), ("a", "b"), (0.3, 0.0), rules, (0.5, 0.5), 10)
+    model = RuleSet((), ("a", "b"), (0.3, 0.0), rules, (0.5, 0.5), 10)
     table = as_table(np.zeros((1, 1)))
-    assert scoring.predict_codes(model, table).tolist() == [0]
-    assert scoring.probabilities(model, table).tolist() == [[0.5, 0.5]]
+    assert model.predict_codes(table).tolist() == [0]
+    assert model.probabilities(table).tolist() == [[0.5, 0.5]]
 
 
 @pytest.mark.parametrize("kind", ["set", "list"])
 def test_a_row_gets_the_same_bits_in_any_batch(kind):
-    X = np.random.default_rng(0).random((2 * scoring.BLOCK_ROWS + 5, 4))
+    X = np.random.default_rng(0).random((2 * coverage.BLOCK_ROWS + 5, 4))
     X[::7, 1] = np.nan
     model = cases.model(0, rules=300, classes=tuple(range(26)), kind=kind)
     columns = tuple(Column(f"x{place}", "number", place) for place in range(4))
@@ -83,10 +81,10 @@ def test_a_row_gets_the_same_bits_in_any_batch(kind):
         for at, rule in enumerate(model.rules)
     ]
     model, table = replace(model, columns=columns, rules=tuple(rules)), as_table(X)
-    for function in (scoring.probabilities, scoring.scores, scoring.predict_codes, scoring.fired):
-        whole = function(model, table)
-        for row in (0, 7, scoring.BLOCK_ROWS - 1, scoring.BLOCK_ROWS, len(X) - 1):
-            assert np.array_equal(function(model, table.take(slice(row, row + 1)))[0], whole[row])
+    for function in (model.probabilities, model.scores, model.predict_codes, model.fired):
+        whole = function(table)
+        for row in (0, 7, coverage.BLOCK_ROWS - 1, coverage.BLOCK_ROWS, len(X) - 1):
+            assert np.array_equal(function(table.take(slice(row, row + 1)))[0], whole[row])
 
 
 @pytest.mark.parametrize("seed", range(10))

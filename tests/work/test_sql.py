@@ -13,9 +13,9 @@ from sqlglot import exp
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Membership, Threshold
 from rulecast.rules.dialects import DIALECTS, constant
-from rulecast.rules.model import Model
 from rulecast.rules.parsing import read_rules
 from rulecast.rules.rule import Rule
+from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.sql import to_sql
 from rulecast.table.schema import Column
 from tests.engines.readings import READINGS
@@ -54,7 +54,7 @@ def check(model, table, dialect, **options):
 
 def one_rule(condition):
     rules = (Rule((condition,), 1, 1.0),)
-    return Model("set", (condition.column,), (0, 1), (0.0, 0.0), rules, (0.5, 0.5), 9)
+    return RuleSet((condition.column,), (0, 1), (0.0, 0.0), rules, (0.5, 0.5), 9)
 
 
 @on_engines

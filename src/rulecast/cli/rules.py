@@ -40,7 +40,6 @@ def command(
     """Make a model of your own rules, or of a printed model that you have edited."""
     from rulecast.models.measuring import read_and_measure
     from rulecast.rules.storage import dumps, load, save
-    from rulecast.rules.text import describe_model
 
     check_output(output, rules, like, data)
     options = {"label": label, "otherwise": otherwise, "dialect": dialect}
@@ -48,4 +47,4 @@ def command(
     model = read_and_measure(rules, data, target, like=original, reading=reading, **options)
     if output:
         save(model, output)
-    say(dumps(model).rstrip() if json else describe_model(model))
+    say(dumps(model).rstrip() if json else str(model))

@@ -29,7 +29,6 @@ def command(
     which --output saves.
     """
     from rulecast.rules.storage import load, save
-    from rulecast.rules.text import describe_path
 
     shrink = (max_rules, max_total_conditions) != (None, None)
     if output is not None and not shrink:
@@ -41,9 +40,7 @@ def command(
     if (path or shrink) and not model.path:
         raise InputError(f"{model_file} holds no smaller models: only a fitted model does")
     if shrink:
-        from rulecast.rules.path import smaller
-
-        model = smaller(model, max_rules=max_rules, max_conditions=max_total_conditions)
+        model = model.smaller(max_rules=max_rules, max_conditions=max_total_conditions)
     if output is not None:
         save(model, output)
     if not path:
@@ -51,7 +48,7 @@ def command(
     elif as_json:
         options.say_json(model.path)
     else:
-        options.say(describe_path(model))
+        options.say(model.describe_path())
 
 
 def print_model(model: "Model", as_json: bool) -> None:

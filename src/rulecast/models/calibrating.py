@@ -1,16 +1,19 @@
-"""True probabilities for a model whose decisions a person wrote."""
+"""The numbers that a person's rules lack, from labelled rows: true probabilities, or amounts."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 from scipy.special import log_softmax
 
+from rulecast.display.numbers import counted
 from rulecast.errors import InputError
-from rulecast.rules.figures import counted
-from rulecast.rules.model import Model
+from rulecast.rules.model import ClassModel, Model
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
+from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.words import some_of
 
 Numbers = NDArray[np.float64]
@@ -19,17 +22,18 @@ PENALTIES = (256.0, 32.0, 4.0, 0.5)  # On a weight's distance from a multiple of
 FOLDS = 3
 FAINT_PENALTY = 1e-3  # Keeps a default finite where a class has no row.
 DECIMALS = 3
+DIGITS = 4  # Of the largest amount.
 
 
-def calibrated(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+def calibrated(model: ClassModel, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
     """The model with probabilities that fit the counts, and the same decisions.
 
     Each row of `fired` is one way for the rules to fire, and that of `counts` its rows by class.
     The last column counts labels that are no class.
     """
     counts, strangers, notes = counts[:, :-1].copy(), counts[:, -1], list(model.notes)
-    last = model.classes.index(model.decisions[-1])
-    if model.kind == "list" and not counts[:, last].any():  # A stand-in, such as "other".
+    last = model.classes.index(model.decisions[-1]) if isinstance(model, RuleList) else None
+    if last is not None and not counts[:, last].any():  # A stand-in, such as "other".
         counts[:, last] = strangers
     elif strangers.any():
         rows = counted(int(strangers.sum()), "row")
@@ -39,14 +43,28 @@ def calibrated(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]
     notes.append(f"The probabilities were measured on {counted(int(counts.sum()), 'row')}.")
     if unmet := [str(at + 1) for at in np.flatnonzero(~fired.any(axis=0))]:
         notes.append(f"No row stands behind the probabilities of rule {', '.join(unmet)}.")
-    model = (_calibrated_list if model.kind == "list" else _calibrated_set)(model, fired, counts)
     # The smaller models of a fit were not measured.
-    path = [replace(one, default=model.default, otherwise=model.otherwise) for one in model.path]
-    whole = tuple(step for step in path if step.rules == len(model.rules))
-    return replace(model, calibrated=True, notes=tuple(notes), path=whole)
+    path = tuple(step for step in model.path if step.rules == len(model.rules))
+    model = replace(model, calibrated=True, notes=tuple(notes), path=path)
+    if isinstance(model, RuleList):
+        return _calibrated_list(model, fired, counts)
+    return _calibrated_set(cast(RuleSet, model), fired, counts)
 
 
-def _calibrated_list(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+def weighted(model: RuleSum, fired: NDArray[np.bool_], rows: Numbers, totals: Numbers) -> RuleSum:
+    """The model with a default and weights by least squares. `totals` sum the target."""
+    mean, roots = totals.sum() / rows.sum(), np.sqrt(rows)
+    design = np.column_stack([np.ones(len(fired)), fired]) * roots[:, None]
+    fitted = np.linalg.lstsq(design, (totals - mean * rows) / np.maximum(roots, 1))[0]
+    decimals = DIGITS - 1 - int(np.floor(np.log10(np.abs(fitted).max() or abs(mean) or 1)))
+    fitted[0] += mean
+    default, *weights = (round(number, decimals) for number in fitted.tolist())
+    rules = (replace(one, weight=weight) for one, weight in zip(model.rules, weights, strict=True))
+    notes = (*model.notes, "The amounts were fitted by least squares.")
+    return replace(model, default=(default,), rules=tuple(rules), calibrated=True, notes=notes)
+
+
+def _calibrated_list(model: RuleList, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
     """Each line's own shares, with one row added at the base rates."""
     lines = np.column_stack([fired, ~fired.any(axis=1)])
     seen = lines.T @ counts + counts.sum(axis=0) / counts.sum()
@@ -54,10 +72,12 @@ def _calibrated_list(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.
     rules = (
         replace(rule, probabilities=own) for rule, own in zip(model.rules, answers, strict=True)
     )
-    return replace(model, rules=tuple(rules), default=default, otherwise=model.decisions[-1])
+    last: dict[str, Any] = {"default": default, "otherwise": model.decisions[-1]}
+    path = tuple(replace(step, **last) for step in model.path)
+    return replace(model, rules=tuple(rules), path=path, **last)
 
 
-def _calibrated_set(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
+def _calibrated_set(model: RuleSet, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:
     """Logistic regression on the rules, which keeps as much of the written weights' proportions
     as cross-validation supports.
     """
@@ -78,9 +98,9 @@ def _calibrated_set(model: Model, fired: NDArray[np.bool_], counts: NDArray[np.i
 
 
 class _Vote:
-    def __init__(self, model: Model, fired: NDArray[np.bool_]) -> None:
+    def __init__(self, model: RuleSet, fired: NDArray[np.bool_]) -> None:
         self.fired, self.classes = sparse.csr_array(fired).astype(np.float64), len(model.classes)
-        self.owners = np.eye(self.classes)[[model.classes.index(one.label) for one in model.rules]]
+        self.owners = np.eye(self.classes)[model.rule_codes]
         written = np.array([rule.weight for rule in model.rules], np.float64)
         self.written = written / (np.abs(written).max(initial=0) or 1)  # Points have any scale.
 

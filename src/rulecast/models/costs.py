@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
+from rulecast.rules.coverage import Coverage
 from rulecast.search.ledger import DECIMALS
 from rulecast.search.outcome import Found, Stage
 from rulecast.search.sample import Sample
@@ -25,10 +26,7 @@ def without_costs(sample: Sample, found: Sequence[Found], stages: Sequence[Stage
     Class weights multiply the odds that a vote learns. Dividing them out again falls short by up
     to a fifth, since the vote fits the few heavy rows more closely than the rest.
     """
-    covers = np.ones((len(found), sample.table.rows), np.bool_)
-    for cover, rule in zip(covers, found, strict=True):
-        for part in rule.conditions:
-            cover &= part.covers(sample.table.values[part.column.name])
+    covers = Coverage([rule.conditions for rule in found]).matrix(sample.table)
     fired = sparse.csc_array(covers[:, sample.order].T)
     owners = np.eye(sample.classes)[[rule.label for rule in found]]
     rows = sample.real / sample.real.sum(dtype=np.float64)

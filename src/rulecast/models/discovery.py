@@ -42,7 +42,7 @@ def find_rules(
     monotone: Mapping[str | int, int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
-) -> Rules:
+) -> Rules[Rule]:
     """The best rules for `label` (by default, the rarest class), by predicted informativeness.
 
     No two share more than 60% of their rows. Each has a forecast, a `lift`, and a `p_value`: the

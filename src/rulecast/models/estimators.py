@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from rulecast.errors import InputError
 from rulecast.models.new_rows import table_for, warn_of_novelties
 from rulecast.models.renumbering import refuse_renumbered_classes
-from rulecast.rules import path, scoring, storage
+from rulecast.rules import storage
 from rulecast.rules.listing import Rules
-from rulecast.rules.model import UNCALIBRATED, AccuracyForecast, Model, Step
+from rulecast.rules.model import AccuracyForecast, ClassModel, Model, Step
+from rulecast.rules.rule import Rule
 from rulecast.table.frames import frame_of
 from rulecast.table.schema import Label, Table
 from rulecast.writing import PathLike
@@ -55,7 +56,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model, classes = learn(self.kind, X, y, sample_weight, groups, self.get_params())
         return self._hold(model, classes)
 
-    def _hold(self, model: Model, classes: NDArray[Any] | None = None) -> Self:
+    def _hold(self, model: ClassModel, classes: NDArray[Any] | None = None) -> Self:
         if classes is None:
             classes = np.array(model.classes, object if isinstance(model.classes[0], str) else None)
         self.model_, self.classes_ = model, classes
@@ -67,12 +68,12 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> ClassModel:
         check_is_fitted(self, "model_")
         return self.model_
 
     @property
-    def rules_(self) -> Rules:
+    def rules_(self) -> Rules[Rule]:
         """The rules, as a sequence that prints as a table."""
         return Rules(self._fitted.rules, model=self.model_)
 
@@ -90,7 +91,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self, max_rules: int | None = None, max_total_conditions: int | None = None
     ) -> "_RuleClassifier":
         """A fitted copy, cut back along `path_` with no new search."""
-        model = path.smaller(self._fitted, max_rules, max_total_conditions)
+        model = self._fitted.smaller(max_rules, max_total_conditions)
         return type(self)(**self.get_params())._hold(model, self.classes_)
 
     def _table(self, X: Any) -> Table:
@@ -106,18 +107,18 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         table = self._table(X)
-        return self.classes_.take(scoring.predict_codes(self.model_, table))
+        return self.classes_.take(self.model_.predict_codes(table))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         table = self._table(X)
-        if not self.model_.calibrated:
-            warnings.warn(UNCALIBRATED, stacklevel=2)
-        return scoring.probabilities(self.model_, table)
+        if self.model_.caution:
+            warnings.warn(self.model_.caution, stacklevel=2)
+        return self.model_.probabilities(table)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Each class's score or, for two classes, the log-odds of the second."""
         table = self._table(X)
-        scores = scoring.decision_scores(self.model_, table)
+        scores = self.model_.decision_scores(table)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def explain(self, X: Any) -> "Explanation":
@@ -211,7 +212,8 @@ class RuleListClassifier(_RuleClassifier):
 
 def from_model(model: Model) -> RuleSetClassifier | RuleListClassifier:
     """The fitted estimator that holds a plain model."""
-    estimator = RuleSetClassifier() if model.kind == "set" else RuleListClassifier()
+    assert isinstance(model, ClassModel)
+    estimator = RuleListClassifier() if model.ordered else RuleSetClassifier()
     known = estimator.get_params()
     saved = {name: value for name, value in model.parameters.items() if name in known}
     # JSON keys are text, so mappings are kept as pairs.

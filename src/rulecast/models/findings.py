@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rulecast.display.grid import grid
+from rulecast.display.numbers import percent
 from rulecast.models.new_rows import describe_unseen
-from rulecast.rules.figures import percent, span
-from rulecast.rules.grid import grid
-from rulecast.rules.model import AccuracyForecast
-from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_rule
+from rulecast.rules.model import FIT_NAMES, AccuracyForecast, ErrorForecast, describe_fit
+from rulecast.rules.rule import AnyRule, Rule
 
 
 @dataclass(frozen=True)
@@ -17,11 +16,10 @@ class RuleAudit:
     """One rule on one period's rows. The p-values allow for all the tests in the audit."""
 
     number: int
-    rule: Rule
+    rule: AnyRule
     covered: int
     labelled: int  # Of the covered rows.
-    hits: int
-    precision: float | None
+    total: float  # Over those: the hits, or the sum of the target.
     coverage: float
     verdict: str  # holds, degraded, too few rows, no labels or no forecast
     coverage_verdict: str  # holds, shifted, too few rows or no forecast
@@ -29,13 +27,26 @@ class RuleAudit:
     coverage_p_value: float | None
 
     @property
+    def value(self) -> float | None:
+        """The precision or the mean, if any covered row has a label."""
+        return self.total / self.labelled if self.labelled else None
+
+    precision = mean = value
+
+    @property
+    def hits(self) -> float:
+        return self.total
+
+    @property
     def alarm(self) -> bool:
         return self.verdict == "degraded" or self.coverage_verdict == "shifted"
 
     def to_dict(self) -> dict[str, Any]:
         forecast = self.rule.forecast and asdict(self.rule.forecast)
-        named = {"rule": describe_rule(self.rule), "label": self.rule.label}
-        return vars(self) | named | {"forecast": forecast, "alarm": self.alarm}
+        record = vars(self) | {"rule": str(self.rule), self.rule.figure: self.value}
+        if isinstance(self.rule, Rule):
+            record |= {"label": self.rule.label, "hits": record.pop("total")}
+        return record | {"forecast": forecast, "alarm": self.alarm}
 
 
 @dataclass(frozen=True)
@@ -43,8 +54,27 @@ class Period:
     name: str
     rows: int
     labelled: int
-    accuracy: float | None
+    fit: dict[str, float | None]  # The whole model's `accuracy`, or its `rmse` and `r2`.
     rules: tuple[RuleAudit, ...]
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.fit.get("accuracy")
+
+    @property
+    def rmse(self) -> float | None:
+        return self.fit.get("rmse")
+
+    @property
+    def r2(self) -> float | None:
+        return self.fit.get("r2")
+
+    def shown_fit(self) -> dict[str, str]:
+        """The `fit` as text, by the names that a person reads."""
+        return {
+            FIT_NAMES[key]: "" if value is None else describe_fit(key, value)
+            for key, value in self.fit.items()
+        }
 
     @property
     def alarm(self) -> bool:
@@ -53,7 +83,9 @@ class Period:
 
     def to_dict(self) -> dict[str, Any]:
         rules = [rule.to_dict() for rule in self.rules]
-        return {"alarm": self.alarm, **vars(self), "rules": rules}
+        record = {"alarm": self.alarm, **vars(self), **self.fit, "rules": rules}
+        del record["fit"]
+        return record
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +93,7 @@ class Audit(Period):
     """All the rows together, and each of their `periods` if any were asked for."""
 
     periods: tuple[Period, ...]
-    forecast: AccuracyForecast | None
+    forecast: AccuracyForecast | ErrorForecast | None
     unseen: dict[str, int]  # By column, the rows with a category new to the model.
     alpha: float
     notes: tuple[str, ...]
@@ -78,15 +110,17 @@ class Audit(Period):
 
     def __repr__(self) -> str:
         opening = [f"Audit of {self.rows:,} rows, {self.labelled:,} with a label"]
-        if self.accuracy is not None:
-            opening.append(f"Accuracy: {percent(self.accuracy)}")
-            if self.forecast:
-                expected = _with_interval(self.forecast.accuracy, self.forecast.interval)
-                opening[-1] += f", against a forecast of {expected}"
+        forecasts = {one.name: one for one in self.forecast.stated()} if self.forecast else {}
+        for name, value in self.shown_fit().items():
+            stated = forecasts.get(name)
+            against = (
+                f", against a forecast of {stated.value} ({stated.interval})" if stated else ""
+            )
+            opening += [f"{name[0].upper()}{name[1:]}: {value}{against}"] if value else []
         paragraphs = [
             opening,
             _rule_table(self.rules, self.labelled > 0),
-            [f"{one.number:>4}. {describe_rule(one.rule)}" for one in self.rules],
+            [f"{one.number:>4}. {one.rule!s}" for one in self.rules],
             _period_table(self.periods),
             [*describe_unseen(self.unseen), *self.notes, self._conclusion()],
         ]
@@ -105,16 +139,18 @@ class Audit(Period):
 def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:
     if not rules:
         return []
-    precision = ("precision", "forecast (90% interval)", "verdict")
-    lines = [("rule", "rows", *precision, "coverage", "forecast", "verdict")]
+    figure = (rules[0].rule.figure, "forecast (90% interval)", "verdict")
+    lines = [("rule", "rows", *figure, "coverage", "forecast", "verdict")]
     for one in rules:
-        forecast = one.rule.forecast
+        rule, forecast = one.rule, one.rule.forecast
         lines.append(
             (
                 str(one.number),
                 f"{one.covered:,}",
-                "" if one.precision is None else percent(one.precision),
-                _with_interval(forecast.precision, forecast.precision_interval) if forecast else "",
+                "" if one.value is None else rule.shown(one.value),
+                f"{rule.shown(forecast.value)} ({rule.span(forecast.interval)})"
+                if forecast
+                else "",
                 one.verdict,
                 percent(one.coverage),
                 percent(forecast.coverage) if forecast else "",
@@ -127,14 +163,16 @@ def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:
 
 
 def _period_table(periods: Sequence[Period]) -> list[str]:
-    lines = [("period", "rows", "labelled", "accuracy", "too few rows", "degraded", "shifted")]
+    if not periods:
+        return []
+    names = periods[0].shown_fit()
+    lines = [("period", "rows", "labelled", *names, "too few rows", "degraded", "shifted")]
     for period in periods:
-        accuracy = "" if period.accuracy is None else percent(period.accuracy)
         few = sum(one.verdict == "too few rows" for one in period.rules)
-        counts = (f"{period.rows:,}", f"{period.labelled:,}", accuracy)
+        counts = (f"{period.rows:,}", f"{period.labelled:,}", *period.shown_fit().values())
         unjudged = f"{few} of {len(period.rules)}" if few else ""
         lines.append((period.name, *counts, unjudged, *_alarms(period.rules)))
-    return grid(lines, "<>>>><<") if periods else []
+    return grid(lines, f"<>>{'>' * len(names)}><<")
 
 
 def _alarms(rules: Sequence[RuleAudit]) -> tuple[str, str]:
@@ -148,7 +186,3 @@ def _alarms(rules: Sequence[RuleAudit]) -> tuple[str, str]:
         named({one.number for one in rules if one.verdict == "degraded"}),
         named({one.number for one in rules if one.coverage_verdict == "shifted"}),
     )
-
-
-def _with_interval(share: float, interval: tuple[float, float]) -> str:
-    return f"{percent(share)} ({span(interval)})"

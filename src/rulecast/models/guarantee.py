@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulecast.display.names import describe_label
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_label, describe_rule
 from rulecast.table.schema import Table
 from rulecast.table.target import class_named, encode_target, labels_of
 from rulecast.theory import Conjunction, Conjunctions, Overfitting
@@ -61,7 +61,7 @@ def guarantee(
         train_size, types, criterion=criterion, splits=splits, random_state=random_state
     )
     best = family.best(criterion)
-    text = describe_rule(Rule(tuple(_conditions(best, columns)), chosen))
+    text = str(Rule(tuple(_conditions(best, columns)), chosen))
     summary = {
         "rule": text if best.p + best.n else f"never {describe_label(chosen)}",
         "label": chosen,

@@ -1,4 +1,4 @@
-"""The labels of newer rows, matched to a model's classes."""
+"""The labels of newer rows, matched to a model's classes or read as its number."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.errors import InputError
+from rulecast.errors import InputError, about_column
 from rulecast.rules.model import Model
+from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.cells import Cells, read_cells, text_of
 from rulecast.table.conforming import conform
 from rulecast.table.frames import frame_of, require_distinct, require_same_order
@@ -45,6 +46,8 @@ def labels_in_memory(model: Model, X: Any, y: Any, rows: int) -> Cells | None:
 
 def target_column(model: Model, name: str) -> Column:
     """How to read the labels of a file: as the text, numbers or booleans that the classes are."""
+    if isinstance(model, RuleSum):
+        return Column(name, "number", 0, notation=model.notation)
     first = model.classes[0]
     if isinstance(first, bool):
         return Column(name, "boolean", 0, BOOLEANS)
@@ -59,6 +62,15 @@ def label_codes(model: Model, labels: Cells | None, rows: int) -> NDArray[np.int
     codes, missing = conform(labels, (target_column if truth else _classes_column)(model, ""))
     codes = codes.astype(np.intp)
     return codes if missing is None else np.where(missing, -1, codes)
+
+
+def amounts(model: RuleSum, labels: Cells | None, rows: int) -> NDArray[np.float64]:
+    """Each row's numeric target, or NaN for none."""
+    if labels is None:
+        return np.full(rows, np.nan)
+    with about_column(model.target or "y"):
+        data, missing = conform(labels, target_column(model, ""))
+    return np.where(False if missing is None else missing, np.nan, data.astype(np.float64))
 
 
 def _classes_column(model: Model, name: str) -> Column:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,10 @@ from rulecast.models.reporting import (
 )
 from rulecast.models.running import Run, running
 from rulecast.models.training import Training, prepare
-from rulecast.rules.model import Model, Step
+from rulecast.rules.model import AccuracyForecast, ClassModel, Step
 from rulecast.rules.rule import Rule
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.search.boosting import boost
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
@@ -34,10 +36,12 @@ from rulecast.search.tally import Tally
 
 ATTEMPTS = 3  # At a list whose every rule meets the limits, each more cautious than the last.
 
+Kind = TypeVar("Kind", RuleSet, RuleList)
+
 
 def learn(
     kind: str, X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]
-) -> tuple[Model, NDArray[Any]]:
+) -> tuple[ClassModel, NDArray[Any]]:
     """A "set" or a "list", and its classes in the target's own type."""
     training = prepare(X, y, sample_weight, groups, options)
     with running(options) as run:
@@ -61,17 +65,17 @@ def _plain(value: Any) -> Any:
     return None
 
 
-def learn_set(training: Training, run: Run) -> Model:
+def learn_set(training: Training, run: Run) -> RuleSet:
     sample, verdict = begin(training, run)
     outcome = boost(sample, training.settings, verdict, run.threads, run.progress)
     rules, _ = measured_rules(training, outcome, False, run)
     stages, costs = outcome.stages, stated_costs(training.examples.costs)
     if costs:
         stages = without_costs(sample, outcome.found, stages)
-    return replace(_assemble("set", training, sample, verdict, rules, stages, run), costs=costs)
+    return replace(_assemble(RuleSet, training, sample, verdict, rules, stages, run), costs=costs)
 
 
-def learn_list(training: Training, run: Run) -> Model:
+def learn_list(training: Training, run: Run) -> RuleList:
     sample, verdict = begin(training, run)
     settings, reliable = training.settings, verdict is None or verdict.reliable
     if verdict and reliable and settings.guided:
@@ -93,7 +97,7 @@ def learn_list(training: Training, run: Run) -> Model:
     rules, defaults = with_answers(training, rules, tallies)
     if settings.flags_only or np.ptp(training.examples.costs):
         stages = _anchored(training, stages, tallies, defaults)
-    model = _assemble("list", training, sample, verdict, rules, stages, run)
+    model = _assemble(RuleList, training, sample, verdict, rules, stages, run)
     path = tuple(
         replace(step, default=one.probabilities, otherwise=model.classes[one.decision])
         for step, one in zip(model.path, defaults, strict=True)
@@ -153,14 +157,14 @@ def begin(training: Training, run: Run) -> tuple[Sample, Verdict | None]:
 
 
 def _assemble(
-    kind: Literal["set", "list"],
+    kind: type[Kind],
     training: Training,
     sample: Sample,
     verdict: Verdict | None,
     rules: Sequence[Rule],
     stages: Sequence[Stage],
     run: Run,
-) -> Model:
+) -> Kind:
     sizes = np.cumsum([0, *(len(rule.conditions) for rule in rules)]).tolist()
     evidence = float(sample.real.sum())
     steps = {  # Of several stages with the same rules, the last has the best weights.
@@ -173,13 +177,12 @@ def _assemble(
         )
         for stage in stages
     }
-    notes = notes_on(training, sample, rules)
+    notes: tuple[str, ...] = notes_on(training, sample, rules)
     if not rules:
         cause = NO_SIGNAL if verdict and not verdict.reliable else why_none(training, sample, run)
         notes = (cause, *notes)
     whole, rules = steps[len(rules)], with_spans(rules, sample.table)
-    return Model(
-        kind,
+    return kind(
         as_in_rules(training.columns, rules),
         tuple(training.labels),
         whole.default,
@@ -188,7 +191,7 @@ def _assemble(
         training.examples.table.rows,
         named=training.examples.table.named,
         correction=training.settings.correction,
-        forecast=whole.forecast,
+        forecast=cast(AccuracyForecast | None, whole.forecast),
         path=tuple(steps.values()),
         notes=notes,
     )

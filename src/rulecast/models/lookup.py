@@ -7,7 +7,6 @@ from rulecast.errors import InputError
 from rulecast.models.new_rows import require_width
 from rulecast.rules.explanation import Explanation
 from rulecast.rules.model import Model
-from rulecast.rules.scoring import used_columns
 from rulecast.table.database import literal
 from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
@@ -26,7 +25,7 @@ def explain_rows(
 
     `where` is of the form COLUMN=VALUE.
     """
-    columns, limit = used_columns(model), len(rows) or limit
+    columns, limit = model.used_columns, len(rows) or limit
     with open_table(path, reading) as file:
         require_width(model, file.names, len(file.names))
         tests = [f"number IN ({', '.join(map(str, rows))})" if rows else "true"]

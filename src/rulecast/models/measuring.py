@@ -1,62 +1,119 @@
 """Figures for rules that a person wrote or edited, from labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from rulecast.errors import InputError
-from rulecast.models.calibrating import calibrated
-from rulecast.models.counting import count, firings
+from rulecast.models.calibrating import calibrated, weighted
+from rulecast.models.grouping import Batch
+from rulecast.models.means import amounts_by_firing, mean_interval, sum_moments
+from rulecast.models.precisions import classes_by_firing, observe_precisions
 from rulecast.models.sources import is_path, model_of
 from rulecast.models.surprise import belief_from_rows, interval
-from rulecast.rules.model import Model
+from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.parsing import read_rules
-from rulecast.rules.rule import Figures, Forecast
+from rulecast.rules.rule import Figures, Forecast, MeanFigures, MeanForecast
+from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Table
-from rulecast.table.target import labels_of, without
+from rulecast.table.target import labels_of, notation_of, without
+
+_NO_LABELS = "measuring rules needs labels: name the target column"
 
 
 def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None) -> Model:
-    """The model with a forecast for each rule that has none. Its predictions stay as they are.
+    """Give figures and true probabilities to rules that a person wrote or edited.
 
-    Probabilities that were not yet measured chances become so. `X` and `y` are as in `audit`. No
-    search is allowed for, so the rows must be ones that played no part in choosing the rules.
+    The predictions stay as they were written. No search is allowed for, so the rows must be ones
+    that played no part in choosing the rules.
+
+    Parameters
+    ----------
+    model : estimator or Model
+        Usually the result of `read_rules`.
+    X : table, path or Spark DataFrame
+        The rows to measure on.
+    y : str or array-like, optional
+        The target, as in `audit`.
+    reading : Reading, optional
+        How to read a file.
+
+    Returns
+    -------
+    Model
+        With a forecast for each rule that had none, and measured probabilities.
     """
-    plain = model_of(model)
-    counts = count(plain, X, y, reading=reading)
-    if not (labelled := int(counts.labelled.sum())):
-        raise InputError("measuring rules needs labels: name the target column")
-    rates = (counts.by_class[:-1] / labelled).tolist()
-    rules, measured = list(plain.rules), []
-    for index, rule in enumerate(plain.rules):
-        rows, hits = int(counts.covered_labelled[0, index]), int(counts.hits[0, index])
+    plain, batch = model_of(model), Batch(X, y, reading=reading)
+    if isinstance(plain, ClassModel):
+        plain = _measured_classes(plain, batch)
+    else:
+        plain = _measured_number(cast(RuleSum, plain), batch)
+    return replace(plain, target=y) if isinstance(y, str) else plain
+
+
+def _measured_classes(model: ClassModel, batch: Batch) -> Model:
+    seen, by_class = observe_precisions(model, batch)
+    if not (labelled := int(seen.labelled[0])):
+        raise InputError(_NO_LABELS)
+    rates, rules = (by_class[:-1] / labelled).tolist(), list(model.rules)
+    for index, rule in enumerate(model.rules):
+        rows, hits = int(seen.known[0, index]), int(seen.totals[0, index])
         if rule.forecast is None and rows:
             low, high = interval(belief_from_rows(np.array(hits / rows), rows))
-            precision = (hits + 0.5) / (rows + 1)
-            coverage = float(counts.covered[0, index] / counts.rows[0])
+            coverage = float(seen.covered[0, index] / seen.rows[0])
             rules[index] = replace(
                 rule,
                 train=Figures(hits / rows, rows / labelled, rows),
-                forecast=Forecast(precision, coverage, (float(low), float(high))),
-                base_rate=rates[plain.classes.index(rule.label)],
+                forecast=Forecast((hits + 0.5) / (rows + 1), coverage, (float(low), float(high))),
+                base_rate=rates[model.rule_codes[index]],
             )
-            measured.append(str(index + 1))
-    notes = list(plain.notes)
-    if measured:
-        which = "All rules" if len(measured) == len(rules) else f"Rules {', '.join(measured)}"
-        notes.append(
-            f"{which}: measured on {labelled:,} rows. The forecast is too high if those rows"
-            " helped to choose the rule."
-        )
-    if not plain.rows:
-        plain = replace(plain, rows=labelled, base_rates=tuple(rates))
-    target = y if isinstance(y, str) else plain.target
-    plain = replace(plain, rules=tuple(rules), notes=tuple(notes), target=target)
-    return plain if plain.calibrated else calibrated(plain, *firings(plain, X, y, reading))
+    if not model.rows:
+        model = replace(model, rows=labelled, base_rates=tuple(rates))
+    model = replace(model, rules=tuple(rules), notes=_noted(model, rules, labelled))
+    return model if model.calibrated else calibrated(model, *classes_by_firing(model, batch))
+
+
+def _measured_number(model: RuleSum, batch: Batch) -> Model:
+    # The first pass finds the means, and the second the moments about them.
+    centres = np.zeros(1 + len(model.rules))
+    for _ in range(2):
+        _, (covered,), powers, _ = sum_moments(model, batch, centres.tolist())
+        known = powers[0, 0]
+        gaps, variances, thirds = powers[1:, 0] / np.maximum(known, 1)
+        centres = centres + gaps
+    if not (labelled := int(known[0])):
+        raise InputError(_NO_LABELS)
+    ends = np.transpose(mean_interval(centres, variances, thirds, np.maximum(known, 1))).tolist()
+    overall, rules = centres[0].item(), list(model.rules)
+    for index, rule in enumerate(model.rules, 1):
+        rows, mean, (low, high) = int(known[index]), centres[index].item(), ends[index]
+        if rule.forecast is None and rows > 1:  # One row shows no spread.
+            rules[index - 1] = replace(
+                rule,
+                train=MeanFigures(mean, rows / labelled, rows),
+                forecast=MeanForecast(mean, float(covered[index] / covered[0]), (low, high)),
+                base_mean=overall,
+            )
+    if not model.rows:
+        model = replace(model, rows=labelled, mean=overall, deviation=float(variances[0] ** 0.5))
+    model = replace(model, rules=tuple(rules), notes=_noted(model, rules, labelled))
+    return model if model.calibrated else weighted(model, *amounts_by_firing(model, batch))
+
+
+def _noted(model: Model, rules: Sequence[object], labelled: int) -> tuple[str, ...]:
+    """The model's notes, and one that names the rules that have just been measured."""
+    new = [str(at + 1) for at, rule in enumerate(rules) if rule is not model.rules[at]]
+    which = "All rules" if len(new) == len(rules) else f"Rules {', '.join(new)}"
+    note = (
+        f"{which}: measured on {labelled:,} rows. The forecast flatters a rule if those rows"
+        " helped to choose it."
+    )
+    return (*model.notes, note) if new else model.notes
 
 
 def read_and_measure(
@@ -82,6 +139,8 @@ def read_and_measure(
         labels = labels_of(_labelled(table, y), y)
         features = without(table, y)
     model = read_rules(text, features, labels, like=like, **options)
+    if isinstance(y, str) and isinstance(model, RuleSum) and not like:
+        model = replace(model, notation=notation_of(table, y))
     return model if y is None else measure(model, X, y, reading=reading)
 
 

@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from rulecast.display.names import quote
+from rulecast.display.numbers import counted
 from rulecast.errors import DataWarning, InputError
-from rulecast.rules.figures import counted
 from rulecast.rules.model import Model
-from rulecast.rules.scoring import used_columns
-from rulecast.rules.text import quote
 from rulecast.table.frames import as_table, by_position, frame_of
 from rulecast.table.novelty import novelties, novelty_notes, unseen_counts
 from rulecast.table.schema import Table
@@ -16,7 +15,7 @@ from rulecast.table.schema import Table
 
 def table_for(model: Model, X: Any, aside: Collection[Any] = ()) -> Table:
     """The columns of `X` that the model's rules use. Those named `aside` are no features."""
-    columns = used_columns(model)
+    columns = model.used_columns
     if isinstance(X, Table) and X.columns == columns:
         return X
     frame = frame_of(X)
@@ -33,7 +32,7 @@ def require_width(
     if width == expected or not model.path:
         return
     extra = width > expected and names and all(name in aside for name in names[expected:])
-    if not extra and by_position(used_columns(model), names, model.named):
+    if not extra and by_position(model.used_columns, names, model.named):
         raise InputError(
             f"X has {width} features, but rulecast is expecting {expected} features as input."
             " They are matched by position, since one side has no names"

@@ -20,7 +20,7 @@ from rulecast.models.sources import (
     quoted,
 )
 from rulecast.models.spark import SparkSource
-from rulecast.rules.model import UNCALIBRATED, Model
+from rulecast.rules.model import Model
 from rulecast.table.database import FIRST_ROWS
 from rulecast.table.exporting import export, has_types
 from rulecast.table.frames import require_distinct
@@ -64,8 +64,8 @@ def score(
     TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `verbatim`.
     """
     model, keep = model_of(model), [keep] if isinstance(keep, str) else keep
-    if not model.calibrated:
-        warnings.warn(UNCALIBRATED, stacklevel=2)
+    if model.caution:
+        warnings.warn(model.caution, stacklevel=2)
     if is_spark(source):
         if output is not None:
             raise InputError("a Spark DataFrame takes no output: use the result's own `write`")

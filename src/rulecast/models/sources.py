@@ -10,7 +10,6 @@ from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.dialects import conjunction, constant, field
 from rulecast.rules.model import Model
-from rulecast.rules.scoring import used_columns
 from rulecast.rules.sql import Names, stages
 from rulecast.table.novelty import Novelty
 from rulecast.table.opened import TableFile
@@ -97,7 +96,7 @@ class Applied:
 
 def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
     """The model's query over a source, beside the `carried` expressions by name."""
-    used = used_columns(model)
+    used = model.used_columns
     # Engines ignore case in names, and tables do not: so the query sees none of the table's own.
     inputs = {column.name: replace(column, name=f"input_{column.position}") for column in used}
     rules = tuple(

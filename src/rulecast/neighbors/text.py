@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rulecast.rules.grid import grid
+from rulecast.display.grid import grid
 
 SHOWN_CLASSES = 5
 

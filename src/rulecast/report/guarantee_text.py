@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from rulecast.rules.figures import percent
+from rulecast.display.numbers import percent
 
 HEADINGS = {"all": "all errors", "misses": "misses", "false_alarms": "false alarms"}
 

@@ -14,16 +14,17 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from rulecast.display.names import describe_label
+from rulecast.display.numbers import amount, counted, percent
 from rulecast.errors import InputError
 from rulecast.models.new_rows import describe_unseen
 from rulecast.models.sources import is_path, model_of
 from rulecast.printing import printable
 from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence
-from rulecast.rules import text
-from rulecast.rules.figures import counted, percent, span
-from rulecast.rules.model import UNCALIBRATED, Model
-from rulecast.rules.scoring import used_columns
+from rulecast.rules.captions import legend
+from rulecast.rules.conditions import describe_conditions
+from rulecast.rules.model import Model, describe_fit
 from rulecast.rules.storage import dumps
 from rulecast.writing import PathLike, check_output, write_text
 
@@ -35,11 +36,27 @@ _STYLE: Any = ["default", {"svg.hashsalt": "rulecast", "font.size": 9}]
 def write_report(
     model: Any, path: PathLike, X: Any = None, y: Any = None, **options: Any
 ) -> Evidence | None:
-    """Write a model's report, and return what was measured on `X`, if anything.
+    """Write a model's report: one HTML file, for a reviewer.
 
-    With rows, `X` and `y` as in `audit`, the page adds overlap and calibration and, unless they
-    are the training rows, the audit. `options` go to `gather_evidence`: `training`,
-    `sample_weight`, `reading`, `by`, `every`, `alpha` and `tolerance`.
+    Parameters
+    ----------
+    model : estimator or Model
+        A fitted model, or one that a person wrote.
+    path : path
+        The file to write. Its name ends in .html.
+    X : table or path, optional
+        With rows, the page adds overlap and calibration and, unless they are the training rows,
+        the audit.
+    y : str or array-like, optional
+        The target, as in `audit`.
+    **options
+        `training`, `sample_weight`, `reading`, `by`, `every`, `alpha` and `tolerance`, as in
+        `gather_evidence`.
+
+    Returns
+    -------
+    Evidence or None
+        What was measured on `X`.
     """
     model = model_of(model)
     check_report_path(path, X if is_path(X) else None)
@@ -67,19 +84,25 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
     )
     environment.filters |= {
         "percent": percent,
-        "span": span,
-        "label": text.describe_label,
+        "amount": amount,
+        "label": describe_label,
         "counted": counted,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
     environment.tests["below_base_rate"] = tables.is_below_base_rate
-    environment.globals |= {"text": text, "tables": tables, "plots": rule_plots, "draw": _draw}
+    environment.globals |= {
+        "legend": legend,
+        "describe_conditions": describe_conditions,
+        "describe_fit": describe_fit,
+        "tables": tables,
+        "plots": rule_plots,
+        "draw": _draw,
+    }
     return environment.get_template("report.html").render(
         model=model,
-        uncalibrated=UNCALIBRATED,
         evidence=evidence,
         source=source,
-        columns=used_columns(model),
+        columns=model.used_columns,
         unseen=describe_unseen(evidence.audit.unseen) if evidence and evidence.audit else [],
         fingerprint=hashlib.sha256(dumps(model).encode()).hexdigest(),
         version=version("rulecast"),

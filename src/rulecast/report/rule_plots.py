@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from rulecast.errors import InputError
@@ -24,16 +25,15 @@ _NEWER: dict[str, Any] = {"marker": "x", "color": NEWER}
 
 
 def plot_precision(axis: Axes, model: Any, evidence: Evidence | None = None) -> None:
-    """Training against forecast precision: rule by rule or, for many rules, as a scatter."""
+    """Training against forecast precision or mean: by rule or, for many rules, as a scatter."""
     model = model_of(model)
     rules = model.rules
     if not any(rule.forecast for rule in rules):
         raise InputError("no rule of this model has figures to plot")
-    trained = _numbers(rule.train and rule.train.precision for rule in rules)
-    forecast = _numbers(rule.forecast and rule.forecast.precision for rule in rules)
+    trained = _numbers(rule.train and rule.train.value for rule in rules)
+    forecast = _numbers(rule.forecast and rule.forecast.value for rule in rules)
     low, high = (
-        _numbers(rule.forecast and rule.forecast.precision_interval[end] for rule in rules)
-        for end in (0, 1)
+        _numbers(rule.forecast and rule.forecast.interval[end] for rule in rules) for end in (0, 1)
     )
     few, uncorrected = len(rules) <= FEW_RULES, model.correction == "none"
     across, size = (np.arange(1.0, len(rules) + 1), 5.0) if few else (trained, 2.5)
@@ -46,19 +46,19 @@ def plot_precision(axis: Axes, model: Any, evidence: Evidence | None = None) -> 
     if few:
         if not uncorrected:
             axis.plot(across - aside, trained, ls="", ms=size, label="training", **_TRAINING)
-        rates = _numbers(rule.base_rate for rule in rules)
-        axis.plot(across, rates, "_", color=FAINT, ms=8, mew=2, label="base rate", zorder=1)
+        rates = _numbers(rule.base for rule in rules)
+        axis.plot(across, rates, "_", color=FAINT, ms=8, mew=2, label=rules[0].base_name, zorder=1)
         _number_rules(axis, model)
     else:
         ends = [np.nanmin(trained), np.nanmax(trained)]
         axis.plot(ends, ends, "--", color=TRAINING, linewidth=1, label="as in training")
-        axis.set_xlabel("training precision")
-        axis.xaxis.set_major_formatter(FuncFormatter(_percent))
+        axis.set_xlabel(f"training {rules[0].figure}")
+        _mark(axis.xaxis, shares=bool(model.classes))
     if evidence and evidence.audit and evidence.audit.labelled:
-        seen = _numbers(one.precision for one in evidence.audit.rules)
+        seen = _numbers(one.value for one in evidence.audit.rules)
         marks: dict[str, Any] = _NEWER | {"ms": size, "mew": size / 4, "zorder": 1.5}
         axis.plot(across + aside, seen, ls="", label="newer rows", **marks)
-    _finish(axis, "precision")
+    _finish(axis, rules[0].figure, shares=bool(model.classes))
 
 
 def plot_coverage(axis: Axes, model: Any, evidence: Evidence | None = None) -> None:
@@ -123,17 +123,22 @@ def plot_calibration(axis: Axes, evidence: Evidence) -> None:
     if groups is None:
         raise InputError("calibration needs rows whose labels are the model's classes")
     style, name = _TRAINING if evidence.training else _NEWER, rows_name(evidence)
-    end = min(1.0, 1.05 * max(groups.predicted.max(), groups.high.max()))
-    axis.plot([0, end], [0, end], "--", color=FAINT, linewidth=1, label="perfect")
+    ends = [
+        min(groups.predicted.min(), groups.low.min()),
+        max(groups.predicted.max(), groups.high.max()),
+    ]
+    if groups.shares:
+        ends = [0, min(1.0, 1.05 * ends[1])]
+    axis.plot(ends, ends, "--", color=FAINT, linewidth=1, label="perfect")
     axis.vlines(groups.predicted, groups.low, groups.high, style["color"], alpha=0.35, linewidth=3)
     axis.plot(groups.predicted, groups.observed, ls="", label=f"{name}, 90% interval", **style)
-    axis.set_xlabel("predicted probability")
-    axis.xaxis.set_major_formatter(FuncFormatter(_percent))
-    _finish(axis, "observed share")
+    axis.set_xlabel("predicted probability" if groups.shares else "prediction")
+    _mark(axis.xaxis, groups.shares)
+    _finish(axis, "observed share" if groups.shares else "observed mean", groups.shares)
 
 
 def plot_accuracy_by_size(axis: Axes, model: Any, evidence: Evidence | None = None) -> None:
-    """The accuracy of the smaller models that the fit passed through."""
+    """The accuracy, or R², of the smaller models that the fit passed through."""
     model = model_of(model)
     steps = [(step.rules, step.forecast) for step in model.path if step.forecast]
     seen = evidence.accuracies if evidence else {}
@@ -144,14 +149,14 @@ def plot_accuracy_by_size(axis: Axes, model: Any, evidence: Evidence | None = No
         low, high = zip(*(one.interval for one in forecasts), strict=True)
         axis.fill_between(sizes, low, high, color=FORECAST, alpha=0.15, linewidth=0)
         line = "o-" if len(steps) <= FEW_RULES else "-"
-        accuracies = [one.accuracy for one in forecasts]
+        accuracies = [one.value for one in forecasts]
         axis.plot(sizes, accuracies, line, color=FORECAST, ms=4, label="forecast, 90% interval")
     if evidence and seen:
         style = _TRAINING if evidence.training else _NEWER
         axis.plot(list(seen), list(seen.values()), ls=":", label=rows_name(evidence), **style)
     axis.set_xlabel("rules in the model")
     axis.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    _finish(axis, "accuracy")
+    _finish(axis, "accuracy" if model.classes else "R²", shares=bool(model.classes))
 
 
 def rows_name(evidence: Evidence) -> str:
@@ -174,10 +179,15 @@ def _number_rules(axis: Axes, model: Model) -> None:
     axis.xaxis.set_major_locator(MaxNLocator(most, integer=True, steps=[1, 2, 5], min_n_ticks=1))
 
 
-def _finish(axis: Axes, up: str) -> None:
+def _mark(side: Axis, shares: bool) -> None:
+    if shares:
+        side.set_major_formatter(FuncFormatter(_percent))
+
+
+def _finish(axis: Axes, up: str, shares: bool = True) -> None:
     axis.set_ylabel(up)
     axis.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5]))
-    axis.yaxis.set_major_formatter(FuncFormatter(_percent))
+    _mark(axis.yaxis, shares)
     axis.spines[["top", "right"]].set_visible(False)
     axis.grid(axis="y", color="#e8e8e8")
     axis.set_axisbelow(True)

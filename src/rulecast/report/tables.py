@@ -5,38 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from rulecast.display.names import describe_label
+from rulecast.display.numbers import amount, percent
+from rulecast.display.sheet import Block, filled
 from rulecast.models.findings import Period, RuleAudit
-from rulecast.report.evidence import Calibration, Overlap
-from rulecast.rules import scoring
-from rulecast.rules.figures import Block, figure_blocks, filled, percent, span
+from rulecast.report.calibration import Calibration
+from rulecast.report.evidence import Overlap
+from rulecast.rules.captions import figure_blocks
 from rulecast.rules.model import Model
-from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_label
+from rulecast.rules.rule import AnyRule, Rule
 
 MOST_PAIRS = 5
 
 
-def is_below_base_rate(rule: Rule) -> bool:
-    return rule.lift is not None and rule.lift < 1
+def is_below_base_rate(rule: AnyRule) -> bool:
+    return isinstance(rule, Rule) and rule.lift is not None and rule.lift < 1
 
 
 def rule_blocks(model: Model) -> list[Block]:
     """What each rule answers, and then its figures as everywhere else."""
-    rules = model.rules
-    answer = {"class": [describe_label(rule.label) for rule in rules]}
-    if model.kind == "set":
-        answer["weight"] = [f"{rule.weight:.15g}" for rule in rules]
-        if model.measured_default:
-            answer["measured weight"] = [f"{rule.measured_weight:.15g}" for rule in rules]
-    else:
-        own = [
-            scoring.answers(model)[at, model.classes.index(rule.label)]
-            for at, rule in enumerate(rules)
-        ]
-        # A rule that was never measured answers 100%, which is no figure.
-        answer["probability"] = _percents(None if share == 1 else share for share in own)
+    rules, answer = model.rules, model.answer_columns()
     context = {
-        "base rate": _percents(rule.base_rate for rule in rules),
+        "base rate": _percents(getattr(rule, "base_rate", None) for rule in rules),
         "rows": _counts(rule.train and rule.train.rows for rule in rules),
     }
     blocks = figure_blocks(rules, model.correction)
@@ -46,12 +36,12 @@ def rule_blocks(model: Model) -> list[Block]:
 
 
 def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:
-    forecasts = [one.rule.forecast for one in found]
-    precision = {
+    rules, forecasts = [one.rule for one in found], [one.rule.forecast for one in found]
+    figure = {
         "rows": _counts(one.labelled for one in found),
-        "observed": _percents(one.precision for one in found),
-        "forecast": _percents(one and one.precision for one in forecasts),
-        "90% interval": [span(one.precision_interval) if one else "" for one in forecasts],
+        "observed": ["" if one.value is None else one.rule.shown(one.value) for one in found],
+        "forecast": [one.shown(one.forecast.value) if one.forecast else "" for one in rules],
+        "90% interval": [one.span(one.forecast.interval) if one.forecast else "" for one in rules],
         "verdict": [one.verdict for one in found],
     }
     coverage = {
@@ -59,16 +49,16 @@ def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:
         "forecast": _percents(one and one.coverage for one in forecasts),
         "verdict": [one.coverage_verdict for one in found],
     }
-    answer = {"class": [describe_label(one.rule.label) for one in found]}
-    precision = precision if labelled else {}
-    return filled([Block("", answer), Block("precision", precision), Block("coverage", coverage)])
+    answer = {"class": [describe_label(one.label) for one in rules if isinstance(one, Rule)]}
+    tested = Block(rules[0].figure, figure if labelled else {})
+    return filled([Block("", answer), tested, Block("coverage", coverage)])
 
 
 def period_blocks(periods: Sequence[Period]) -> list[Block]:
     rows = {
         "rows": _counts(period.rows for period in periods),
         "labelled": _counts(period.labelled for period in periods),
-        "accuracy": _percents(period.accuracy for period in periods),
+        **{name: [one.shown_fit()[name] for one in periods] for name in periods[0].shown_fit()},
     }
     verdicts = {
         verdict: _counts(len(numbers_with(verdict, period.rules)) for period in periods)
@@ -83,11 +73,15 @@ def numbers_with(verdict: str, found: Iterable[RuleAudit]) -> list[int]:
 
 
 def calibration_blocks(groups: Calibration) -> list[Block]:
+    def shown(value: float) -> str:
+        return percent(value) if groups.shares else amount(value, (groups.high - groups.low).max())
+
+    ends = zip(map(shown, groups.low), map(shown, groups.high), strict=True)
     columns = {
         "rows": _counts(groups.rows),
-        "predicted": _percents(groups.predicted),
-        "observed": _percents(groups.observed),
-        "90% interval": [span(ends) for ends in zip(groups.low, groups.high, strict=True)],
+        "predicted": list(map(shown, groups.predicted)),
+        "observed": list(map(shown, groups.observed)),
+        "90% interval": list(map(" to ".join, ends)),
     }
     return [Block("", columns)]
 

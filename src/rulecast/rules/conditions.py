@@ -1,27 +1,23 @@
 """One comparison on one column. Each says what it does with a missing value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.display.names import quote
+from rulecast.display.numbers import exact
 from rulecast.table.schema import Column, Values
 
 Mask = NDArray[np.bool_]
 _COMPARE = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
 
 
-class _Printed:
-    def __str__(self) -> str:
-        from rulecast.rules.text import describe_condition
-
-        return describe_condition(cast("Condition", self))
-
-
 @dataclass(frozen=True)
-class Threshold(_Printed):
+class Threshold:
     """`column <= value` and its kin. Dates are counted as in `Values`."""
 
     column: Column
@@ -34,9 +30,21 @@ class Threshold(_Printed):
         value = np.float64(self.value) if values.data.dtype.kind == "f" else self.value
         return _with_missing(_COMPARE[self.operator](values.data, value), values, self.missing)
 
+    def __str__(self) -> str:
+        return _or_missing(f"{quote(self.column.name)} {self.operator} {self.bound}", self.missing)
+
+    @property
+    def bound(self) -> str:
+        """The value as text."""
+        if self.column.kind == "date":
+            return str(np.datetime64(int(self.value), "D"))
+        if self.column.kind == "datetime":
+            return str(np.datetime64(int(self.value), "us")).removesuffix(".000000")
+        return exact(self.value)
+
 
 @dataclass(frozen=True)
-class Membership(_Printed):
+class Membership:
     """`column is one of categories`, or is none of them. An unseen category is none of them."""
 
     column: Column
@@ -50,6 +58,21 @@ class Membership(_Printed):
             inside |= values.data == self.column.categories.index(category)
         return _with_missing(~inside if self.negated else inside, values, self.missing)
 
+    def __str__(self) -> str:
+        return _or_missing(f"{quote(self.column.name)} {self._test()}", self.missing)
+
+    def _test(self) -> str:
+        own, every = self.categories, self.column.categories
+        words = list(map(str if self.column.kind == "boolean" else quote, own))
+        if len(own) == 1:
+            return f"is not {words[0]}" if self.negated else f"is {words[0]}"
+        if self.column.ranked and not self.negated:
+            if own == every[-len(own) :]:
+                return f">= {words[0]}"
+            if own == every[: len(own)]:
+                return f"<= {words[-1]}"
+        return f"{'not in' if self.negated else 'in'} ({', '.join(words)})"
+
 
 def ranks(column: Column, operator: str, rank: int, missing: bool) -> Membership:
     """Such as `grade >= C`: the categories of a ranked column on one side of the one at `rank`."""
@@ -58,7 +81,7 @@ def ranks(column: Column, operator: str, rank: int, missing: bool) -> Membership
 
 
 @dataclass(frozen=True)
-class Absence(_Printed):
+class Absence:
     """`column is missing` or, where `missing` is false, `column is not missing`."""
 
     column: Column
@@ -67,8 +90,38 @@ class Absence(_Printed):
     def covers(self, values: Values) -> Mask:
         return _with_missing(np.full(len(values.data), not self.missing), values, self.missing)
 
+    def __str__(self) -> str:
+        return f"{quote(self.column.name)} is {'missing' if self.missing else 'not missing'}"
+
 
 Condition = Threshold | Membership | Absence
+
+
+def describe_conditions(conditions: Sequence[Condition]) -> list[str]:
+    """A phrase for each condition, with two thresholds on a column as one: `20 < age <= 35`."""
+    phrases, waiting = [], list(conditions)
+    while waiting:
+        first = waiting.pop(0)
+        others = [other for other in waiting if isinstance(other, Threshold)]
+        if isinstance(first, Threshold) and (
+            opposite := [
+                other
+                for other in others
+                if other.column.name == first.column.name and other.operator[0] != first.operator[0]
+            ]
+        ):
+            waiting.remove(opposite[0])
+            high, low = sorted((first, opposite[0]), key=lambda part: part.operator)
+            above = f"{low.bound} {low.operator.replace('>', '<')}"
+            test = f"{above} {quote(low.column.name)} {high.operator} {high.bound}"
+            phrases.append(_or_missing(test, low.missing and high.missing))
+        else:
+            phrases.append(str(first))
+    return phrases
+
+
+def _or_missing(test: str, missing: bool) -> str:
+    return f"({test} or missing)" if missing else test
 
 
 def _with_missing(covered: Mask, values: Values, missing: bool) -> Mask:

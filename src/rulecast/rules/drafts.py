@@ -69,5 +69,11 @@ class Draft:
     costs: list[tuple[Label, float]] = field(default_factory=list)
     otherwise: Label | None = None
     chances: Chances | None = None
+    origin: float | None = None  # The `default` of a number, to which each rule's label is added.
     orders: list[Order] = field(default_factory=list)
     end: Place = field(default=Place(1))
+
+    @property
+    def closed(self) -> bool:
+        """Whether it has a last line."""
+        return bool(self.default) or (self.otherwise, self.origin) != (None, None)

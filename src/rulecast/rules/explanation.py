@@ -8,12 +8,12 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.rules import scoring
-from rulecast.rules.figures import percent, span
-from rulecast.rules.grid import grid
-from rulecast.rules.model import Model
-from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_conditions, describe_label, quote
+from rulecast.display.grid import grid
+from rulecast.display.names import describe_label, quote
+from rulecast.display.numbers import exact, percent, signed
+from rulecast.rules.conditions import describe_conditions
+from rulecast.rules.model import ClassModel, Model
+from rulecast.rules.rule import AnyRule, MeanRule, Rule
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label, Table
 
@@ -31,6 +31,15 @@ class Part:
     added: dict[Label, float]
 
 
+@dataclass(frozen=True)
+class Term:
+    """What a rule, or the default if `rule` is None, added to a predicted number."""
+
+    number: int | None
+    rule: MeanRule | None
+    added: float
+
+
 @dataclass(frozen=True, repr=False)
 class RowExplanation:
     """One row's answer. For each class, what the `parts` added sums to its score.
@@ -44,19 +53,17 @@ class RowExplanation:
     scores: dict[Label, float]
     parts: tuple[Part, ...]
     values: dict[str, Any]  # The row's cells, in the columns that its fired rules read.
-    kind: str
+    ordered: bool  # As in `Model`, like `calibrated`.
     costs: dict[Label, float]  # A set's, if it has any: it predicts by score plus log cost.
-    calibrated: bool  # As in `Model`.
+    calibrated: bool
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values. Its keys must be text, so classes are listed once and numbers follow."""
         parts = [
-            {
-                "number": part.number,
-                "rule": _conditions(part),
+            _record(part)
+            | {
                 "label": part.rule and part.rule.label,
                 "added": [part.added.get(label, 0.0) for label in self.scores],
-                "forecast": part.rule and part.rule.forecast and asdict(part.rule.forecast),
             }
             for part in self.parts
         ]
@@ -76,26 +83,21 @@ class RowExplanation:
         lines = [f"Row {self.row}: {describe_label(self.prediction)}, {self._chance()}"]
         ranked = sorted(self.scores, key=lambda one: (one != self.prediction, -self.scores[one]))
         ranked = ranked[:CLASSES_SHOWN]
-        shown = [label for label in self.scores if label in ranked and self.kind == "set"]
+        shown = [label for label in self.scores if label in ranked and not self.ordered]
         table = [["rule", *map(describe_label, shown), "precision", "90% interval", ""]]
         for part in self.parts:
             added = [f"{part.added[label]:+.10g}" if label in part.added else "" for label in shown]
-            forecast = part.rule.forecast if part.rule else None
-            stated = ["", ""]
-            if forecast:
-                stated = [percent(forecast.precision), span(forecast.precision_interval)]
-            text = "no rule holds" if self.kind == "list" else ""
+            text = "no rule holds" if self.ordered else ""
             if part.rule:
-                text = f"if {_conditions(part)} then {describe_label(part.rule.label)}"
-            table.append([str(part.number or "default"), *added, *stated, text])
+                text = f"if {_conditions(part.rule)} then {describe_label(part.rule.label)}"
+            table.append([str(part.number or "default"), *added, *_forecast(part.rule), text])
         if shown:
             table.append(["score", *(f"{self.scores[label]:+.10g}" for label in shown), "", "", ""])
         if self.costs:
             logarithms = (f"{math.log(self.costs[label]):+.3f}" for label in shown)
             table.append(["log cost", *logarithms, "", "", "the highest sum of the two wins"])
         lines += [f"  {line}" for line in grid(table, ">" * (len(shown) + 3) + "<")]
-        cells = [f"{quote(name)} is {_shown(value)}" for name, value in self.values.items()]
-        return "\n".join([*lines, *([f"  where {', '.join(cells)}"] if cells else [])])
+        return "\n".join([*lines, *_where(self.values)])
 
     def _chance(self) -> str:
         chance = self.probabilities[self.prediction]
@@ -109,53 +111,88 @@ class RowExplanation:
         return f"with probabilities {', '.join(shares)}"
 
 
-class Explanation(Sequence[RowExplanation]):
-    """A `RowExplanation` for each row, made when asked for, and the same facts as arrays."""
+@dataclass(frozen=True, repr=False)
+class SumExplanation:
+    """One row's predicted number, which is the sum of what the `parts` added."""
+
+    row: int
+    prediction: float
+    parts: tuple[Term, ...]
+    values: dict[str, Any]  # The row's cells, in the columns that its fired rules read.
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values."""
+        parts = [_record(part) | {"added": part.added} for part in self.parts]
+        return vars(self) | {"parts": parts}
+
+    def __repr__(self) -> str:
+        table = [["rule", "adds", "mean", "90% interval", ""]]
+        for part in self.parts:
+            text = f"if {_conditions(part.rule)}" if part.rule else ""
+            table.append(
+                [str(part.number or "default"), signed(part.added), *_forecast(part.rule), text]
+            )
+        lines = [f"  {line}" for line in grid(table, ">>>><")]
+        return "\n".join(
+            [f"Row {self.row}: {exact(self.prediction)}", *lines, *_where(self.values)]
+        )
+
+
+class Explanation(Sequence[RowExplanation | SumExplanation]):
+    """An explanation for each row, made when asked for, and the same facts as arrays."""
 
     def __init__(self, model: Model, table: Table, rows: Sequence[int] | None = None) -> None:
         self.model, self._table = model, table
         self._rows = range(table.rows) if rows is None else rows  # What each row is called.
-        self.fired = scoring.fired(model, table)  # Rows by rules.
-        self.scores = scoring.scores(model, table)  # Rows by classes.
+        self.fired = model.fired(table)  # Rows by rules.
+        self.scores = model.scores(table)  # Rows by classes; for a number, the predictions.
 
     @property
     def contributions(self) -> NDArray[np.float64]:
-        """Rows by rules: what each added to the score of its own class."""
-        if self.model.kind == "set":
-            return np.where(self.fired, [rule.weight or 0.0 for rule in self.model.rules], 0.0)
-        own = [self.model.classes.index(rule.label) for rule in self.model.rules]
-        return np.where(self.fired, self.scores[:, own], 0.0)
+        """Rows by rules: what each added to the score of its own class, or to the number."""
+        return self.model.contributions(self._table)
 
     @overload
-    def __getitem__(self, index: int) -> RowExplanation: ...
+    def __getitem__(self, index: int) -> RowExplanation | SumExplanation: ...
     @overload
     def __getitem__(self, index: slice) -> "Explanation": ...
-    def __getitem__(self, index: int | slice) -> "RowExplanation | Explanation":
+    def __getitem__(self, index: int | slice) -> "RowExplanation | SumExplanation | Explanation":
         model = self.model
         if isinstance(index, slice):
             return Explanation(model, self._table.take(index), self._rows[index])
-        scores = dict(zip(model.classes, self.scores[index].tolist(), strict=True))
-        acting = {int(at) + 1: model.rules[at] for at in np.flatnonzero(self.fired[index])}
-        if model.kind == "set":
-            parts = [Part(None, None, dict(zip(model.classes, model.default, strict=True)))]
-            parts += [
-                Part(at, rule, {rule.label: rule.weight or 0.0}) for at, rule in acting.items()
-            ]
-        else:
+        acting: dict[int, Any] = {
+            int(at) + 1: model.rules[at] for at in np.flatnonzero(self.fired[index])
+        }
+        read = [condition.column for rule in acting.values() for condition in rule.conditions]
+        values = {column.name: self._cell(column, index) for column in read}
+        if isinstance(model, ClassModel):
+            return self._classes(model, index, acting, values)
+        terms = [Term(None, None, *model.default)]
+        terms += [Term(at, rule, rule.weight) for at, rule in acting.items()]
+        return SumExplanation(self._rows[index], self.scores[index].item(), tuple(terms), values)
+
+    def _classes(
+        self, model: ClassModel, index: int, acting: dict[int, Rule], values: dict[str, Any]
+    ) -> RowExplanation:
+        def by_class(numbers: Any) -> dict[Label, float]:
+            return dict(zip(model.classes, map(float, numbers), strict=False))
+
+        scores, row = by_class(self.scores[index]), self._table.take(np.array([index]))
+        if model.ordered:
             number, rule = next(iter(acting.items()), (None, None))
             parts = [Part(number, rule, scores)]
-        row = self._table.take(np.array([index]))
-        shares = scoring.probabilities(model, row)[0].tolist()
-        read = [condition.column for rule in acting.values() for condition in rule.conditions]
+        else:
+            parts = [Part(None, None, by_class(model.default))]
+            parts += [Part(at, one, {one.label: one.weight or 0.0}) for at, one in acting.items()]
         return RowExplanation(
             row=self._rows[index],
-            prediction=model.classes[scoring.predict_codes(model, row)[0]],
-            probabilities=dict(zip(model.classes, shares, strict=True)),
+            prediction=model.classes[model.predict_codes(row)[0]],
+            probabilities=by_class(model.probabilities(row)[0]),
             scores=scores,
             parts=tuple(parts),
-            values={column.name: self._cell(column, index) for column in read},
-            kind=model.kind,
-            costs=dict(zip(model.classes, model.costs, strict=False)),
+            values=values,
+            ordered=model.ordered,
+            costs=by_class(getattr(model, "costs", ())),
             calibrated=model.calibrated,
         )
 
@@ -181,13 +218,31 @@ class Explanation(Sequence[RowExplanation]):
 
 def explain(model: Model, X: Any) -> Explanation:
     """For each row: the rules that fired, what each added, and the forecast behind each."""
-    return Explanation(model, as_table(X, scoring.used_columns(model), model.named))
+    return Explanation(model, as_table(X, model.used_columns, model.named))
 
 
-def _conditions(part: Part) -> str:
-    if part.rule is None:
-        return "default"
-    return " and ".join(describe_conditions(part.rule.conditions)) or "always"
+def _record(part: Part | Term) -> dict[str, Any]:
+    rule = part.rule
+    return {
+        "number": part.number,
+        "rule": _conditions(rule) if rule else "default",
+        "forecast": rule and rule.forecast and asdict(rule.forecast),
+    }
+
+
+def _conditions(rule: AnyRule) -> str:
+    return " and ".join(describe_conditions(rule.conditions)) or "always"
+
+
+def _forecast(rule: AnyRule | None) -> tuple[str, str]:
+    if rule is None or rule.forecast is None:
+        return "", ""
+    return rule.shown(rule.forecast.value), rule.span(rule.forecast.interval)
+
+
+def _where(values: dict[str, Any]) -> list[str]:
+    cells = [f"{quote(name)} is {_shown(value)}" for name, value in values.items()]
+    return [f"  where {', '.join(cells)}"] if cells else []
 
 
 def _shown(value: Any) -> str:

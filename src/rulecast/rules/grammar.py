@@ -1,4 +1,30 @@
-"""Reads the grammar that `text` prints."""
+"""Reads rules as they are printed.
+
+    text       = {rule} [default] {order}
+    order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
+    rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
+                 "then" value ["," ("weight" score | chances)]
+    default    = "default" value score {"," value score} [costs]    in a set: every class, in order
+               | "default" NUMBER                                   for a number; a rule's value is
+                                                                    then the amount that it adds
+               | "otherwise" value ["," chances]                    in a list
+    score      = NUMBER ["(" "measured" NUMBER ")"]
+    costs      = "costs" value NUMBER {"," value NUMBER}
+    chances    = "probability" NUMBER ["(" value NUMBER {"," value NUMBER} ")"]
+    condition  = test | "(" test "or" "missing" ")" | name "is" ["not"] "missing"
+    test       = name ("<=" | "<" | ">=" | ">") bound
+               | bound ("<" | "<=") name ("<=" | "<") bound
+               | name "is" ["not"] value
+               | name ["not"] "in" "(" value {"," value} ")"
+    bound      = NUMBER | "inf" | "-inf" | 2024-01-31 | 2024-01-31T09:30:00[.000000]
+               | value                                          of a column of ranked categories
+    name       = WORD | STRING
+    value      = WORD | STRING | NUMBER | "true" | "false"      NUMBER only as a class
+
+A WORD matches `names.WORD` and is no keyword; other text is a JSON STRING. Outside a STRING,
+`#` and `|` hide the rest of the line, and a line break is a space. A test without "or missing"
+is false on a missing value. Classes that `chances` leaves out share the rest evenly.
+"""
 
 import datetime as dt
 import json
@@ -9,6 +35,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from rulecast.display.names import WORD
 from rulecast.rules.drafts import (
     Chances,
     Comparison,
@@ -19,15 +46,15 @@ from rulecast.rules.drafts import (
     Place,
     Score,
 )
-from rulecast.rules.text import WORD
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: rule* (default costs? | otherwise)? order*
+start: rule* (default costs? | otherwise | origin)? order*
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
 default: "default"i _value score ("," _value score)*
+origin: "default"i NUMBER
 costs: COSTS _by_class
 otherwise: "otherwise"i _value ["," chances]
 score: NUMBER ["(" MEASURED NUMBER ")"]
@@ -106,6 +133,8 @@ def read_printed(text: str) -> Draft:
             draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight, chances))
         elif part.data == "default":
             draft.default = _by_class(part.children, _score)
+        elif part.data == "origin":
+            draft.origin = float(part.children[0])
         elif part.data == "costs":
             draft.costs = _by_class(part.children[1:], float)
         else:

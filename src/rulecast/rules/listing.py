@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import overload
 
+from rulecast.display.sheet import Sheet
+from rulecast.rules.captions import base_rates, count_of, figure_blocks, legend, orders
 from rulecast.rules.model import Model
-from rulecast.rules.notebook import model_html, rules_html
-from rulecast.rules.rule import Rule
-from rulecast.rules.text import describe_model, describe_rules
+from rulecast.rules.rule import AnyRule, Rule, SomeRule
 
 
-class Rules(Sequence[Rule]):
+class Rules(Sequence[SomeRule]):
     """Rules, perhaps none, with notes such as why there are none.
 
     With the `model` that they make up, they print as that model, with its default and its
@@ -19,7 +19,7 @@ class Rules(Sequence[Rule]):
 
     def __init__(
         self,
-        rules: Iterable[Rule],
+        rules: Iterable[SomeRule],
         notes: Iterable[str] = (),
         model: Model | None = None,
         correction: str = "resample",
@@ -30,10 +30,10 @@ class Rules(Sequence[Rule]):
         self.correction = model.correction if model else correction
 
     @overload
-    def __getitem__(self, index: int) -> Rule: ...
+    def __getitem__(self, index: int) -> SomeRule: ...
     @overload
-    def __getitem__(self, index: slice) -> "Rules": ...
-    def __getitem__(self, index: int | slice) -> "Rule | Rules":
+    def __getitem__(self, index: slice) -> "Rules[SomeRule]": ...
+    def __getitem__(self, index: int | slice) -> "SomeRule | Rules[SomeRule]":
         if isinstance(index, slice):
             return Rules(self._rules[index], correction=self.correction)
         return self._rules[index]
@@ -45,11 +45,25 @@ class Rules(Sequence[Rule]):
         return isinstance(other, Rules | list | tuple) and self._rules == tuple(other)
 
     def __repr__(self) -> str:
-        if self.model:
-            return describe_model(self.model)
-        return describe_rules(self._rules, self.notes, self.correction)
+        return str(self.model) if self.model else self._sheet().text()
 
     def _repr_html_(self) -> str:
-        if self.model:
-            return model_html(self.model)
-        return rules_html(self._rules, self.notes, self.correction)
+        return self.model._repr_html_() if self.model else self._sheet().html()
+
+    def _sheet(self) -> Sheet:
+        rules = self._rules
+        return Sheet(
+            [count_of(len(rules), "rule").capitalize(), *_bases(rules)],
+            [rule.phrases() for rule in rules],
+            figure_blocks(rules, self.correction),
+            orders(rules),
+            [*legend(rules, self.correction), *self.notes],
+        )
+
+
+def _bases(rules: Sequence[AnyRule]) -> list[str]:
+    """What the rules' lifts are measured against."""
+    known = [(rule, rule.base) for rule in rules if rule.base is not None]
+    if rates := {rule.label: base for rule, base in known if isinstance(rule, Rule)}:
+        return [base_rates(rates)]
+    return [f"Overall mean: {rule.shown(base)}" for rule, base in known[:1]]

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulecast.rules.model import Model
+from rulecast.errors import InputError
+from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import Rule
 
 
-def from_format_1(model: Model) -> Model:
+def from_format_1(model: Model) -> ClassModel:
     """Format 1 always predicted the likeliest class, and bent its probabilities to that end."""
+    if not isinstance(model, ClassModel):
+        raise InputError("format 1 holds no model of a number")
     rules, notes = list(model.rules), list(model.notes)
     bent = not model.path or bool(model.parameters.get("class_weight"))
     for index, rule in enumerate(model.rules):

@@ -1,12 +1,47 @@
-"""A fitted model as plain data."""
+"""What every fitted model holds and does. Each kind of model adds its own in a file of its own."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
-from rulecast.rules.rule import Rule
-from rulecast.table.schema import Column, Label
+import numpy as np
+from numpy.typing import NDArray
 
-UNCALIBRATED = "The probabilities are not measured chances: measure the rules on labelled rows."
+from rulecast.display.grid import grid
+from rulecast.display.names import describe_label, quote
+from rulecast.display.numbers import amount, counted, percent
+from rulecast.display.sheet import Sheet
+from rulecast.errors import InputError
+from rulecast.rules.captions import base_rates, count_of, figure_blocks, legend, orders
+from rulecast.rules.conditions import Mask
+from rulecast.rules.coverage import Coverage
+from rulecast.rules.rule import AnyRule, Interval, Rule
+from rulecast.table.schema import Column, Label, Table
+
+Numbers = NDArray[np.float64]
+
+FIT_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "r2": "R²"}  # How well a whole model does.
+
+
+def describe_fit(key: str, value: float) -> str:
+    """One of the figures in `FIT_NAMES`, as text."""
+    if key == "r2":
+        return f"{value:z.3f}"
+    return percent(value) if key == "accuracy" else amount(value)
+
+
+def _stated(key: str, value: float, interval: Interval) -> "Stated":
+    ends = " to ".join(describe_fit(key, end) for end in interval)
+    return Stated(FIT_NAMES[key], describe_fit(key, value), ends)
+
+
+class Stated(NamedTuple):
+    """One figure of a whole model, and its 90% interval, as text."""
+
+    name: str
+    value: str
+    interval: str
 
 
 @dataclass(frozen=True)
@@ -14,7 +49,37 @@ class AccuracyForecast:
     """The accuracy to expect of a whole model on new rows, with a 90% interval."""
 
     accuracy: float
-    interval: tuple[float, float]
+    interval: Interval
+
+    @property
+    def value(self) -> float:
+        return self.accuracy
+
+    def stated(self) -> list[Stated]:
+        return [_stated("accuracy", self.accuracy, self.interval)]
+
+
+@dataclass(frozen=True)
+class ErrorForecast:
+    """The root mean squared error and R² to expect on new rows, each with a 90% interval."""
+
+    rmse: float
+    rmse_interval: Interval
+    r2: float
+    r2_interval: Interval
+
+    @property
+    def value(self) -> float:
+        """R², by which models are compared."""
+        return self.r2
+
+    @property
+    def interval(self) -> Interval:
+        return self.r2_interval
+
+    def stated(self) -> list[Stated]:
+        error = _stated("rmse", self.rmse, self.rmse_interval)
+        return [error, _stated("r2", self.r2, self.r2_interval)]
 
 
 @dataclass(frozen=True)
@@ -23,58 +88,178 @@ class Step:
 
     rules: int
     conditions: int
-    forecast: AccuracyForecast | None
+    forecast: AccuracyForecast | ErrorForecast | None
     default: tuple[float, ...]
-    weights: tuple[float, ...] = ()  # One per rule in a set; none in a list.
-    otherwise: Label | None = None
+    weights: tuple[float, ...] = ()  # One for each rule; none in a list.
+    otherwise: Label | None = None  # A list's.
 
 
 @dataclass(frozen=True)
-class Model:
-    """Rules and all that is needed to apply and describe them.
+class Model(ABC):
+    """Rules and all that is needed to apply and describe them, as plain data.
 
-    In a set, a class's score is its `default` plus the weights of its rules that fire, and the
-    probabilities are the softmax of the scores. The prediction is the class of highest score plus
-    log cost; of equals, the first. Once a person's weights are measured they still decide, but
-    the probabilities come from `measured_default` and each rule's `measured_weight`.
-
-    In a list, the first rule that fires predicts its label and gives the probabilities. Rows that
-    no rule covers get the class `otherwise`, and the probabilities in `default`.
+    It is a `RuleSet` or a `RuleList` for classes, and a `RuleSum` for a number. The methods take
+    a `Table` that holds the `used_columns`, and need NumPy alone.
     """
 
-    kind: Literal["set", "list"]
+    kind: ClassVar[str]  # As the model file names it.
+    title: ClassVar[str]
+    ordered: ClassVar[bool] = False  # Whether only the first rule that holds acts on a row.
+
     columns: tuple[Column, ...]  # Every training column, in order, used by a rule or not.
-    classes: tuple[Label, ...]
+    classes: tuple[Label, ...]  # None, for a number.
     default: tuple[float, ...]
-    rules: tuple[Rule, ...]
+    rules: tuple[AnyRule, ...]
     base_rates: tuple[float, ...]
     rows: int
     named: bool = True  # As in `Table`.
     target: str | None = None
     correction: str = "resample"
-    forecast: AccuracyForecast | None = None
+    forecast: AccuracyForecast | ErrorForecast | None = None
     path: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # Why there is no rule, columns left out, likely leaks.
     parameters: dict[str, Any] = field(default_factory=dict)  # The estimator's, as JSON values.
-    costs: tuple[float, ...] = ()  # A set's: of missing each class. None are needed if all equal.
-    measured_default: tuple[float, ...] = ()
-    otherwise: Label | None = None  # A list's. None stands for the likeliest class of `default`.
-    calibrated: bool = True  # Whether the probabilities are chances estimated from labelled rows.
+    calibrated: bool = True  # False while its numbers wait to be measured on labelled rows.
 
-    @property
-    def decisions(self) -> tuple[Label, ...]:
-        """What a list predicts: by each rule, and then where no rule holds."""
-        last = self.otherwise
-        if last is None:
-            last = self.classes[self.default.index(max(self.default))]
-        return (*(rule.label for rule in self.rules), last)
+    @cached_property
+    def used_columns(self) -> tuple[Column, ...]:
+        """The columns that some rule reads, in the model's order."""
+        names = {condition.column.name for rule in self.rules for condition in rule.conditions}
+        return tuple(column for column in self.columns if column.name in names)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage([rule.conditions for rule in self.rules])
+
+    def fired(self, table: Table) -> Mask:
+        """Rows by rules: whether the rule acts on the row."""
+        return self.coverage.matrix(table).T
+
+    @abstractmethod
+    def scores(self, table: Table) -> Numbers:
+        """For each row, what the default and the rules add up to: by class, if there are any."""
+
+    def contributions(self, table: Table) -> Numbers:
+        """Rows by rules: what each added to its own score."""
+        return np.where(self.fired(table), [rule.weight or 0.0 for rule in self.rules], 0.0)
+
+    def smaller(self, max_rules: int | None = None, max_conditions: int | None = None) -> Self:
+        """The largest model of the path with at most so many rules, and conditions in all."""
+        steps = tuple(
+            step
+            for step in self.path
+            if (max_rules is None or step.rules <= max_rules)
+            and (max_conditions is None or step.conditions <= max_conditions)
+        )
+        if not steps:
+            raise InputError("the model's path holds no model that small")
+        step = steps[-1]
+        return replace(self._at(step), default=step.default, forecast=step.forecast, path=steps)
+
+    def _at(self, step: Step) -> Self:
+        pairs = zip(self.rules[: step.rules], step.weights, strict=True)
+        return replace(self, rules=tuple(replace(rule, weight=weight) for rule, weight in pairs))
 
     def __str__(self) -> str:
-        from rulecast.rules.text import describe_model
-
-        return describe_model(self)
+        return self._sheet().text()
 
     def _repr_html_(self) -> str:
-        from rulecast.rules.notebook import model_html
+        return self._sheet().html()
 
-        return model_html(self)
+    def _sheet(self) -> Sheet:
+        cautions = [self.caution] if self.caution else []
+        return Sheet(
+            self._summary(),
+            [self._phrases(rule) for rule in self.rules],
+            figure_blocks(self.rules, self.correction),
+            [*self.last_lines(), *orders(self.rules)],
+            [*self.how_it_answers(), *legend(self.rules, self.correction), *cautions, *self.notes],
+        )
+
+    def _summary(self) -> list[str]:
+        target = "" if self.target is None else f" for {quote(self.target)}"
+        conditions = sum(len(rule.conditions) for rule in self.rules)
+        size = f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
+        source = f", from {counted(self.rows, 'row')}" if self.rows else ""
+        lines = [f"{self.title}{target}: {size}{source}", *([self.baseline()] if self.rows else [])]
+        what = "Forecast {} on new rows"
+        if self.correction == "none":
+            what = "Training {}, uncorrected"
+        for name, value, interval in self.forecast.stated() if self.forecast else ():
+            lines.append(f"{what.format(name)}: {value} (90% interval {interval})")
+        return lines
+
+    def _phrases(self, rule: Any) -> list[str]:
+        return list(rule.phrases())
+
+    def describe_path(self) -> str:
+        """The smaller models of the same fit: size against forecast."""
+        kind = "training" if self.correction == "none" else "forecast"
+        stated = [step.forecast.stated() if step.forecast else [] for step in self.path]
+        names = [one.name for one in max(stated, key=len, default=[])]
+        headings = [words for name in names for words in (f"{kind} {name}", "90% interval")]
+        lines = [["rules", "conditions", *headings, ""]]
+        for step, own in zip(self.path, stated, strict=True):
+            cells = [cell for one in own for cell in one[1:]] or [""] * len(headings)
+            mark = "<- this model" if step.rules == len(self.rules) else ""
+            lines.append([str(step.rules), str(step.conditions), *cells, mark])
+        return "\n".join(grid(lines, ">" * (len(headings) + 2) + "<"))
+
+    @property
+    @abstractmethod
+    def caution(self) -> str | None:
+        """What every route must say of its results, unless it is `calibrated`."""
+
+    @abstractmethod
+    def baseline(self) -> str:
+        """A sentence on the target over all the training rows."""
+
+    @abstractmethod
+    def answer_columns(self) -> dict[str, list[str]]:
+        """What each rule answers, as the columns of a table."""
+
+    @abstractmethod
+    def last_lines(self) -> list[str]:
+        """What the model starts from, or says of the rows that no rule covers."""
+
+    @abstractmethod
+    def how_it_answers(self) -> list[str]:
+        """The sentences that say how its rules combine."""
+
+
+@dataclass(frozen=True)
+class ClassModel(Model):
+    """A model that decides on a class, and apart from that, gives each class's chance."""
+
+    rules: tuple[Rule, ...]
+    forecast: AccuracyForecast | None = None
+
+    @abstractmethod
+    def predict_codes(self, table: Table) -> NDArray[np.intp]:
+        """Each row's predicted class, as an index into `classes`."""
+
+    @abstractmethod
+    def probabilities(self, table: Table) -> Numbers:
+        """Rows by classes; each row sums to 1."""
+
+    @abstractmethod
+    def decision_scores(self, table: Table) -> Numbers:
+        """Rows by classes: `scores`, moved so that the predicted class has the highest."""
+
+    @cached_property
+    def rule_codes(self) -> list[int]:
+        """Each rule's class, as an index into `classes`."""
+        codes = {label: code for code, label in enumerate(self.classes)}
+        return [codes[rule.label] for rule in self.rules]
+
+    @property
+    def caution(self) -> str | None:
+        if self.calibrated:
+            return None
+        return "The probabilities are not measured chances: measure the rules on labelled rows."
+
+    def answer_columns(self) -> dict[str, list[str]]:
+        return {"class": [describe_label(rule.label) for rule in self.rules]}
+
+    def baseline(self) -> str:
+        return base_rates(dict(zip(self.classes, self.base_rates, strict=True)))

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rulecast.rules.rule import Rule
+from rulecast.rules.rule import AnyRule, SomeRule
 from rulecast.table.schema import Column, Table
 
 
-def with_spans(rules: Sequence[Rule], table: Table) -> list[Rule]:
+def with_spans(rules: Sequence[SomeRule], table: Table) -> list[SomeRule]:
     """The rules, with a `span` on each of their numeric or dated columns that the table has."""
     columns = {}
     for column in {
@@ -29,7 +29,7 @@ def with_spans(rules: Sequence[Rule], table: Table) -> list[Rule]:
     ]
 
 
-def as_in_rules(columns: Sequence[Column], rules: Sequence[Rule]) -> tuple[Column, ...]:
+def as_in_rules(columns: Sequence[Column], rules: Sequence[AnyRule]) -> tuple[Column, ...]:
     """The columns, each as the rules have it if they use it."""
     used = {part.column.name: part.column for rule in rules for part in rule.conditions}
     return tuple(used.get(column.name, column) for column in columns)

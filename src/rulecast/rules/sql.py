@@ -1,7 +1,8 @@
-"""A model as a SELECT that agrees with `scoring` row for row."""
+"""A model as a SELECT that agrees with NumPy row for row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -9,8 +10,11 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from rulecast.rules.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
 from rulecast.rules.hiding import Stage, everything, fence, first_select, in_groups, select
-from rulecast.rules.model import UNCALIBRATED, Model
-from rulecast.rules.scoring import Points, answers, chance_points, decision_points
+from rulecast.rules.model import Model
+from rulecast.rules.points import Points
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
+from rulecast.rules.rule_sum import RuleSum
 
 PASTING = ("mysql", "postgres", "sqlite")  # These copy a whole stage into each column of the next.
 MAX_EXPONENT = 700  # PostgreSQL raises an error where EXP leaves the range of a double.
@@ -53,7 +57,7 @@ def to_sql(
     first, *later = stages(model, names, dialect)
     carried = [field(name, SOURCE) for name in keep] if keep else [everything()]
     query = first_select(model, first, carried, _table(table, dialect), names.new, dialect)
-    fenced = (model.kind == "list" or len(model.classes) > 2) and dialect in PASTING
+    fenced = (model.ordered or len(model.classes) > 2) and dialect in PASTING
     for stage in later:
         if fenced:
             fence(query, dialect)
@@ -61,14 +65,13 @@ def to_sql(
     if keep is not None:
         shown = [*keep, names.prediction, *names.probabilities, *names.rules]
         query = select({}, [field(name) for name in shown], exp.Subquery(this=query))
-    caution = "" if model.calibrated else f"-- {UNCALIBRATED}\n"
+    caution = f"-- {model.caution}\n" if model.caution else ""
     return caution + query.sql(dialect, copy=False, pretty=True, max_text_width=100)
 
 
 def stages(model: Model, names: Names, dialect: str) -> list[Stage]:
     """The query's steps, innermost first."""
-    steps = _set_stages if model.kind == "set" else _list_stages
-    return [stage for stage in steps(model, names, dialect) if stage]
+    return [stage for stage in _STAGES[model.kind](model, names, dialect) if stage]
 
 
 def flag(test: Sql) -> Sql:
@@ -76,7 +79,7 @@ def flag(test: Sql) -> Sql:
     return _case([(test, exp.Literal.number(1))], exp.Literal.number(0))
 
 
-def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
+def _list_stages(model: RuleList, names: Names, dialect: str) -> list[Stage]:
     first = names.new("first_rule")
     numbers = range(1, len(model.rules) + 1)
     matches = [
@@ -93,7 +96,7 @@ def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
         ]
         return _case(cases, default, field(first))
 
-    shares = answers(model)
+    shares = model.answers
     results = {names.prediction: by_rule([constant(one, dialect) for one in model.decisions])}
     for name, column in zip(names.probabilities, shares.T.tolist(), strict=True):
         results[name] = _double(by_rule([constant(share, dialect) for share in column]))
@@ -102,14 +105,15 @@ def _list_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
     return [{first: _case(matches, constant(0, dialect))}, results]
 
 
-def _set_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
-    whole, deciding = chance_points(model), decision_points(model)
-    flags = {
-        name: flag(conjunction(rule.conditions, dialect))
-        for name, rule in zip(names.rules, model.rules, strict=True)
-    }
-    scores = _sums(model, whole, "score", names, dialect)
-    decisions = scores if deciding == whole else _sums(model, deciding, "decision", names, dialect)
+def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
+    whole, deciding = model.chance_points, model.decision_points
+
+    def by_class(stem: str, points: Points) -> Stage:
+        sums = zip(model.classes, _sums(points, names, dialect), strict=True)
+        return {names.new(f"{stem}_{label}"): total for label, total in sums}
+
+    flags, scores = _flags(model, names, dialect), by_class("score", whole)
+    decisions = scores if deciding == whole else by_class("decision", deciding)
     extreme = sum(map(abs, whole.default + whole.weights)) / whole.scale > MAX_EXPONENT
 
     def odds(score: str, against: str) -> Sql:
@@ -151,21 +155,34 @@ def _set_stages(model: Model, names: Names, dialect: str) -> list[Stage]:
     ]
 
 
-def _sums(model: Model, whole: Points, stem: str, names: Names, dialect: str) -> Stage:
-    """A column for each class: its points, summed as whole numbers and then scaled back."""
+def _sum_stages(model: RuleSum, names: Names, dialect: str) -> list[Stage]:
+    (total,) = _sums(model.points, names, dialect)
+    return [_flags(model, names, dialect), {names.prediction: total}]
+
+
+_STAGES: dict[str, Callable[[Any, Names, str], list[Stage]]] = {
+    RuleList.kind: _list_stages,
+    RuleSet.kind: _set_stages,
+    RuleSum.kind: _sum_stages,
+}
+
+
+def _flags(model: Model, names: Names, dialect: str) -> Stage:
+    rules = zip(names.rules, model.rules, strict=True)
+    return {name: flag(conjunction(rule.conditions, dialect)) for name, rule in rules}
+
+
+def _sums(whole: Points, names: Names, dialect: str) -> list[Sql]:
+    """For each default, its points summed as whole numbers and then scaled back."""
 
     def integer(value: int) -> Sql:
         literal = constant(value, dialect)
         return literal if whole.narrow else exp.cast(literal, "bigint")
 
     terms = [[integer(default)] for default in whole.default]
-    for name, rule, weight in zip(names.rules, model.rules, whole.weights, strict=True):
-        term = exp.Mul(this=integer(weight), expression=field(name))
-        terms[model.classes.index(rule.label)].append(term)
-    return {
-        names.new(f"{stem}_{label}"): _divide(_double(_sum(own)), constant(whole.scale, dialect))
-        for label, own in zip(model.classes, terms, strict=True)
-    }
+    for name, owner, weight in zip(names.rules, whole.owners, whole.weights, strict=True):
+        terms[owner].append(exp.Mul(this=integer(weight), expression=field(name)))
+    return [_divide(_double(_sum(own)), constant(whole.scale, dialect)) for own in terms]
 
 
 def _case(cases: Sequence[tuple[Sql, Sql]], default: Sql, subject: Sql | None = None) -> Sql:

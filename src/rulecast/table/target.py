@@ -4,17 +4,20 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.table.cells import Cells, read_cells, text_of
-from rulecast.table.schema import Label, Table
+from rulecast.table.schema import Label, Notation, Table
 from rulecast.table.words import no_such_column, some_of
 
 MAX_CLASSES = 1_000
+MAX_AMOUNT = 1e90  # Of a numeric target, so that sums of its cubes stay finite.
+# Whole numbers may be a quantity if they take more values than this, or half as many with one rare.
+FEW_VALUES = 10
 _CONTINUOUS = "Rules predict classes: cut it into bands first (Unknown label type: continuous)"
 
 
@@ -36,6 +39,18 @@ def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
             raise InputError(f"{counted}, so it looks continuous. {_CONTINUOUS}")
         raise InputError(f"{counted}: classes must repeat, and the limit is {MAX_CLASSES:,}")
     return classes, codes
+
+
+def task_of(y: Any) -> Literal["number", "classes"] | None:
+    """What a target is by its values: None for whole numbers that could be either."""
+    cells = _one_column(y)
+    if cells.kind not in ("number", "integer"):
+        return "classes"
+    values, rows = np.unique(cells.values.present(), return_counts=True)
+    if values.dtype.kind == "f" and (values != values.round()).any():
+        return "number"
+    counts = len(values) > FEW_VALUES // 2 and rows.min() < rows.mean() / 20
+    return None if counts or len(values) > FEW_VALUES else "classes"
 
 
 def class_named(word: str, classes: Sequence[Label]) -> Label:
@@ -69,6 +84,11 @@ def labels_of(table: Table, name: str) -> NDArray[Any]:
     if cells.kind == "category":
         _require_one_spelling(classes, name)
     return classes[codes]
+
+
+def notation_of(table: Table, name: str) -> Notation:
+    """How a column was written."""
+    return next(column.notation for column in table.columns if column.name == name)
 
 
 def groups_of(table: Table, name: str) -> NDArray[np.intp]:

@@ -1,0 +1,73 @@
+"""The figures that stand beside rules, and the sentences that say how to read them."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from rulecast.display.names import by_class, quote
+from rulecast.display.numbers import counted, percent
+from rulecast.display.sheet import Block, filled
+from rulecast.rules.rule import AnyRule
+from rulecast.table.schema import Label
+
+_CLASSES_SHOWN = 12
+
+
+def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
+    """The figures that at least one of the rules has."""
+    if not rules:
+        return []
+    figure = rules[0].figure
+    training = {
+        figure: [one.shown(one.train.value) if one.train else "" for one in rules],
+        "coverage": [percent(one.train.coverage) if one.train else "" for one in rules],
+    }
+    forecast = {
+        figure: [one.shown(one.forecast.value) if one.forecast else "" for one in rules],
+        "90% interval": [one.span(one.forecast.interval) if one.forecast else "" for one in rules],
+        "coverage": [percent(one.forecast.coverage) if one.forecast else "" for one in rules],
+    }
+    if all(rule.stands_alone for rule in rules):
+        forecast["lift"] = ["" if rule.lift is None else f"{rule.lift:.2f}" for rule in rules]
+    chance = {"p-value": ["" if rule.p_value is None else f"{rule.p_value:.2g}" for rule in rules]}
+    blocks = [Block("training", training), Block("forecast", forecast), Block("", chance)]
+    if correction == "none":
+        blocks[:2] = [Block("training, uncorrected", forecast | training)]
+    return filled(blocks)
+
+
+def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
+    """The sentences below the rules."""
+    if not rules:
+        return []
+    lines = ['A comparison is false on a missing value unless it says "or missing".']
+    if any(rule.forecast for rule in rules):
+        if correction == "none":
+            lines.append(
+                "No forecast was made: these uncorrected training figures flatter the rules."
+            )
+        elif correction != "resample":
+            lines.append(f"The forecasts use the correction {json.dumps(correction)}.")
+    if any(rule.p_value is not None for rule in rules):
+        lift = f"Lift is {rules[0].figure} over the {rules[0].base_name}."
+        lines.append(f"{lift} The p-value allows for the search.")
+    return lines
+
+
+def orders(rules: Sequence[AnyRule]) -> list[str]:
+    """A line for each ranked column of the rules, without which `grade >= C` could not be read."""
+    parts = (part for rule in rules for part in rule.conditions if part.column.ranked)
+    ranked = {part.column.name: part.column.categories for part in parts}
+    return [f"order {quote(name)} ({', '.join(map(quote, ranked[name]))})" for name in ranked]
+
+
+def base_rates(rates: Mapping[Label, float]) -> str:
+    shown = list(rates)
+    if len(shown) > _CLASSES_SHOWN:
+        shown = sorted(shown, key=lambda label: -rates[label])[:_CLASSES_SHOWN]
+    text = by_class(shown, (percent(rates[label]) for label in shown))
+    rest = f", and {len(rates) - len(shown)} more" if len(rates) > len(shown) else ""
+    return f"Base rate{'s' * (len(rates) > 1)}: {text}{rest}"
+
+
+def count_of(number: int, noun: str) -> str:
+    return counted(number, noun) if number else f"no {noun}s"

@@ -1,0 +1,316 @@
+"""The model file's own shapes, so that the classes in memory can change while a format does not.
+
+Each record checks what its types do not say, and names the class in memory that has its fields.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta
+
+from rulecast.errors import InputError
+from rulecast.rules import model, rule
+from rulecast.rules.rule_list import RuleList
+from rulecast.rules.rule_set import RuleSet
+from rulecast.rules.rule_sum import RuleSum
+from rulecast.table import schema
+from rulecast.table.frames import MAX_COLUMNS
+from rulecast.table.schema import Kind, Label, Tick
+from rulecast.table.target import MAX_AMOUNT, MAX_CLASSES
+from rulecast.table.words import BOOLEANS
+
+MAX_RULES = 100_000
+MAX_CONDITIONS = 1_000  # In one rule.
+MAX_SCORE = 1e12
+MAX_NESTING = 8  # Of `parameters`; all else has a fixed shape.
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Score = Annotated[float, Meta(ge=-MAX_SCORE, le=MAX_SCORE)]
+Cost = Annotated[float, Meta(ge=1e-300, le=1e300)]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+# A weight or an interval's end can lie well beyond the target's own values.
+Amount = Annotated[float, Meta(ge=-1e6 * MAX_AMOUNT, le=1e6 * MAX_AMOUNT)]
+Size = Annotated[float, Meta(ge=0, le=1e6 * MAX_AMOUNT)]
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise InputError(fault)
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    made: ClassVar[Any]
+
+    def check(self) -> None:
+        for name in self.__struct_fields__:
+            if name.endswith("interval"):
+                low, high = getattr(self, name)
+                require(low <= high, "an interval ends before it starts")
+
+
+class NotationRecord(Record):
+    made = schema.Notation
+
+    missing: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    unit: Literal["%", "$", "€", "£", "¥", "₹"] | None = None
+    formatted: bool = False
+    tick: Tick | None = None
+
+
+class ColumnRecord(Record):
+    made = schema.Column
+
+    name: str
+    kind: Kind
+    position: Annotated[int, Meta(ge=0, le=2 * MAX_COLUMNS)]
+    categories: tuple[str, ...] = ()
+    partial: bool = False
+    ranked: bool = False
+    notation: NotationRecord = msgspec.field(default_factory=NotationRecord)
+    span: tuple[float, float] | None = None
+
+    def check(self) -> None:
+        expected = {"boolean": BOOLEANS, "category": self.categories}.get(self.kind, ())
+        sound = self.categories == expected and _distinct(expected)
+        require(sound, f"column {self.name!r} has the wrong categories")
+        sound = self.kind == "category" or not self.ranked
+        require(sound, f"column {self.name!r} is ranked, but holds no categories")
+
+
+class ThresholdRecord(Record, tag="threshold"):
+    column: str
+    operator: Literal["<=", ">", "<", ">="]
+    value: int | float | Literal["inf", "-inf"]
+    missing: bool
+
+
+class MembershipRecord(Record, tag="membership"):
+    column: str
+    categories: Annotated[tuple[str, ...], Meta(min_length=1)]
+    negated: bool
+    missing: bool
+
+
+class AbsenceRecord(Record, tag="absence"):
+    column: str
+    missing: bool
+
+
+ConditionRecord = ThresholdRecord | MembershipRecord | AbsenceRecord
+_Conditions = Annotated[tuple[ConditionRecord, ...], Meta(max_length=MAX_CONDITIONS)]
+
+
+class _Figures(Record):
+    made = rule.Figures
+
+    precision: Share
+    coverage: Share
+    rows: Count
+
+
+class _Forecast(Record):
+    made = rule.Forecast
+
+    precision: Share
+    coverage: Share
+    precision_interval: tuple[Share, Share]
+
+
+class _Accuracy(Record):
+    made = model.AccuracyForecast
+
+    accuracy: Share
+    interval: tuple[Share, Share]
+
+
+class _Rule(Record):
+    made = rule.Rule
+
+    conditions: _Conditions
+    label: Label
+    weight: Score | None = None
+    probabilities: tuple[Share, ...] | None = None
+    train: _Figures | None = None
+    forecast: _Forecast | None = None
+    base_rate: Share | None = None
+    p_value: Share | None = None
+    measured_weight: Score | None = None
+
+
+class _Step(Record):
+    made = model.Step
+
+    rules: Count
+    conditions: Count
+    forecast: _Accuracy | None
+    default: tuple[Score, ...]
+    weights: tuple[Score, ...] = ()
+    otherwise: Label | None = None
+
+
+class _MeanFigures(Record):
+    made = rule.MeanFigures
+
+    mean: Amount
+    coverage: Share
+    rows: Count
+
+
+class _MeanForecast(Record):
+    made = rule.MeanForecast
+
+    mean: Amount
+    coverage: Share
+    mean_interval: tuple[Amount, Amount]
+
+
+class _Error(Record):
+    made = model.ErrorForecast
+
+    rmse: Size
+    rmse_interval: tuple[Size, Size]
+    r2: float
+    r2_interval: tuple[float, float]
+
+
+class _MeanRule(Record):
+    made = rule.MeanRule
+
+    conditions: _Conditions
+    weight: Amount
+    direction: rule.Direction | None = None
+    train: _MeanFigures | None = None
+    forecast: _MeanForecast | None = None
+    base_mean: Amount | None = None
+    p_value: Share | None = None
+
+
+class _SumStep(Record):
+    made = model.Step
+
+    rules: Count
+    conditions: Count
+    forecast: _Error | None
+    default: tuple[Amount]
+    weights: tuple[Amount, ...] = ()
+    otherwise: None = None
+
+
+class _File(Record, tag_field="kind", kw_only=True):
+    format: int
+    target: str | None
+    rows: Count
+    correction: str
+    named: bool
+    calibrated: bool = True
+    parameters: dict[str, Any]
+    notes: tuple[str, ...]
+    columns: Annotated[tuple[ColumnRecord, ...], Meta(max_length=MAX_COLUMNS)]
+
+    def check(self) -> None:
+        require(_nested_within(self.parameters, MAX_NESTING), "parameters are nested too deeply")
+        require(_distinct([one.name for one in self.columns]), "two columns share a name")
+        require(_distinct([one.position for one in self.columns]), "two columns share a place")
+
+    def _check_path(self, path: Sequence[_Step | _SumStep], rules: int) -> None:
+        for step in path:
+            weights = 0 if self.made.ordered else step.rules
+            sound = len(step.weights) == weights
+            require(sound, "a step of the path has the wrong number of weights")
+            require(step.rules <= rules, "a step of the path has more rules than the model")
+
+
+class _ClassFile(_File, kw_only=True):
+    classes: Annotated[tuple[Label, ...], Meta(min_length=1, max_length=MAX_CLASSES)]
+    base_rates: tuple[Share, ...]
+    forecast: _Accuracy | None
+    default: tuple[Score, ...]
+    rules: Annotated[tuple[_Rule, ...], Meta(max_length=MAX_RULES)]
+    path: Annotated[tuple[_Step, ...], Meta(max_length=MAX_RULES + 1)]
+
+    def check(self) -> None:
+        super().check()
+        require(_distinct(self.classes), "a class is listed twice")
+        sound = len({isinstance(one, str) for one in self.classes}) == 1
+        require(sound, "classes mix text and numbers")
+        require(
+            len(self.base_rates) == len(self.classes), "base_rates needs one value for each class"
+        )
+        self._check_answer(self.default, "default")
+        for number, one in enumerate(self.rules, 1):
+            require(one.label in self.classes, f"rule {number} names no class: {one.label!r}")
+        for step in self.path:
+            self._check_answer(step.default, "a default in the path")
+        self._check_path(self.path, len(self.rules))
+
+    def _check_answer(self, numbers: Sequence[float], what: str) -> None:
+        require(len(numbers) == len(self.classes), f"{what} needs one value for each class")
+
+
+class _SetFile(_ClassFile, tag=RuleSet.kind, kw_only=True):
+    made = RuleSet
+
+    costs: tuple[Cost, ...] = ()
+    measured_default: tuple[Score, ...] = ()
+
+    def check(self) -> None:
+        super().check()
+        for name in ("costs", "measured_default"):
+            self._check_answer(getattr(self, name) or self.default, name)
+        for number, one in enumerate(self.rules, 1):
+            sound = one.weight is not None and one.probabilities is None
+            require(sound, f"rule {number} of a set needs a weight, and no probabilities")
+            sound = (one.measured_weight is not None) == bool(self.measured_default)
+            require(sound, f"rule {number}: measured_weight goes with measured_default")
+
+
+class _ListFile(_ClassFile, tag=RuleList.kind, kw_only=True):
+    made = RuleList
+
+    otherwise: Label | None = None
+
+    def check(self) -> None:
+        super().check()
+        for number, one in enumerate(self.rules, 1):
+            self._check_answer(one.probabilities or (), f"the answer of rule {number}")
+        for last in (self.otherwise, *(step.otherwise for step in self.path)):
+            require(last is None or last in self.classes, f"otherwise names no class: {last!r}")
+
+    def _check_answer(self, numbers: Sequence[float], what: str) -> None:
+        super()._check_answer(numbers, what)
+        sound = min(numbers) >= 0 and abs(sum(numbers) - 1) <= 1e-3 * len(numbers)
+        require(sound, f"{what} must be probabilities that sum to 1")
+
+
+class _SumFile(_File, tag=RuleSum.kind, kw_only=True):
+    made = RuleSum
+
+    notation: NotationRecord = msgspec.field(default_factory=NotationRecord)
+    mean: Amount | None
+    deviation: Size | None
+    forecast: _Error | None
+    default: tuple[Amount]
+    rules: Annotated[tuple[_MeanRule, ...], Meta(max_length=MAX_RULES)]
+    path: Annotated[tuple[_SumStep, ...], Meta(max_length=MAX_RULES + 1)]
+
+    def check(self) -> None:
+        super().check()
+        self._check_path(self.path, len(self.rules))
+
+
+File = _SetFile | _ListFile | _SumFile
+FILES = {file.made.kind: file for file in (_SetFile, _ListFile, _SumFile)}
+
+
+def _distinct(items: Sequence[object]) -> bool:
+    return len(set(items)) == len(items)
+
+
+def _nested_within(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_nested_within(item, depth - 1) for item in items)
