@@ -15,7 +15,7 @@ from scipy.stats import binom
 
 from benchmarks.tables import load, markdown, table_paths
 from rulecast import RuleListClassifier, RuleSetClassifier
-from rulecast.models.audit import audit
+from rulecast.auditing.audit import audit
 from rulecast.table.frames import as_table
 
 TRAINING_ROWS = (150, 400, 1200, 3000)

@@ -65,7 +65,7 @@ def in_memory():
     from lightgbm import LGBMClassifier
 
     from rulecast import from_model
-    from rulecast.rules.parsing import read_rules
+    from rulecast.parse.reader import read_rules
 
     draw = np.random.default_rng(0)
     X = draw.random((1_000_000, 50))

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from rulecast.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
-    from rulecast.models.audit import audit
+    from rulecast.applying.queries import score
+    from rulecast.auditing.audit import audit
     from rulecast.models.discovery import find_rules
     from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, from_model, load
     from rulecast.models.measuring import measure
-    from rulecast.models.queries import score
+    from rulecast.parse.reader import read_rules
     from rulecast.report.page import write_report
-    from rulecast.rules.parsing import read_rules
 
 __all__ = [
     "DataWarning",
@@ -33,13 +33,13 @@ __all__ = [
 _HOMES = {
     "RuleListClassifier": "models.estimators",
     "RuleSetClassifier": "models.estimators",
-    "audit": "models.audit",
+    "audit": "auditing.audit",
     "find_rules": "models.discovery",
     "from_model": "models.estimators",
     "load": "models.estimators",
     "measure": "models.measuring",
-    "read_rules": "rules.parsing",
-    "score": "models.queries",
+    "read_rules": "parse.reader",
+    "score": "applying.queries",
     "write_report": "report.page",
 }
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pytest
 
 from rulecast.rules.conditions import Threshold
-from rulecast.rules.sql import to_sql
+from rulecast.sql.query import to_sql
 from tests.work import cases
 
 

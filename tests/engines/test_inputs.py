@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from rulecast.rules.sql import to_sql
+from rulecast.sql.query import to_sql
 from tests.engines.drivers import family
 from tests.engines.readings import MISFITS, READINGS, TEN, Reading, column, text
 

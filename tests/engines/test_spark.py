@@ -5,10 +5,10 @@ import datetime as dt
 import pyarrow as pa
 import pytest
 
+from rulecast.applying.queries import score
+from rulecast.auditing.audit import audit
 from rulecast.errors import InputError
-from rulecast.models.audit import audit
-from rulecast.models.queries import score
-from rulecast.rules.parsing import read_rules
+from rulecast.parse.reader import read_rules
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
 from tests.work import cases
 

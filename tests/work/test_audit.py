@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.stats import beta, betabinom
 
+from rulecast.auditing.audit import audit
+from rulecast.auditing.surprise import at_most, belief_from_interval, belief_from_rows, holm
 from rulecast.errors import InputError
-from rulecast.models.audit import audit
-from rulecast.models.surprise import at_most, belief_from_interval, belief_from_rows, holm
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.listing import Rules
 from rulecast.rules.rule import Figures, Forecast, Rule

@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 import rulecast as rc
+from rulecast.auditing.means import mean_interval
 from rulecast.display.numbers import amount
-from rulecast.models.means import mean_interval
 from rulecast.rules.explanation import explain
 from rulecast.rules.listing import Rules
 from rulecast.rules.model import ErrorForecast, Step
-from rulecast.rules.sql import to_sql
 from rulecast.rules.storage import dumps, loads
+from rulecast.sql.query import to_sql
 from rulecast.table.frames import as_table
 from tests.report.cases import Page
 

@@ -9,10 +9,10 @@ import pytest
 
 from rulecast.errors import InputError
 from rulecast.models.measuring import measure, read_and_measure
+from rulecast.parse.reader import read_rules
 from rulecast.rules.listing import Rules
-from rulecast.rules.parsing import read_rules
-from rulecast.rules.sql import to_sql
 from rulecast.rules.storage import dumps, loads
+from rulecast.sql.query import to_sql
 from rulecast.table.frames import as_table
 from tests.forms.examples import RULE_LIST, RULE_SET
 from tests.work import cases

@@ -112,7 +112,7 @@ def test_an_explanation_shows_weights_forecasts_and_cells():
 
 
 def test_using_a_model_imports_neither_numba_nor_scikit_learn():
-    modules = "models.audit models.lookup models.measuring models.queries rules.sql"
+    modules = "auditing.audit applying.lookup models.measuring applying.queries sql.query"
     code = "".join(f"import rulecast.{name};" for name in modules.split())
     code += "import sys; assert not {'numba', 'sklearn', 'pandas', 'pyspark'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

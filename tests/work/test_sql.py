@@ -11,12 +11,12 @@ import sqlglot
 from sqlglot import exp
 
 from rulecast.errors import InputError
+from rulecast.parse.reader import read_rules
 from rulecast.rules.conditions import Membership, Threshold
-from rulecast.rules.dialects import DIALECTS, constant
-from rulecast.rules.parsing import read_rules
 from rulecast.rules.rule import Rule
 from rulecast.rules.rule_set import RuleSet
-from rulecast.rules.sql import to_sql
+from rulecast.sql.dialects import DIALECTS, constant
+from rulecast.sql.query import to_sql
 from rulecast.table.schema import Column
 from tests.engines.readings import READINGS
 from tests.work import cases

@@ -35,7 +35,7 @@ def command(
     Exits with 3 if a rule is degraded or its coverage has shifted. Without labels, coverage alone
     is tested. DATA may also be a folder of Parquet files, and larger than memory.
     """
-    from rulecast.models.audit import audit
+    from rulecast.auditing.audit import audit
     from rulecast.rules.storage import load
 
     options: dict[str, Any] = {"by": by, "every": every, "alpha": alpha, "tolerance": tolerance}

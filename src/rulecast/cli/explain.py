@@ -29,7 +29,7 @@ def command(
     reading: Reading,
 ) -> None:
     """Show the rules that fired on a row, what each added, and the forecast behind each."""
-    from rulecast.models.lookup import explain_rows
+    from rulecast.applying.lookup import explain_rows
     from rulecast.rules.storage import load
 
     rows, more = explain_rows(load(model), data, row or (), where, limit, reading)

@@ -96,7 +96,7 @@ def _settings(
 learns = gathering("settings", _settings)
 
 
-class Training(NamedTuple):
+class TrainingFile(NamedTuple):
     features: "Table"
     labels: Any
     per_row: dict[str, Any]  # `sample_weight` and `groups`, where they were asked for.
@@ -105,7 +105,7 @@ class Training(NamedTuple):
 
 def read_training(
     data: Path, reading: Reading, target: str, settings: Mapping[str, Any]
-) -> Training:
+) -> TrainingFile:
     """Read the file, and put its columns and classes in place of the names in `settings`."""
     from rulecast.table.files import read_table
     from rulecast.table.target import (
@@ -135,4 +135,4 @@ def read_training(
         parameters["label"] = class_named(parameters["label"], classes)
     if costs := parameters.pop("class_weight", None):
         parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
-    return Training(without(table, target, weight, groups), labels, per_row, parameters)
+    return TrainingFile(without(table, target, weight, groups), labels, per_row, parameters)

@@ -40,9 +40,9 @@ def command(
     DATA may also be a folder of Parquet files, and larger than memory. The output's name ends in
     .csv, .tsv, .json, .jsonl, .parquet or .xlsx; without one, the rows are printed.
     """
+    from rulecast.applying.new_rows import describe_unseen
+    from rulecast.applying.queries import score
     from rulecast.display.numbers import counted
-    from rulecast.models.new_rows import describe_unseen
-    from rulecast.models.queries import score
     from rulecast.rules.storage import load
 
     check_output(output, model, data)

@@ -23,8 +23,8 @@ def command(
     json: Json = False,
 ) -> None:
     """Print a SELECT that gives each row's prediction, probabilities and fired rules."""
-    from rulecast.rules.sql import to_sql
     from rulecast.rules.storage import load
+    from rulecast.sql.query import to_sql
 
     check_output(output, model)
     query = to_sql(load(model), table, dialect, keep or None)

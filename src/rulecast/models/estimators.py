@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from rulecast.applying.new_rows import table_for, warn_of_novelties
 from rulecast.errors import InputError
-from rulecast.models.new_rows import table_for, warn_of_novelties
 from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
 from rulecast.rules.listing import Rules
@@ -129,7 +129,7 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", **options: Any) -> str:
         """A SELECT that predicts as `predict` does, in a column `prediction`."""
-        from rulecast.rules.sql import to_sql
+        from rulecast.sql.query import to_sql
 
         return to_sql(self._fitted, table, dialect, **options)
 

@@ -6,15 +6,15 @@ from typing import Any, cast
 
 import numpy as np
 
+from rulecast.applying.sources import is_path, model_of
+from rulecast.auditing.grouping import Batch
+from rulecast.auditing.means import amounts_by_firing, mean_interval, sum_moments
+from rulecast.auditing.precisions import classes_by_firing, observe_precisions
+from rulecast.auditing.surprise import belief_from_rows, interval
 from rulecast.errors import InputError
 from rulecast.models.calibrating import calibrated, weighted
-from rulecast.models.grouping import Batch
-from rulecast.models.means import amounts_by_firing, mean_interval, sum_moments
-from rulecast.models.precisions import classes_by_firing, observe_precisions
-from rulecast.models.sources import is_path, model_of
-from rulecast.models.surprise import belief_from_rows, interval
+from rulecast.parse.reader import read_rules
 from rulecast.rules.model import ClassModel, Model
-from rulecast.rules.parsing import read_rules
 from rulecast.rules.rule import Figures, Forecast, MeanFigures, MeanForecast
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.files import read_table

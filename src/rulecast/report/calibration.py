@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.models.labels import amounts, label_codes
-from rulecast.models.means import mean_interval
-from rulecast.models.surprise import Numbers, belief_from_rows, interval
+from rulecast.applying.labels import amounts, label_codes
+from rulecast.auditing.means import mean_interval
+from rulecast.auditing.surprise import Numbers, belief_from_rows, interval
 from rulecast.rules.coverage import BLOCK_ROWS
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule_sum import RuleSum

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulecast.applying.labels import given_or_target, labels_in_memory, target_column
+from rulecast.applying.sources import is_path, is_spark, model_of
+from rulecast.auditing.audit import audit
+from rulecast.auditing.findings import Audit
+from rulecast.auditing.surprise import Numbers
 from rulecast.errors import InputError
-from rulecast.models.audit import audit
-from rulecast.models.findings import Audit
-from rulecast.models.labels import given_or_target, labels_in_memory, target_column
-from rulecast.models.sources import is_path, is_spark, model_of
-from rulecast.models.surprise import Numbers
 from rulecast.report.calibration import Calibration, ClassOutcomes, NumberOutcomes, blocks
 from rulecast.rules.model import Model
 from rulecast.rules.rule_sum import RuleSum

@@ -14,11 +14,11 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from rulecast.applying.new_rows import describe_unseen
+from rulecast.applying.sources import is_path, model_of
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, counted, percent
 from rulecast.errors import InputError
-from rulecast.models.new_rows import describe_unseen
-from rulecast.models.sources import is_path, model_of
 from rulecast.printing import printable
 from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence

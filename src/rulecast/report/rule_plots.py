@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from rulecast.applying.sources import model_of
+from rulecast.auditing.surprise import Numbers
 from rulecast.errors import InputError
-from rulecast.models.sources import model_of
-from rulecast.models.surprise import Numbers
 from rulecast.report.evidence import Evidence
 from rulecast.rules.model import Model
 

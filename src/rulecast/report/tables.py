@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from rulecast.auditing.findings import Period, RuleAudit
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, percent
 from rulecast.display.sheet import Block, filled
-from rulecast.models.findings import Period, RuleAudit
 from rulecast.report.calibration import Calibration
 from rulecast.report.evidence import Overlap
 from rulecast.rules.captions import figure_blocks

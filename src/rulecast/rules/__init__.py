@@ -1,1 +1,1 @@
-"""Conditions, rules and models as plain data, and their forms: text, JSON, SQL."""
+"""Conditions, rules and models as plain data that scores with NumPy, prints and saves."""

@@ -43,7 +43,7 @@ def run_study(
     random_state : the seed.
     progress : whether to show a bar on a terminal or in a notebook.
     """
-    from rulecast.studies.running import Run
+    from rulecast.studies.schedule import Schedule
 
     if name not in STUDIES:
         raise InputError(f"there is no study {name!r}; there are {', '.join(STUDIES)}")
@@ -54,5 +54,5 @@ def run_study(
     check_count("random_state", random_state, least=0)
     study = getattr(import_module(f"rulecast.studies.{_HOMES[name]}"), name)
     folder = None if data is None else Path(data)
-    result: Result = study(Run(name, quick, folder, random_state, n_jobs, progress))
+    result: Result = study(Schedule(name, quick, folder, random_state, n_jobs, progress))
     return result

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.studies.records import Records, mean, pearson
-from rulecast.studies.running import Run
+from rulecast.studies.schedule import Schedule
 from rulecast.studies.synthetic import make_conjunction
 from rulecast.theory import Conjunctions, Corrections, corrections, predicted_informativeness
 from rulecast.theory.measure import ErrorType, Floats
@@ -27,20 +27,20 @@ class Counts(NamedTuple):
     draws: int
 
     @classmethod
-    def of(cls, run: Run) -> "Counts":
+    def of(cls, run: Schedule) -> "Counts":
         return cls(2, 2, 10) if run.quick else cls(10, 4, 100)
 
 
-class Sample(NamedTuple):
+class Draw(NamedTuple):
     X: Floats
     y: NDArray[Any]
 
     def family(self) -> Conjunctions:
         return Conjunctions(self.X, self.y, ["<="] * self.X.shape[1], n_jobs=1)
 
-    def halves(self, random: np.random.Generator) -> list["Sample"]:
+    def halves(self, random: np.random.Generator) -> list["Draw"]:
         parts = np.array_split(random.permutation(len(self.y)), 2)
-        return [Sample(self.X[rows], self.y[rows]) for rows in parts]
+        return [Draw(self.X[rows], self.y[rows]) for rows in parts]
 
 
 class Setting(NamedTuple):
@@ -51,8 +51,8 @@ class Setting(NamedTuple):
     position: str = "boundary"
     dimension: int = 2
 
-    def draw(self, random: np.random.Generator) -> Sample:
-        return Sample(
+    def draw(self, random: np.random.Generator) -> Draw:
+        return Draw(
             *make_conjunction(
                 self.length,
                 self.dimension,
@@ -118,7 +118,7 @@ def compare_criteria(
     return records
 
 
-def _best_counts(whole: Sample, random: np.random.Generator) -> NDArray[np.int64]:
+def _best_counts(whole: Draw, random: np.random.Generator) -> NDArray[np.int64]:
     """(p, n, P, N) of every rule with the fewest errors on a half: there, and on the other."""
     halves = whole.halves(random)
     rules = halves[0].family().best_rules()

@@ -8,7 +8,7 @@ from rulecast.theory.measure import Integers, Mask
 Words = NDArray[np.uint64]
 
 
-class Layout:
+class BitLayout:
     """Where each object's bit lies. No word mixes classes, so a popcount has one error type."""
 
     def __init__(self, positive: Mask) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from rulecast.errors import InputError
-from rulecast.theory.bits import Layout
+from rulecast.theory.bits import BitLayout
 from rulecast.theory.criteria import criterion_code
 from rulecast.theory.measure import (
     ErrorType,
@@ -21,7 +21,7 @@ from rulecast.theory.measure import (
     check_count,
     check_option,
 )
-from rulecast.theory.splits import Criterion, Rows, Ties, Trial
+from rulecast.theory.splits import Criterion, Rows, SplitTrial, Ties
 from rulecast.theory.weights import Sum, upper_layers_risk
 
 Layers = int | Literal["auto", "all"]
@@ -144,7 +144,7 @@ class Family(ABC):
         counted `errors` ("worst"), or to each with equal chance ("random").
         """
         sizes = self._sizes(train_size, [errors], criterion)
-        trial = Trial(self._layout, sizes, errors, criterion, ties)
+        trial = SplitTrial(self._layout, sizes, errors, criterion, ties)
         # C(L, l) grows with the smaller part, so this cap spares a number of 30,000 digits.
         splits = math.comb(self.length, min(*sizes, 20))
         if splits > MOST_SPLITS or not self._holds_at_most(
@@ -194,14 +194,16 @@ class Family(ABC):
         if ties == "worst" and len(errors) > 1:
             raise InputError("the worst tie differs by type of error: ask for one type at a time")
         sizes = self._sizes(train_size, errors, criterion)
-        trial = Trial(self._layout, sizes, errors[0], criterion, ties)
+        trial = SplitTrial(self._layout, sizes, errors[0], criterion, ties)
         kept, ceiling = self._layers(layers, sizes, criterion)
         random = np.random.default_rng(random_state)
         return trial.sample(lambda: self._rows(ceiling), errors, splits, random, kept)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(np.zeros(self.length, np.bool_) if self.positive is None else self.positive)
+    def _layout(self) -> BitLayout:
+        return BitLayout(
+            np.zeros(self.length, np.bool_) if self.positive is None else self.positive
+        )
 
     def _sizes(self, train_size: float, errors: Sequence[ErrorType], criterion: Criterion) -> Sizes:
         for counted in errors:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.theory.bits import Layout, Words
+from rulecast.theory.bits import BitLayout, Words
 from rulecast.theory.criteria import ACCURACY, criterion_code, informativeness
 from rulecast.theory.measure import (
     Distribution,
@@ -53,11 +53,11 @@ class Choices(NamedTuple):
     allowed: NDArray[np.int32]  # By misses and split: more false alarms are known to lose.
 
 
-class Trial:
+class SplitTrial:
     """One learner on one sample."""
 
     def __init__(
-        self, layout: Layout, sizes: Sizes, errors: ErrorType, criterion: Criterion, ties: Ties
+        self, layout: BitLayout, sizes: Sizes, errors: ErrorType, criterion: Criterion, ties: Ties
     ) -> None:
         check_option("ties", ties, Ties)
         tastes = {

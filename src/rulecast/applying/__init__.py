@@ -1,0 +1,1 @@
+"""A model on new rows, wherever they lie: in memory, in files or in Spark."""

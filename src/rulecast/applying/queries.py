@@ -1,0 +1,152 @@
+"""Predictions as a query, run where the data lies: files through DuckDB, or Spark."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from rulecast.applying.new_rows import require_width
+from rulecast.applying.sources import (
+    Applied,
+    FileSource,
+    Source,
+    apply,
+    is_path,
+    is_spark,
+    model_of,
+    quoted,
+)
+from rulecast.applying.spark import SparkSource
+from rulecast.errors import InputError
+from rulecast.rules.model import Model
+from rulecast.table.database import FIRST_ROWS
+from rulecast.table.exporting import export, has_types
+from rulecast.table.frames import require_distinct
+from rulecast.table.novelty import Novelty, novelty_notes, unseen_counts
+from rulecast.table.opened import TableFile
+from rulecast.table.opening import open_table
+from rulecast.table.reading import Reading
+from rulecast.table.words import no_such_column
+from rulecast.writing import PathLike, check_output
+
+
+class Scored(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What was written.
+
+    `unseen` counts, by column, the rows with a category new to the model. `guarded` counts the
+    cells that got an apostrophe, so that no spreadsheet runs them. `notes` are on the input.
+    """
+
+    output: str
+    rows: int
+    unseen: dict[str, int]
+    guarded: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def score(
+    model: Any,
+    source: Any,
+    output: PathLike | None = None,
+    *,
+    keep: Sequence[str] | None = None,
+    rules: bool = False,
+    verbatim: bool = False,
+    reading: Reading | None = None,
+) -> Any:
+    """Add `prediction` and `probability_CLASS` to each row, without holding the rows in memory.
+
+    A file, or a folder of Parquet files, is written to `output` in order, and the result is a
+    `Scored`. A Spark DataFrame gives a lazy one. `keep` names the columns to carry through (all,
+    by default), and `rules` adds a column `rule_N` for each rule, 1 where it fired. In CSV and
+    TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `verbatim`.
+    """
+    model, keep = model_of(model), [keep] if isinstance(keep, str) else keep
+    if model.caution:
+        warnings.warn(model.caution, stacklevel=2)
+    if is_spark(source):
+        if output is not None:
+            raise InputError("a Spark DataFrame takes no output: use the result's own `write`")
+        spark = SparkSource(source)
+        require_width(model, spark.names, len(spark.names))
+        places = _places(spark, keep)
+        applied = apply(model, spark, {f"kept_{place}": f"c{place}" for place in places})
+        names = _output_names(applied, spark, places, rules)
+        return spark.select(applied.frame, list(names)).toDF(*names.values())
+    if not is_path(source):
+        raise InputError("`score` takes a path or a Spark DataFrame; for other tables, `predict`")
+    if output is None:
+        raise InputError("name the file that the predictions go to")
+    check_output(output, source)
+    typed_output = has_types(output)
+    with open_table(source, reading) as file:
+        table = FileSource(file)
+        require_width(model, file.names, len(file.names))
+        places = _places(table, keep)
+        carried = {place: f"c{place}" for place in places}
+        if typed_output and file.delimiter:
+            carried = _plain_numbers(file, places, model)
+        applied = apply(model, table, {f"kept_{place}": sql for place, sql in carried.items()})
+        names = _output_names(applied, table, places, rules)
+        shown = [f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items()]
+        found = _novelties(table, applied)
+        scored = table.select(applied.frame, shown)
+        rows, guarded = export(file.connection, scored, output, verbatim=verbatim)
+    notes = (*file.declared.notes, *novelty_notes(found, rows))
+    return Scored(str(output), rows, unseen_counts(found), guarded, notes)
+
+
+def _novelties(source: Source, applied: Applied) -> list[Novelty]:
+    """The first rows clear most columns of numbers, and so spare them a pass over the file."""
+
+    def count(part: Applied) -> list[Novelty]:
+        ((_, *totals),) = source.totals(part.frame, [], part.sums, 1)
+        return part.novelties(totals)
+
+    first = count(replace(applied, frame=applied.frame.limit(FIRST_ROWS)))
+    unclear = [one.column for one in first if not one.inside or one.column.kind == "category"]
+    counted = {column: applied.counted[column] for column in unclear}
+    return count(replace(applied, counted=counted)) if unclear else []
+
+
+def _places(source: Source, keep: Sequence[str] | None) -> list[int]:
+    if keep is None:
+        return list(range(len(source.names)))
+    if absent := [name for name in keep if name not in source.names]:
+        raise InputError(no_such_column(absent, source.names))
+    require_distinct(source.names, keep)
+    return [source.names.index(name) for name in dict.fromkeys(keep)]
+
+
+def _output_names(
+    applied: Applied, source: Source, places: Sequence[int], rules: bool
+) -> dict[str, str]:
+    """Each result's SQL and name. An input column gives way to a result of the same name."""
+    names = applied.names
+    added = [names.prediction, *names.probabilities, *(names.rules if rules else ())]
+    taken, found = {name.lower() for name in added}, {}
+    for place in places:
+        name = source.names[place]
+        found[f"kept_{place}"] = names.new(f"input_{name}") if name.lower() in taken else name
+    return found | {quoted(name, source.dialect): name for name in added}
+
+
+def _plain_numbers(file: TableFile, places: Sequence[int], model: Model) -> dict[int, str]:
+    """Text columns for a format that has types: numbers and dates where that changes no cell."""
+    numeric = {column.name for column in model.columns if column.kind in ("number", "integer")}
+    tests = {}
+    for place in places:
+        cell = f"c{place}"
+        for kind in ("BIGINT", "DATE", "DOUBLE"):
+            same = f"TRY_CAST({cell} AS {kind})::VARCHAR IN ({cell}, {cell} || '.0')"
+            if kind == "DOUBLE" and file.names[place] in numeric:  # 12.50 is the amount 12.5.
+                same += rf" OR regexp_full_match({cell}, '-?(0|[1-9]\d{{0,14}})\.\d+')"
+            tests[place, kind] = f"count({cell}) = count(*) FILTER ({same}) AND count({cell}) > 0"
+    found = {place: f"c{place}" for place in places}
+    results = file.raw.aggregate(", ".join(tests.values())).fetchall()[0] if tests else ()
+    for (place, kind), lossless in reversed(list(zip(tests, results, strict=True))):
+        if lossless:
+            found[place] = f"c{place}::{kind}"
+    return found

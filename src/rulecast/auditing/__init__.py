@@ -1,0 +1,1 @@
+"""Rules on newer rows: counted, and tested against their forecasts."""

@@ -1,0 +1,1 @@
+"""A model from text: printed rules, perhaps edited, or SQL conditions."""
