@@ -56,12 +56,30 @@ def score(
     verbatim: bool = False,
     reading: Reading | None = None,
 ) -> Any:
-    """Add `prediction` and `probability_CLASS` to each row, without holding the rows in memory.
+    """Add `prediction`, and any `probability_CLASS`, to each row, streaming.
 
-    A file, or a folder of Parquet files, is written to `output` in order, and the result is a
-    `Scored`. A Spark DataFrame gives a lazy one. `keep` names the columns to carry through (all,
-    by default), and `rules` adds a column `rule_N` for each rule, 1 where it fired. In CSV and
-    TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless `verbatim`.
+    Parameters
+    ----------
+    model : estimator or Model
+        A fitted model.
+    source : path or Spark DataFrame
+        A file, a folder of Parquet files, or a DataFrame.
+    output : path, optional
+        The file to write the rows to, in order. A DataFrame takes none.
+    keep : sequence of str, optional
+        The columns to carry through; by default, all.
+    rules : bool, default=False
+        Whether to add a column `rule_N` for each rule, 1 where it fired.
+    verbatim : bool, default=False
+        In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless
+        this is true.
+    reading : Reading, optional
+        How to read a file.
+
+    Returns
+    -------
+    Scored or Spark DataFrame
+        What was written, or a lazy DataFrame.
     """
     model, keep = model_of(model), [keep] if isinstance(keep, str) else keep
     if model.caution:

@@ -52,11 +52,43 @@ class Duplicates:
 
 @dataclass(frozen=True)
 class Analysis:
-    """The results of `analyze`. `points` is the table as it was encoded."""
+    """The results of `analyze`.
+
+    Attributes
+    ----------
+    cv : CompleteCV
+        The error of each k.
+    standard_error : float
+        That of the best k's error.
+    baseline_error : float
+        The error of always naming the commonest class.
+    more_data : MoreData
+        The gain from half the training rows to all.
+    duplicates : Duplicates
+        Repeated and conflicting rows.
+    suspects : Suspects
+        The rows most often misclassified.
+    diagnostics : Diagnostics
+        What the distances say.
+    curve : LearningCurve
+        The error by training size.
+    compactness : ndarray
+        The compactness profile.
+    encoding : list of str
+        How the columns were encoded.
+    notes : list of str
+        What the reader should know.
+    points : ndarray
+        The table as it was encoded.
+    labels : ndarray of int
+        Each row's class.
+    metric : Metric
+        The distance in use.
+    """
 
     cv: CompleteCV
     standard_error: float
-    baseline_error: float  # Of always naming the commonest class.
+    baseline_error: float
     more_data: MoreData
     duplicates: Duplicates
     suspects: Suspects = field(repr=False)
@@ -70,13 +102,30 @@ class Analysis:
     metric: Metric = field(repr=False)
 
     def distances(self, row: int) -> tuple[Floats, Floats]:
-        """One row's distances to the rest of its class, and to the other classes."""
+        """One row's distances to the rest of its class, and to the other classes.
+
+        Parameters
+        ----------
+        row : int
+            Counted from 0.
+
+        Returns
+        -------
+        tuple of ndarray
+            Those to its own class, and those to the others.
+        """
         distances = next(distance_blocks(self.points[[row]], self.points, self.metric))[1][0]
         own = self.labels == self.labels[row]
         return distances[own & (np.arange(len(own)) != row)], distances[~own]
 
     def summary(self) -> dict[str, Any]:
-        """The figures as plain data. Rows are counted from 1, as in a file below its header."""
+        """The figures as plain data. Rows are counted from 1, as in a file below its header.
+
+        Returns
+        -------
+        dict
+            JSON values.
+        """
         cv, suspects = self.cv, self.suspects
         class_error = cv.class_error[:, np.argmax(cv.k == cv.best_k)]
         return {
@@ -126,8 +175,35 @@ def analyze(
 ) -> Analysis:
     """Scale and encode a frame or an array, then find the best k and what stands behind it.
 
-    Columns in `ignore` are left out, and so are those that look like IDs unless they are in `keep`.
-    `suspects` is how many rows to list. The other parameters are `complete_cv`'s.
+    Parameters
+    ----------
+    X : table
+        Columns of any type.
+    y : array-like of shape (rows,)
+        Their classes. A tied vote goes to the smallest.
+    k : int or iterable of int, optional
+        One or more numbers of neighbours. None means 1 to 30, as far as the training size allows.
+    train_size : int or float, default=0.9
+        The training rows: a count if an int, and a share if a float.
+    ties : {"average", "index"}, default="average"
+        Average over every order of equally distant rows, or take the lower index first.
+    metric : str, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    ignore : sequence of str, optional
+        Columns to leave out.
+    keep : sequence of str, optional
+        Columns to use although they look like IDs.
+    suspects : int, default=10
+        How many rows to list.
+    random_state : int, default=0
+        The seed.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    Analysis
+        It prints as a short report.
     """
     if metric in ("precomputed", "haversine", "mahalanobis", "seuclidean"):
         raise InputError(f"the metric {metric!r} does not apply to a scaled and encoded table")

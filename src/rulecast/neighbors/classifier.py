@@ -16,14 +16,32 @@ from rulecast.neighbors.voting import class_shares
 class NeighborsClassifierCV(DistanceClassifier):
     """k nearest neighbours, with the k whose mean error over all splits is lowest.
 
-    The parameters are those of `complete_cv`. With `ties="average"`, rows tied for the last of
-    the k places share those votes evenly, so no prediction depends on the order of the rows.
+    With `ties="average"`, rows tied for the last of the k places share those votes evenly, so no
+    prediction depends on the order of the rows.
+
+    Parameters
+    ----------
+    k : int or iterable of int, optional
+        One or more numbers of neighbours. None means 1 to 30, as far as the training size allows.
+    train_size : int or float, default=0.9
+        The training rows: a count if an int, and a share if a float.
+    ties : {"average", "index"}, default="average"
+        Average over every order of equally distant rows, or take the lower index first.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    n_jobs : int, optional
+        Threads, as in joblib.
 
     Attributes
     ----------
-    k_ : the chosen k.
-    best_score_ : its accuracy over all splits.
-    cv_results_ : the `CompleteCV` of every k that was tried.
+    k_ : int
+        The chosen k.
+    best_score_ : float
+        Its accuracy over all splits.
+    cv_results_ : CompleteCV
+        The errors of every k that was tried.
     """
 
     def __init__(
@@ -44,6 +62,20 @@ class NeighborsClassifierCV(DistanceClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Store the rows, and choose k.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The rows, or their distances if `metric` is "precomputed".
+        y : array-like of shape (rows,)
+            Their classes. A tied vote goes to the smallest.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         metric = Metric(self.metric, self.metric_params)
         self._index = Index(*self._training_rows(X, y), metric)
         self.cv_results_ = cross_validate(
@@ -54,11 +86,34 @@ class NeighborsClassifierCV(DistanceClassifier):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each class's share of the k votes."""
+        """Each class's share of the k votes.
+
+        Parameters
+        ----------
+        X : array-like of shape (queries, features)
+            The rows to judge, or their distances to the training rows.
+
+        Returns
+        -------
+        ndarray
+            Queries by classes.
+        """
         queries = self._queries(X)
         return class_shares(self._index, queries, self.k_, self.ties, self.n_jobs)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class with the most votes.
+
+        Parameters
+        ----------
+        X : array-like of shape (queries, features)
+            The rows to judge, or their distances to the training rows.
+
+        Returns
+        -------
+        ndarray
+            A class for each query.
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         predictions: NDArray[Any] = self.classes_[winners]
         return predictions

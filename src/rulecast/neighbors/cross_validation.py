@@ -33,17 +33,38 @@ class CompleteCV:
     """Mean test errors over all splits. The last axis of every array follows `k`.
 
     Each exact value lies between the one given and that plus `truncation`.
+
+    Attributes
+    ----------
+    k : ndarray of int
+        The numbers of neighbours.
+    train_size : int
+        The training rows of each split.
+    error : ndarray
+        The mean test error.
+    truncation : ndarray
+        The most that the neighbours left out could add.
+    depth : ndarray of int
+        How many neighbours of each row were used.
+    row_error : ndarray
+        The error on each row.
+    classes : ndarray
+        The classes, sorted.
+    class_error : ndarray
+        The error on each class.
+    profile : ndarray
+        P(k, m) in row m - 1; NaN below k and past the depth.
     """
 
     k: Integers
     train_size: int
     error: Floats
     truncation: Floats = field(repr=False)
-    depth: Integers = field(repr=False)  # How many neighbours of each row were used.
+    depth: Integers = field(repr=False)
     row_error: Floats = field(repr=False)
     classes: NDArray[Any] = field(repr=False)
     class_error: Floats = field(repr=False)
-    profile: Floats = field(repr=False)  # P(k, m) in row m - 1; NaN below k and past the depth.
+    profile: Floats = field(repr=False)
 
     @property
     def best_k(self) -> int:
@@ -53,6 +74,7 @@ class CompleteCV:
 
     @property
     def best_error(self) -> float:
+        """The error of the best k."""
         return float(self.error[self.k == self.best_k][0])
 
     @property
@@ -75,6 +97,17 @@ class LearningCurve:
     """Mean test errors over all splits: a row for each training size and a column for each k.
 
     Where k is above the training size, the error is NaN.
+
+    Attributes
+    ----------
+    train_sizes : ndarray of int
+        The training sizes.
+    k : ndarray of int
+        The numbers of neighbours.
+    error : ndarray
+        The mean test errors.
+    truncation : ndarray
+        The most that the neighbours left out could add.
     """
 
     train_sizes: Integers
@@ -101,16 +134,33 @@ def complete_cv(
 
     Parameters
     ----------
-    X : the rows, or a square matrix of distances if `metric` is "precomputed".
-    y : their classes. A tied vote goes to the smallest.
-    k : one or more numbers of neighbours. By default 1 to 30, as far as the training size allows.
-    train_size : a count if an int, a share if a float.
-    ties : "average" over every order of equally distant rows, or the lower "index" first.
-    metric, metric_params : as in scikit-learn's `NearestNeighbors`.
-    prototypes : the only rows that may vote. Fewer than k of them in training counts as an error.
-    tolerance : look at enough neighbours to leave out no more than this.
-    depth : look at this many neighbours instead.
-    n_jobs : threads, as in joblib.
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes. A tied vote goes to the smallest.
+    k : int or iterable of int, optional
+        One or more numbers of neighbours. None means 1 to 30, as far as the training size allows.
+    train_size : int or float, default=0.9
+        The training rows: a count if an int, and a share if a float.
+    ties : {"average", "index"}, default="average"
+        Average over every order of equally distant rows, or take the lower index first.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    prototypes : array-like, optional
+        The only rows that may vote. Fewer than k of them in training counts as an error.
+    tolerance : float, default=1e-12
+        Look at enough neighbours to leave out no more than this.
+    depth : int, optional
+        Look at this many neighbours instead.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    CompleteCV
+        The errors of each k.
     """
     distance = Metric(metric, metric_params)
     rows, classes, labels = check_table(X, y, metric)
@@ -212,10 +262,38 @@ def learning_curve(
     tolerance: float = TOLERANCE,
     n_jobs: int | None = None,
 ) -> LearningCurve:
-    """`complete_cv` at many training sizes, from one search. By default at every size from k up.
+    """`complete_cv` at many training sizes, from one search.
 
-    The smallest size sets the depth of the search, so the whole curve takes time, but not
-    memory, in proportion to the square of the rows. The other parameters are `complete_cv`'s.
+    The smallest size sets the depth of the search, so the whole curve takes time, but not memory,
+    in proportion to the square of the rows.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes. A tied vote goes to the smallest.
+    k : int or iterable of int, default=1
+        One or more numbers of neighbours.
+    train_sizes : iterable, optional
+        Counts or shares; by default, every size from k up.
+    ties : {"average", "index"}, default="average"
+        Average over every order of equally distant rows, or take the lower index first.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    prototypes : array-like, optional
+        The only rows that may vote. Fewer than k of them in training counts as an error.
+    tolerance : float, default=1e-12
+        Look at enough neighbours to leave out no more than this.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    LearningCurve
+        The errors by size and by k.
     """
     distance = Metric(metric, metric_params)
     rows, classes, labels = check_table(X, y, metric)

@@ -26,18 +26,26 @@ class DensityRatioClassifier(DistanceClassifier):
 
     Parameters
     ----------
-    theta : the distance at which densities are compared, in the unit of the distances.
-    bandwidth : in the same unit, and one for all classes. "auto" takes the one with the best
-        leave-one-out Brier score, on up to 2,000 rows.
-    threshold : for two classes, what the log ratio of the second to the first must exceed.
-        For any number of classes, one value for each, taken off its score.
-        It moves `predict` and `decision_function`, and leaves `predict_proba` alone.
-    metric, metric_params : as in scikit-learn's `NearestNeighbors`.
-    random_state : picks the rows that tune the bandwidth on a larger table.
+    theta : float, default=0.0
+        The distance at which densities are compared, in the unit of the distances.
+    bandwidth : float or "auto", default="auto"
+        In the same unit, and one for all classes. "auto" takes the one with the best leave-one-out
+        Brier score, on up to 2,000 rows.
+    threshold : float or array-like, default=0.0
+        For two classes, what the log ratio of the second to the first must exceed. For any number
+        of classes, one value for each, taken off its score. It moves `predict` and
+        `decision_function`, and leaves `predict_proba` alone.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    random_state : int, default=0
+        Picks the rows that tune the bandwidth on a larger table.
 
     Attributes
     ----------
-    bandwidth_ : the bandwidth in use.
+    bandwidth_ : float
+        The bandwidth in use.
     """
 
     bandwidth_: float
@@ -64,6 +72,20 @@ class DensityRatioClassifier(DistanceClassifier):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Store the rows, and choose the bandwidth.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The rows, or their distances if `metric` is "precomputed".
+        y : array-like of shape (rows,)
+            Their classes.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if not isinstance(self.theta, Real) or not 0 <= float(self.theta) < np.inf:
             raise InputError(f"theta must be a distance, 0 or more, not {self.theta!r}.")
         self._metric = Metric(self.metric, self.metric_params)
@@ -85,15 +107,50 @@ class DensityRatioClassifier(DistanceClassifier):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Scores less the thresholds. For two classes, the second's less the first's."""
+        """Scores less the thresholds. For two classes, the second's less the first's.
+
+        Parameters
+        ----------
+        X : array-like of shape (queries, features)
+            The rows to judge, or their distances to the training rows.
+
+        Returns
+        -------
+        ndarray
+            Queries by classes; for two classes, one value for each query.
+        """
         scores = self._scores(X) - self._thresholds()
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each class's share of the size times the density.
+
+        Parameters
+        ----------
+        X : array-like of shape (queries, features)
+            The rows to judge, or their distances to the training rows.
+
+        Returns
+        -------
+        ndarray
+            Queries by classes.
+        """
         probabilities: Floats = softmax(self._scores(X), axis=1)
         return probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of highest score less threshold.
+
+        Parameters
+        ----------
+        X : array-like of shape (queries, features)
+            The rows to judge, or their distances to the training rows.
+
+        Returns
+        -------
+        ndarray
+            A class for each query.
+        """
         scores = self._scores(X) - self._thresholds()
         best = scores.max(axis=1, keepdims=True)
         # A draw goes to the smallest label, whichever way the sums happened to round.

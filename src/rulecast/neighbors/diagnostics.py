@@ -31,32 +31,72 @@ DISTANCE_BUDGET = 500_000_000  # Enough for every row of a table of 22,000.
 
 @dataclass(frozen=True)
 class Figure:
-    """A value of ε for each row, and what may be said of it."""
+    """A value of ε for each row, and what may be said of it.
+
+    Attributes
+    ----------
+    values : ndarray
+        ε for each row.
+    kind : {"bound", "estimate", "reference"}
+        What the values are.
+    of : {"empirical", "kernel"} or None
+        The distribution whose ε a bound bounds.
+    assumption : str or None
+        What it rests on.
+    held : ndarray of bool
+        Where the assumption held. Elsewhere a bound is none.
+    """
 
     values: Floats = field(repr=False)
     kind: Literal["bound", "estimate", "reference"]
-    of: Literal["empirical", "kernel"] | None  # The distribution whose ε a bound bounds.
+    of: Literal["empirical", "kernel"] | None
     assumption: str | None
-    held: Booleans = field(repr=False)  # Where the assumption held. Elsewhere a bound is none.
+    held: Booleans = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The distances from each of `rows` to the other classes. Every array follows `rows`."""
+    """The distances from each of `rows` to the other classes. Every array follows `rows`.
+
+    Attributes
+    ----------
+    k : int
+        The number of neighbours.
+    rows : ndarray of int
+        The rows described.
+    sampled : bool
+        Whether `rows` is a sample. Each is still measured against the whole table.
+    radius : ndarray
+        r; infinite where the class is too small to win a vote.
+    foreign : ndarray of int
+        The number of rows in other classes.
+    margin : ndarray
+        The mean less the radius, in deviations.
+    mean, deviation : ndarray
+        Those of the distances.
+    bandwidth, mode, modes : ndarray
+        Their kernel estimate's bandwidth, mode and number of modes.
+    asymmetry : ndarray
+        The mass right of the mode, less the mass left of it.
+    uses_mirror : ndarray of bool
+        Whether the figure "chosen" is the mirrored bound.
+    figures : dict of Figure
+        Each way to judge ε, by name.
+    """
 
     k: int
     rows: Integers = field(repr=False)
-    sampled: bool  # Whether `rows` is a sample. Each is still measured against the whole table.
-    radius: Floats = field(repr=False)  # r; infinite where the class is too small to win a vote.
-    foreign: Integers = field(repr=False)  # The number of rows in other classes.
+    sampled: bool
+    radius: Floats = field(repr=False)
+    foreign: Integers = field(repr=False)
     margin: Floats = field(repr=False)
     mean: Floats = field(repr=False)
     deviation: Floats = field(repr=False)
     bandwidth: Floats = field(repr=False)
     mode: Floats = field(repr=False)
     modes: Integers = field(repr=False)
-    asymmetry: Floats = field(repr=False)  # The mass right of the mode, less the mass left of it.
-    uses_mirror: Booleans = field(repr=False)  # Whether "chosen" is the mirrored bound.
+    asymmetry: Floats = field(repr=False)
+    uses_mirror: Booleans = field(repr=False)
     figures: dict[str, Figure] = field(repr=False)
 
     @property
@@ -65,20 +105,50 @@ class Diagnostics:
         return self.figures["normal"].values, self.figures["gauss"].values
 
     def stability(self, figure: str = "kernel") -> Floats:
-        """The chance that each row keeps a majority, were the other classes drawn afresh."""
+        """The chance that each row keeps a majority, were the other classes drawn afresh.
+
+        Parameters
+        ----------
+        figure : str, default="kernel"
+            The key in `figures` of the ε to use.
+
+        Returns
+        -------
+        ndarray
+            One value for each of `rows`.
+        """
         check_choice(figure, "figure", self.figures)
         allowed = np.minimum(self.k - (self.k // 2 + 1), self.foreign)
         chances = bdtr(allowed, self.foreign, self.figures[figure].values)
         return np.where(np.isfinite(self.radius), chances, 0.0)
 
     def covered(self, stability: float = 0.95, figure: str = "kernel") -> Integers:
-        """The row numbers that stay covered at this stability."""
+        """The row numbers that stay covered at this stability.
+
+        Parameters
+        ----------
+        stability : float, default=0.95
+            The least chance of keeping a majority.
+        figure : str, default="kernel"
+            The key in `figures` of the ε to use.
+
+        Returns
+        -------
+        ndarray of int
+            Some of `rows`.
+        """
         if not 0 <= stability <= 1:
             raise InputError(f"stability must be between 0 and 1, not {stability}.")
         return self.rows[self.stability(figure) >= stability]
 
     def summary(self) -> dict[str, Any]:
-        """The table's figures, as plain data. A figure's risk is the mean of 1 - stability."""
+        """The table's figures, as plain data. A figure's risk is the mean of 1 - stability.
+
+        Returns
+        -------
+        dict
+            JSON values.
+        """
         finite = self.margin[np.isfinite(self.margin)]
         return {
             "k": self.k,
@@ -117,8 +187,28 @@ def distance_diagnostics(
 ) -> Diagnostics:
     """Margins, bounds and estimates from each row's distances to every row of the other classes.
 
-    Distances are computed in blocks. With more than `max_rows` rows, a random sample of that many
-    is described. By default that is as many as 500 million distances allow.
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes.
+    k : int, default=1
+        The number of neighbours.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    max_rows : int, optional
+        With more rows, a random sample of this many is described. By default, as many as 500
+        million distances allow. They are computed in blocks.
+    random_state : int, default=0
+        The seed.
+
+    Returns
+    -------
+    Diagnostics
+        The figures of each row.
     """
     distance = Metric(metric, metric_params)
     points, _, labels = check_table(X, y, metric)
@@ -211,10 +301,28 @@ def class_probabilities(
     metric: Any = "euclidean",
     metric_params: dict[str, Any] | None = None,
 ) -> Floats:
-    """Formula (4): a row for each query and a column for each class, in sorted order.
+    """Formula (4): each class's probability, from the distances.
 
     A class's share follows the chance that no row of another class comes nearer than its nearest,
-    by the kernel estimate. Without `queries`, each row of X is judged by all the others.
+    by the kernel estimate.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes.
+    queries : array-like, optional
+        The rows to judge. By default, each row of `X` is judged by all the others.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+
+    Returns
+    -------
+    ndarray
+        A row for each query and a column for each class, in sorted order.
     """
     distance = Metric(metric, metric_params)
     points, classes, labels = check_table(X, y, metric)

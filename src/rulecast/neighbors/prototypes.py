@@ -19,7 +19,21 @@ LEFT_OUT = 1e-4  # Of each row's error, while selecting.
 
 @dataclass(frozen=True)
 class Prototypes:
-    """The chosen rows. The errors are of 1-NN, ties averaged, on folds the selection never saw."""
+    """The chosen rows. The errors are of 1-NN, ties averaged, on folds the selection never saw.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The rows kept.
+    share : float
+        Their share of all rows.
+    error : float
+        The error with the chosen rows alone.
+    standard_error : float
+        That of `error`.
+    error_with_all_rows : float
+        The error with no selection.
+    """
 
     rows: Integers = field(repr=False)
     share: float
@@ -52,9 +66,34 @@ def select_prototypes(
 ) -> Prototypes:
     """Delete rows, the most harmful first, while the error of 1-NN over all splits holds.
 
-    A row goes if that adds no more than `slack` misclassified rows. Each class keeps at least one.
-    The selection's own criterion flatters it, so the error is measured by selecting afresh within
-    each of `folds` folds. The other parameters are `complete_cv`'s.
+    Each class keeps at least one row.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes. A tied vote goes to the smallest.
+    train_size : int or float, default=0.8
+        The training rows: a count if an int, and a share if a float.
+    slack : float, default=0.01
+        A row goes if that adds no more than this many misclassified rows.
+    folds : int, default=5
+        The selection's own criterion flatters it, so the error is measured by selecting afresh
+        within each of so many folds.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    random_state : int, default=0
+        The seed.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    Prototypes
+        The rows kept, and their error.
     """
     distance = Metric(metric, metric_params)
     points, _, labels = check_table(X, y, metric)

@@ -18,12 +18,24 @@ ADVISERS = 10  # Neighbours that suggest another label.
 
 @dataclass(frozen=True)
 class Suspects:
-    """Rows, the most suspect first. A score ranks: it is not the chance of a wrong label."""
+    """Rows, the most suspect first. A score ranks: it is not the chance of a wrong label.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The rows' numbers.
+    score : ndarray
+        The share of splits in which the row is misclassified.
+    label : ndarray
+        Its label.
+    suggested : ndarray
+        The commonest label among its ten nearest rows. It may be its own.
+    """
 
     rows: Integers
-    score: Floats  # The share of splits in which the row is misclassified.
+    score: Floats
     label: NDArray[Any]
-    suggested: NDArray[Any]  # The commonest label among its ten nearest rows. It may be its own.
+    suggested: NDArray[Any]
 
 
 def suspect_rows(
@@ -39,9 +51,31 @@ def suspect_rows(
 ) -> Suspects:
     """Rank rows by their error over all splits with a small training set.
 
-    A small training set asks a wide neighbourhood, the nearest rows most. By default it is a tenth
-    of the rows, or three for each class if that is more. `count` keeps only the first rows. The
-    other parameters are `complete_cv`'s.
+    A small training set asks a wide neighbourhood, the nearest rows most.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+        The rows, or their distances if `metric` is "precomputed".
+    y : array-like of shape (rows,)
+        Their classes. A tied vote goes to the smallest.
+    k : int, default=1
+        The number of neighbours.
+    train_size : int or float, optional
+        A count or a share. By default a tenth of the rows, or three for each class if that is more.
+    count : int, optional
+        Keep only so many of the first rows.
+    metric : str or callable, default="euclidean"
+        As in scikit-learn's `NearestNeighbors`.
+    metric_params : dict, optional
+        The metric's own arguments.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    Suspects
+        The most suspect first.
     """
     distance = Metric(metric, metric_params)
     rows, classes, labels = check_table(X, y, metric)

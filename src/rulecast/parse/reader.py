@@ -36,12 +36,31 @@ def read_rules(
     otherwise: Label | None = None,
     dialect: str = "duckdb",
 ) -> Model:
-    """The model that a text, or the file at a `Path`, describes.
+    """Make a model of printed rules, perhaps edited, or of SQL conditions.
 
-    Names are checked against, and typed by, the table `X` or the model `like` that the text was
-    printed from; classes against `y` or `like`. Rules that `like` also has keep their figures.
-    A SQL line without THEN predicts `label`. A text without a last `default`, `otherwise` or
-    ELSE line predicts `otherwise` where no rule holds.
+    Parameters
+    ----------
+    text : str, list of str or Path
+        The rules, or their file.
+    X : table, optional
+        Rows by which the columns' names are checked, and their types known.
+    y : array-like, optional
+        The target, against which the classes are checked.
+    like : estimator or Model, optional
+        The model that the text was printed from. It stands in for `X` and `y`, and the rules that
+        it also has keep their figures.
+    label : class, optional
+        What a SQL line without THEN predicts.
+    otherwise : class, optional
+        What to predict where no rule holds, if the text has no last `default`, `otherwise` or ELSE
+        line.
+    dialect : str, default="duckdb"
+        The dialect of SQL conditions.
+
+    Returns
+    -------
+    Model
+        Plain data. `measure` gives it figures, and `from_model` an estimator.
     """
     like = getattr(like, "model_", like)
     try:

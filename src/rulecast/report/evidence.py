@@ -83,7 +83,7 @@ def gather_evidence(
         The fit's weights, with `training=True`.
     reading : Reading, optional
         How to read a file.
-    **audit_options
+    **audit_options : dict
         `by`, `every`, `alpha` and `tolerance`, as in `audit`.
 
     Returns

@@ -49,7 +49,7 @@ def write_report(
         the audit.
     y : str or array-like, optional
         The target, as in `audit`.
-    **options
+    **options : dict
         `training`, `sample_weight`, `reading`, `by`, `every`, `alpha` and `tolerance`, as in
         `gather_evidence`.
 

@@ -36,12 +36,24 @@ def run_study(
 
     Parameters
     ----------
-    data : a folder of real tables, as gzipped CSV with the class last. "published" needs it;
+    name : str
+        A key of `STUDIES`.
+    data : path, optional
+        A folder of real tables, as gzipped CSV with the class last. "published" needs it;
         "tightness" and "learners" add its tables to their synthetic ones.
-    quick : a size that takes seconds, and is too small to conclude anything from.
-    n_jobs : workers of joblib's active backend. The result does not depend on them.
-    random_state : the seed.
-    progress : whether to show a bar on a terminal or in a notebook.
+    quick : bool, default=False
+        A size that takes seconds, and is too small to conclude anything from.
+    n_jobs : int, optional
+        Workers of joblib's active backend. The result does not depend on them.
+    random_state : int or Generator, default=0
+        The seed.
+    progress : bool, default=True
+        Whether to show a bar on a terminal or in a notebook.
+
+    Returns
+    -------
+    Result
+        The measurements and the figures.
     """
     from rulecast.studies.schedule import Schedule
 

@@ -16,16 +16,41 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """Every measurement, a short summary, and the figures. Tables are lists of dicts."""
+    """Every measurement, a short summary, and the figures. Tables are lists of dicts.
+
+    Attributes
+    ----------
+    name : str
+        The study's.
+    records : list of dict
+        Every measurement.
+    summary : list of dict
+        The table that is printed.
+    figures : dict
+        Matplotlib figures, by name.
+    details : dict
+        Tables too long to print, by name.
+    """
 
     name: str
     records: Records
     summary: Records
     figures: dict[str, "Figure"]
-    details: dict[str, Records] = field(default_factory=dict)  # Tables too long to print.
+    details: dict[str, Records] = field(default_factory=dict)
 
     def save(self, folder: PathLike) -> list[Path]:
-        """Write each table as CSV and each figure as PNG. Returns their paths."""
+        """Write each table as CSV and each figure as PNG.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write them.
+
+        Returns
+        -------
+        list of Path
+            The files written.
+        """
         Path(folder).mkdir(parents=True, exist_ok=True)
         tables = {self.name: self.records, f"{self.name}-summary": self.summary, **self.details}
         paths = []

@@ -30,18 +30,26 @@ def make_conjunction(
 
     Parameters
     ----------
-    n_samples : the number of rows.
-    n_features : the number of features that the rule reads. They come first.
-    noise : the share of labels to flip. None is flipped twice.
-    position : "boundary", "uniform" or "peripheral", or any λ > 0. The i-th nearest row to the
-        boundary between the classes, by Euclidean distance, is drawn with weight λ**i.
-    n_irrelevant : the number of further features, which say nothing about the label.
-    return_corner : whether to return the corner too.
-    random_state : a seed or a NumPy generator.
+    n_samples : int, default=100
+        The number of rows.
+    n_features : int, default=2
+        The number of features that the rule reads. They come first.
+    noise : float, default=0.1
+        The share of labels to flip. None is flipped twice.
+    position : {"boundary", "uniform", "peripheral"} or float, default="uniform"
+        A name, or any λ > 0. The i-th nearest row to the boundary between the classes, by Euclidean
+        distance, is drawn with weight λ**i.
+    n_irrelevant : int, default=0
+        The number of further features, which say nothing about the label.
+    return_corner : bool, default=False
+        Whether to return the corner too.
+    random_state : int or Generator, optional
+        The seed.
 
     Returns
     -------
-    X, y and, if asked for, the corner. The rows come in random order.
+    tuple of ndarray
+        X, y and, if asked for, the corner. The rows come in random order.
     """
     check_count("n_samples", n_samples, least=2)
     check_count("n_features", n_features)

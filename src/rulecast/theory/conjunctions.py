@@ -33,6 +33,19 @@ class Conjunction(NamedTuple):
     """A rule that covers p positives and n negatives of its sample.
 
     A threshold of None puts no condition on its feature. Where p + n is 0 the rule covers nothing.
+
+    Attributes
+    ----------
+    signs : tuple of str
+        "<=" or ">=" for each feature.
+    thresholds : tuple
+        One for each feature.
+    p : int
+        The positives covered.
+    n : int
+        The negatives covered.
+    score : float
+        The criterion's value.
     """
 
     signs: tuple[str, ...]
@@ -42,6 +55,18 @@ class Conjunction(NamedTuple):
     score: float
 
     def covers(self, X: ArrayLike) -> Mask:
+        """Find the objects that meet every condition.
+
+        Parameters
+        ----------
+        X : array-like of shape (objects, features)
+            The sample.
+
+        Returns
+        -------
+        ndarray of bool
+            One value for each object.
+        """
         table = as_features(X)
         covered = np.full(len(table), self.p + self.n > 0)
         for column, sign, threshold in zip(table.T, self.signs, self.thresholds, strict=True):
@@ -53,11 +78,21 @@ class Conjunction(NamedTuple):
 class Conjunctions(Family):
     """All rules `x₁ <= θ₁ and x₂ >= θ₂ and …` that differ on the sample, with the empty rule.
 
-    `y` is 1 for the rule's class. A sign of "any" (the default for all) lets the learner choose
-    that feature's direction: the directions are then added up, so a rule that two of them share
-    counts twice, and a bound is still a bound. NaN meets no condition: only a rule that ignores
-    the feature covers it. `max_thresholds` keeps that many thresholds of each feature, at its
-    quantiles and with no look at `y`; every result is then about that smaller family.
+    Parameters
+    ----------
+    X : array-like of shape (objects, features)
+        The sample. NaN meets no condition: only a rule that ignores the feature covers it.
+    y : array-like of shape (objects,)
+        1 for the rule's class, and 0 for the rest.
+    signs : sequence of {"<=", ">=", "any"}, optional
+        Each feature's direction. "any", the default for all, lets the learner choose: the
+        directions are then added up, so a rule that two of them share counts twice, and a bound is
+        still a bound.
+    max_thresholds : int, optional
+        Keep this many thresholds of each feature, at its quantiles and with no look at `y`. Every
+        result is then about that smaller family.
+    n_jobs : int, optional
+        Threads, as in joblib.
     """
 
     def __init__(
@@ -117,17 +152,40 @@ class Conjunctions(Family):
 
     @cached_property
     def profile(self) -> Integers:
+        """How many classifiers make each number of errors."""
         profile = np.zeros(self.length + 1, np.int64)
         for errors in self._map(lambda part, block: part.errors(part.corners(block))):
             profile += np.bincount(errors, minlength=self.length + 1)
         return profile
 
     def best(self, criterion: str = "accuracy") -> Conjunction:
-        """The best rule on the whole sample. Ties go to the larger p - n, then to fewer terms."""
+        """The best rule on the whole sample. Ties go to the larger p - n, then to fewer terms.
+
+        Parameters
+        ----------
+        criterion : str, default="accuracy"
+            What the learner maximises: a name in `CRITERIA`.
+
+        Returns
+        -------
+        Conjunction
+            The rule.
+        """
         return min(self.best_rules(criterion), key=lambda rule: -rule.thresholds.count(None))
 
     def best_rules(self, criterion: str = "accuracy") -> list[Conjunction]:
-        """Every rule that is best by the criterion and then by p - n."""
+        """Every rule that is best by the criterion and then by p - n.
+
+        Parameters
+        ----------
+        criterion : str, default="accuracy"
+            What the learner maximises: a name in `CRITERIA`.
+
+        Returns
+        -------
+        list of Conjunction
+            The rules.
+        """
         code = criterion_code(criterion)
 
         def winners(part: _Orthant, block: slice) -> tuple[tuple[float, int], _Orthant, Integers]:
@@ -148,7 +206,18 @@ class Conjunctions(Family):
         ]
 
     def to_matrix(self, layers: int | None = None) -> ErrorMatrix:
-        """The family, or its lowest layers, as an error matrix with the best rule first."""
+        """The family, or its lowest layers, as an error matrix with the best rule first.
+
+        Parameters
+        ----------
+        layers : int, optional
+            How many of the lowest layers to take; by default, all.
+
+        Returns
+        -------
+        ErrorMatrix
+            A row for each rule.
+        """
         ceiling = self.length
         if layers is not None:
             check_count("layers", layers)

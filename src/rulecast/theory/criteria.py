@@ -39,7 +39,26 @@ def criterion_code(name: str) -> int:
 
 @kernel
 def informativeness(code: int, p: float, n: float, positives: float, negatives: float) -> float:
-    """A rule's score; higher is better. Counts may be fractional."""
+    """A rule's score; higher is better. Counts may be fractional.
+
+    Parameters
+    ----------
+    code : int
+        The criterion: a value of `CRITERIA`.
+    p : float
+        The positives that the rule covers.
+    n : float
+        The negatives that it covers.
+    positives : float
+        All the positives.
+    negatives : float
+        All the negatives.
+
+    Returns
+    -------
+    float
+        The score.
+    """
     total = positives + negatives
     if code == PRECISION:
         return _ratio(p, p + n)

@@ -31,7 +31,15 @@ MOST_EXACT_WORK = 10_000_000_000  # Splits × rules × words.
 
 
 class Family(ABC):
-    """Classifiers that differ on a sample of `length` objects."""
+    """Classifiers that differ on a sample of `length` objects.
+
+    Parameters
+    ----------
+    length : int
+        The number of objects.
+    positive : ndarray of bool or None
+        Marks the objects of the rule's class.
+    """
 
     def __init__(self, length: int, positive: Mask | None) -> None:
         if length < 2:
@@ -80,6 +88,23 @@ class Family(ABC):
         optimal on the training part within the family. Greedy search and the choice of features
         are not covered. With all layers, they hold for every criterion at once. With fewer, they
         allow for the layers left out in the way that is valid for `criterion`.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : {"all", "misses", "false_alarms"}, default="all"
+            The type of error to count.
+        criterion : str, default="accuracy"
+            What the learner maximises: a name in `CRITERIA`.
+        layers : int, "auto" or "all", default="auto"
+            How many of the lowest layers to use. "auto" takes all of a small family, and
+            `needed_layers` of a large one.
+
+        Returns
+        -------
+        Overfitting
+            Upper bounds.
         """
         return self.bounds_for(train_size, [errors], criterion=criterion, layers=layers)[0]
 
@@ -91,7 +116,25 @@ class Family(ABC):
         criterion: str = "accuracy",
         layers: Layers = "auto",
     ) -> list[Overfitting]:
-        """`bounds` for several types of error, from one pass over the family."""
+        """`bounds` for several types of error, from one pass over the family.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : sequence of str
+            The types of error to count, each as in `bounds`.
+        criterion : str, default="accuracy"
+            What the learner maximises: a name in `CRITERIA`.
+        layers : int, "auto" or "all", default="auto"
+            How many of the lowest layers to use. "auto" takes all of a small family, and
+            `needed_layers` of a large one.
+
+        Returns
+        -------
+        list of Overfitting
+            One for each type of error.
+        """
         criterion_code(criterion)
         sizes = self._sizes(train_size, errors, criterion)
         kept, ceiling = self._layers(layers, sizes, criterion)
@@ -111,6 +154,16 @@ class Family(ABC):
         """The Vapnik-Chervonenkis bound, for all errors: (3.18) with u = q = 0 and every rule.
 
         This is the plain union bound, the sharpest of that theory. It holds for any learner.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+
+        Returns
+        -------
+        Overfitting
+            Upper bounds.
         """
         total = Sum(Sizes.of(train_size, self.length))
         occupied = np.flatnonzero(self.profile)
@@ -120,7 +173,20 @@ class Family(ABC):
         return total.result("bound")
 
     def needed_layers(self, train_size: float, risk: float = 1e-9) -> int:
-        """The fewest layers that error minimisation provably leaves with chance `risk` or less."""
+        """The fewest layers that error minimisation provably leaves with chance `risk` or less.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        risk : float, default=1e-09
+            The chance allowed of learning a classifier above them.
+
+        Returns
+        -------
+        int
+            The number of layers.
+        """
         sizes, lowest = Sizes.of(train_size, self.length), self.fewest_errors
         return 1 + bisect_left(
             range(lowest, self.length),
@@ -138,10 +204,24 @@ class Family(ABC):
     ) -> Overfitting:
         """The true values, from learning on every split.
 
-        `criterion` is a name, whose ties go first to the larger p - n, or any function of the
-        arrays (p, n, P, N). Ties that remain go to the most test errors ("pessimistic") or the
-        fewest ("optimistic") and then to the first classifier, to the largest deviation in the
-        counted `errors` ("worst"), or to each with equal chance ("random").
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : {"all", "misses", "false_alarms"}, default="all"
+            The type of error to count.
+        criterion : str or callable, default="accuracy"
+            A name, whose ties go first to the larger p - n, or any function of the arrays (p, n, P,
+            N).
+        ties : {"pessimistic", "optimistic", "random", "worst"}, default="pessimistic"
+            Ties that remain go to the most test errors or the fewest, and then to the first
+            classifier; to each with equal chance; or to the largest deviation in the counted
+            `errors`.
+
+        Returns
+        -------
+        Overfitting
+            Exact values.
         """
         sizes = self._sizes(train_size, [errors], criterion)
         trial = SplitTrial(self._layout, sizes, errors, criterion, ties)
@@ -167,7 +247,31 @@ class Family(ABC):
         layers: Layers = "auto",
         random_state: int | np.random.Generator | None = 0,
     ) -> Overfitting:
-        """Estimates of `exact` from sampled splits. The learner chooses within `layers`."""
+        """Estimates of `exact` from sampled splits. The learner chooses within `layers`.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : {"all", "misses", "false_alarms"}, default="all"
+            The type of error to count.
+        criterion : str or callable, default="accuracy"
+            As in `exact`.
+        ties : {"pessimistic", "optimistic", "random", "worst"}, default="pessimistic"
+            How the learner breaks ties; see `exact`.
+        splits : int, default=1000
+            How many splits to draw.
+        layers : int, "auto" or "all", default="auto"
+            How many of the lowest layers to use. "auto" takes all of a small family, and
+            `needed_layers` of a large one.
+        random_state : int or Generator, default=0
+            The seed.
+
+        Returns
+        -------
+        Overfitting
+            Estimates, with standard errors.
+        """
         return self.simulate_for(
             train_size,
             [errors],
@@ -189,7 +293,31 @@ class Family(ABC):
         layers: Layers = "auto",
         random_state: int | np.random.Generator | None = 0,
     ) -> list[Overfitting]:
-        """`simulate` for several types of error, from one run of the learner on each split."""
+        """`simulate` for several types of error, from one run of the learner on each split.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : sequence of str
+            The types of error to count, each as in `bounds`.
+        criterion : str or callable, default="accuracy"
+            As in `exact`.
+        ties : {"pessimistic", "optimistic", "random", "worst"}, default="pessimistic"
+            How the learner breaks ties; see `exact`.
+        splits : int, default=1000
+            How many splits to draw.
+        layers : int, "auto" or "all", default="auto"
+            How many of the lowest layers to use. "auto" takes all of a small family, and
+            `needed_layers` of a large one.
+        random_state : int or Generator, default=0
+            The seed.
+
+        Returns
+        -------
+        list of Overfitting
+            One for each type of error.
+        """
         check_count("splits", splits, least=2)
         if ties == "worst" and len(errors) > 1:
             raise InputError("the worst tie differs by type of error: ask for one type at a time")

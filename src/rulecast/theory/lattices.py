@@ -15,6 +15,17 @@ class MonotoneLattice:
 
     The best one errs on `best_errors` of the `length` objects. Each step adds an error on the
     next object of its axis.
+
+    Parameters
+    ----------
+    length : int
+        The number of objects.
+    best_errors : int
+        The errors of the best classifier.
+    height : int
+        The most errors that a classifier makes beyond the best one's.
+    dimension : int
+        The number of axes.
     """
 
     def __init__(self, length: int, best_errors: int, height: int, dimension: int) -> None:
@@ -23,6 +34,13 @@ class MonotoneLattice:
         self.height, self.dimension = height, dimension
 
     def to_matrix(self) -> ErrorMatrix:
+        """The family, written out.
+
+        Returns
+        -------
+        ErrorMatrix
+            A row for each classifier.
+        """
         count = math.comb(self.height + self.dimension, self.dimension)
         if count > MOST_CLASSIFIERS:
             raise InputError(f"a matrix of {count:,} classifiers is too large: lower the height")
@@ -32,7 +50,18 @@ class MonotoneLattice:
         return ErrorMatrix(_errors(self, sorted(steps, key=sum)))
 
     def closed_form(self, train_size: float) -> Overfitting:
-        """The exact values. Beyond a chain, they need a height of at least the test size."""
+        """The exact values. Beyond a chain, they need a height of at least the test size.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+
+        Returns
+        -------
+        Overfitting
+            Exact values.
+        """
         sizes = Sizes.of(train_size, self.length)
         if self.dimension > 1:
             _check_height(self.height, sizes)
@@ -47,25 +76,63 @@ class MonotoneLattice:
 
 
 class MonotoneChain(MonotoneLattice):
-    """`height` + 1 classifiers, each with one more error than the one before."""
+    """`height` + 1 classifiers, each with one more error than the one before.
+
+    Parameters
+    ----------
+    length : int
+        The number of objects.
+    best_errors : int
+        The errors of the best classifier.
+    height : int
+        The most errors that a classifier makes beyond the best one's.
+    """
 
     def __init__(self, length: int, best_errors: int, height: int) -> None:
         super().__init__(length, best_errors, height, 1)
 
 
 class UnimodalChain:
-    """Two monotone chains that start from the same best classifier."""
+    """Two monotone chains that start from the same best classifier.
+
+    Parameters
+    ----------
+    length : int
+        The number of objects.
+    best_errors : int
+        The errors of the best classifier.
+    height : int
+        The most errors that a classifier makes beyond the best one's.
+    """
 
     def __init__(self, length: int, best_errors: int, height: int) -> None:
         _check(length, best_errors, height, 2)
         self.length, self.best_errors, self.height = length, best_errors, height
 
     def to_matrix(self) -> ErrorMatrix:
+        """The family, written out.
+
+        Returns
+        -------
+        ErrorMatrix
+            A row for each classifier.
+        """
         branches = [step for t in range(1, self.height + 1) for step in ((t, 0), (0, t))]
         return ErrorMatrix(_errors(self, [(0, 0), *branches]))
 
     def closed_form(self, train_size: float) -> Overfitting:
-        """The exact values. They need a height of at least the test size."""
+        """The exact values. They need a height of at least the test size.
+
+        Parameters
+        ----------
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+
+        Returns
+        -------
+        Overfitting
+            Exact values.
+        """
         sizes = Sizes.of(train_size, self.length)
         _check_height(self.height, sizes)
         terms, coefficients = [(self.best_errors, 2, 0, 0, 0)], [1.0]

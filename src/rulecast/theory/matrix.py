@@ -19,7 +19,19 @@ MOST_CLASSIFIERS = 500_000  # The graph compares every pair.
 
 
 class Sets(NamedTuple):
-    """One term of (3.8): objects that must be in training, and objects that must not."""
+    """One term of (3.8): objects that must be in training, and objects that must not.
+
+    Attributes
+    ----------
+    classifier : int
+        Its row in the error matrix.
+    generating : collection of int
+        The objects that must be in training.
+    forbidding : collection of int
+        The objects that must not.
+    coefficient : float
+        The term's factor.
+    """
 
     classifier: int
     generating: Collection[int]
@@ -28,10 +40,15 @@ class Sets(NamedTuple):
 
 
 class ErrorMatrix(Family):
-    """One row per classifier and one column per object; 1 marks an error.
+    """A family given by each classifier's errors on each object.
 
-    `positive` marks the objects of the rule's class, on which an error is a miss. A repeated row
-    is dropped, as the theory requires: `errors` holds the rows kept, in the order given.
+    Parameters
+    ----------
+    errors : array-like of shape (classifiers, objects)
+        1 marks an error. A repeated row is dropped, as the theory requires: the attribute `errors`
+        holds the rows kept, in the order given.
+    positive : array-like of bool, optional
+        Marks the objects of the rule's class, on which an error is a miss.
     """
 
     def __init__(self, errors: ArrayLike, positive: ArrayLike | None = None) -> None:
@@ -48,10 +65,22 @@ class ErrorMatrix(Family):
 
     @cached_property
     def profile(self) -> Integers:
+        """How many classifiers make each number of errors."""
         return np.bincount(self.error_counts, minlength=self.length + 1)
 
     def layer(self, errors: int) -> Integers:
-        """The classifiers that make this many errors."""
+        """The classifiers that make this many errors.
+
+        Parameters
+        ----------
+        errors : int
+            The number of errors.
+
+        Returns
+        -------
+        ndarray of int
+            Their rows in the matrix.
+        """
         return np.flatnonzero(self.error_counts == errors)
 
     @property
@@ -100,6 +129,20 @@ class ErrorMatrix(Family):
 
         The simple form (3.5) has one entry per classifier; the general form (3.8) any number,
         with coefficients. Classifiers and objects are numbered as in `self.errors`.
+
+        Parameters
+        ----------
+        sets : iterable of Sets
+            When the learner chooses each classifier.
+        train_size : int or float
+            The training objects: a count if an int, and a share if a float.
+        errors : {"all", "misses", "false_alarms"}, default="all"
+            The type of error to count.
+
+        Returns
+        -------
+        Overfitting
+            Exact values.
         """
         total = Sum(self._sizes(train_size, [errors], "accuracy"))
         counted = np.ones(self.length, np.bool_)

@@ -96,19 +96,49 @@ class Overfitting:
     """How far the test error rate of the learned classifier exceeds its training error rate.
 
     Where `kind` is "bound", every figure but `eof_formula` is an upper bound.
+
+    Attributes
+    ----------
+    kind : {"exact", "sampled", "bound"}
+        What its figures are.
+    sizes : Sizes
+        The lengths of a split's two parts.
+    deviations : Distribution
+        The deviations, and the weight of each.
+    test_rates : Distribution
+        The test error rates, and the weight of each.
+    eof_formula : float
+        The sum of weight times deviation: (3.20), (4.8), (4.9) as printed. Not a bound.
+    layers : int or None
+        How many of the lowest layers were used; None for all.
+    remainder : float
+        The weight that was not worked out, counted at deviation 1.
+    splits : int or None
+        How many were sampled.
     """
 
     kind: Literal["exact", "sampled", "bound"]
     sizes: Sizes
     deviations: Distribution
     test_rates: Distribution
-    eof_formula: float  # Σ weight · deviation: (3.20), (4.8), (4.9) as printed. Not a bound.
-    layers: int | None = None  # How many of the lowest layers were used; None for all.
-    remainder: float = 0.0  # The weight that was not worked out, counted at deviation 1.
-    splits: int | None = None  # How many were sampled.
+    eof_formula: float
+    layers: int | None = None
+    remainder: float = 0.0
+    splits: int | None = None
 
     def weight(self, eps: ArrayLike) -> Any:
-        """The weight of deviations of `eps` or more: (3.18), (4.3) or (4.4) with no cap."""
+        """The weight of deviations of `eps` or more: (3.18), (4.3) or (4.4) with no cap.
+
+        Parameters
+        ----------
+        eps : float or array-like
+            Deviations: the test error rate less the training error rate.
+
+        Returns
+        -------
+        float or ndarray
+            One value for each of `eps`.
+        """
         level = np.asarray(eps, dtype=np.float64)
         if np.isnan(level).any():
             raise InputError("eps must be a number, not NaN")
@@ -117,11 +147,33 @@ class Overfitting:
         return _plain(self.deviations.tails()[first])
 
     def probability(self, eps: ArrayLike) -> Any:
-        """Q(ε), the share of splits with a deviation of `eps` or more. Takes an array too."""
+        """Q(ε), the share of splits with a deviation of `eps` or more. Takes an array too.
+
+        Parameters
+        ----------
+        eps : float or array-like
+            Deviations: the test error rate less the training error rate.
+
+        Returns
+        -------
+        float or ndarray
+            One value for each of `eps`.
+        """
         return _plain(np.minimum(self.weight(eps), 1.0))
 
     def epsilon(self, eta: ArrayLike) -> Any:
-        """ε(η), the least deviation that is exceeded in at most a share `eta` of splits."""
+        """ε(η), the least deviation that is exceeded in at most a share `eta` of splits.
+
+        Parameters
+        ----------
+        eta : float or array-like
+            Shares of the splits.
+
+        Returns
+        -------
+        float or ndarray
+            One value for each of `eta`.
+        """
         risk = np.asarray(eta, dtype=np.float64)
         if not ((risk >= 0) & (risk <= 1)).all():
             raise InputError(f"eta must lie between 0 and 1, not {risk}")
@@ -139,7 +191,18 @@ class Overfitting:
         return self.test_rates.top_mean()
 
     def probability_se(self, eps: ArrayLike) -> Any:
-        """The standard error of `probability`; zero unless splits were sampled."""
+        """The standard error of `probability`; zero unless splits were sampled.
+
+        Parameters
+        ----------
+        eps : float or array-like
+            Deviations: the test error rate less the training error rate.
+
+        Returns
+        -------
+        float or ndarray
+            One value for each of `eps`.
+        """
         share = self.probability(eps)
         return self._standard_error(share * (1 - share))
 

@@ -21,14 +21,34 @@ MOST_CELLS = 4096
 
 
 class Corrections(NamedTuple):
-    """How much the rates of misses and false alarms rise on new objects, as shares of all."""
+    """How much the rates of misses and false alarms rise on new objects, as shares of all.
+
+    Attributes
+    ----------
+    misses : float
+        The rise in positives that the rule does not cover.
+    false_alarms : float
+        The rise in negatives that it covers.
+    """
 
     misses: float
     false_alarms: float
 
 
 class RankedSubset(NamedTuple):
-    """Some features, their best rule, and what its criterion is predicted to be on new objects."""
+    """Some features, their best rule, and what its criterion is predicted to be on new objects.
+
+    Attributes
+    ----------
+    features : tuple of int
+        The column numbers.
+    rule : Conjunction
+        The best rule on them.
+    corrections : Corrections
+        Those of its family.
+    predicted : float
+        The criterion to expect.
+    """
 
     features: tuple[int, ...]
     rule: Conjunction
@@ -50,6 +70,27 @@ def corrections(
     "bound" gives ε′(η) and ε″(η), for (4.7), (4.11) and (4.12). "expected" gives (4.8) and (4.9)
     for (4.10), each clipped between 0 and the valid bound on EOF. "resample" gives the means
     over sampled splits.
+
+    Parameters
+    ----------
+    family : Family
+        The rules that the learner chooses among.
+    train_size : int or float, default=0.5
+        The training objects: a count if an int, and a share if a float.
+    correction : {"bound", "expected", "resample", "none"}, default="bound"
+        As above. "none" gives zeros.
+    eta : float, default=0.5
+        η, for "bound".
+    criterion : str, default="accuracy"
+        What the learner maximises: a name in `CRITERIA`.
+    layers : int, "auto" or "all", default="auto"
+        How many of the lowest layers to use. "auto" takes all of a small family, and
+        `needed_layers` of a large one.
+
+    Returns
+    -------
+    Corrections
+        For misses and for false alarms.
     """
     check_option("correction", correction, Correction)
     if correction == "none":
@@ -79,12 +120,34 @@ def predicted_informativeness(
     test_size: float | None = None,
     delta: float = 0.0,
 ) -> float:
-    """The criterion expected on `test_size` new objects (by default, as many as were seen).
+    """The criterion expected on new objects.
 
-    The first four arguments are counts on the objects that chose the rule. `delta` is the share
-    of positives among those, less their share among the new ones. This is (4.7), (4.10), (4.11)
-    or (4.12), depending on where the corrections come from. Predicted counts are clipped to
-    those that can occur.
+    This is (4.7), (4.10), (4.11) or (4.12), depending on where the corrections come from. Predicted
+    counts are clipped to those that can occur.
+
+    Parameters
+    ----------
+    p : float
+        The positives that the rule covers, among the objects that chose it.
+    n : float
+        The negatives that it covers.
+    positives : float
+        All the positives.
+    negatives : float
+        All the negatives.
+    corrections : tuple of float
+        For misses and for false alarms.
+    criterion : str, default="accuracy"
+        What the learner maximises: a name in `CRITERIA`.
+    test_size : float, optional
+        The number of new objects; by default, as many as were seen.
+    delta : float, default=0.0
+        The share of positives among the objects seen, less their share among the new ones.
+
+    Returns
+    -------
+    float
+        The criterion's value.
     """
     length = positives + negatives
     if not (0 <= p <= positives and 0 <= n <= negatives and length > 0):
@@ -110,6 +173,24 @@ def count_corrections(
     - Features keep equally many thresholds, at their quantiles, and at most 4,096 combinations.
     - Of more than 8,192 rows, that many are drawn with a fixed seed. Their corrections are scaled
       by √(8,192/L), as a deviation shrinks.
+
+    Parameters
+    ----------
+    X : array-like of shape (objects, features)
+        The sample.
+    y : array-like of shape (objects,)
+        1 for the rule's class, and 0 for the rest.
+    signs : sequence of {"<=", ">="}
+        Each feature's direction.
+    correction : {"bound", "expected", "resample", "none"}
+        Where the corrections come from; see `corrections`.
+    criterion : str
+        What the learner maximises: a name in `CRITERIA`.
+
+    Returns
+    -------
+    tuple of float
+        For misses and for false alarms, as shares of all rows.
     """
     table, positive = np.asarray(X), np.asarray(y)
     length = len(table)
@@ -136,9 +217,28 @@ def rank_subsets(
 ) -> list[RankedSubset]:
     """Subsets of features, from the highest predicted informativeness to the lowest.
 
-    `subsets` lists column numbers, or is the size up to which all subsets are tried. Each gets
-    its best rule over all signs and at most 65,536 combinations of thresholds, then
+    Each gets its best rule over all signs and at most 65,536 combinations of thresholds, then
     `count_corrections` for that rule's signs.
+
+    Parameters
+    ----------
+    X : array-like of shape (objects, features)
+        The sample.
+    y : array-like of shape (objects,)
+        1 for the rule's class, and 0 for the rest.
+    subsets : int or iterable of sequences, default=2
+        Lists of column numbers, or the size up to which all subsets are tried.
+    correction : {"bound", "expected", "resample", "none"}, default="bound"
+        Where the corrections come from; see `corrections`.
+    criterion : str, default="accuracy"
+        What the learner maximises: a name in `CRITERIA`.
+    n_jobs : int, optional
+        Threads, as in joblib.
+
+    Returns
+    -------
+    list of RankedSubset
+        The best first.
     """
     from joblib import Parallel, delayed  # Slow to import, and the search does without it.
 
