@@ -14,7 +14,6 @@ import pyarrow as pa
 import pytest
 
 import rulecast as rc
-from rulecast.rules.scoring import used_columns
 from rulecast.table.files import read_table
 from rulecast.table.reading import Reading
 
@@ -228,7 +227,7 @@ def test_every_route_gives_the_same_answer_or_names_the_cause(seed, training, tm
         frame = frame.assign(wait=frame.wait / pd.Timedelta(days=1), month=starts(frame.month))
     fitted(training, frame, y, tmp_path).save(tmp_path / "model.json")
     model = rc.load(tmp_path / "model.json")
-    assert [column.name for column in used_columns(model.model_)] == list(frame)
+    assert [column.name for column in model.model_.used_columns] == list(frame)
     expected = model.predict_proba(frame)[:, 0]
     assert np.mean(np.where(expected > 0.5, "bad", "good") == y) > 0.85
     # A frame of text has no delimiter and no habits, so it may be in another country's spelling.
