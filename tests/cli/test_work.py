@@ -91,7 +91,7 @@ def test_predict_on_a_folder_agrees_with_the_naive_scorer(rulecast, seed):
 
 
 def test_rows_too_wide_for_the_usual_memory_are_still_written(rulecast, monkeypatch):
-    monkeypatch.setattr("rulecast.table.exporting.MEMORY", "2MB")
+    monkeypatch.setattr("rulecast.table.io.exporting.MEMORY", "2MB")
     assert rulecast("predict model.json new.csv -o out.csv").status == 0
     assert [row[7] for row in read("out.csv")[1:]] == LABELS
 

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from rulecast.errors import InputError
-from rulecast.table import fetching, files, lazy
+from rulecast.table import files, lazy
 from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
-from rulecast.table.opening import open_table
+from rulecast.table.io import fetching
+from rulecast.table.io.open_table import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column
 from tests.table.cells import cells, contents, kinds

@@ -19,7 +19,7 @@ import xlsxwriter
 
 from rulecast.errors import InputError
 from rulecast.table.files import read_table
-from rulecast.table.opening import open_table
+from rulecast.table.io.open_table import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column
 from tests.table.cells import contents
@@ -141,7 +141,7 @@ def test_feather_keeps_categories_of_any_type(path, opened):
 def test_the_bands_of_a_cut_in_feather(path):
     pd.DataFrame({"band": pd.cut([1], [0, 2, 4], right=False)}).to_feather(path)
     # Where pandas has taught Arrow its types, neither can read such a file.
-    program = f"""from rulecast.table.opening import open_table
+    program = f"""from rulecast.table.io.open_table import open_table
 with open_table({str(path)!r}) as file: print(file.declared.orders["band"])"""
     assert (
         subprocess.check_output([sys.executable, "-c", program]).strip() == b"('[0, 2)', '[2, 4)')"

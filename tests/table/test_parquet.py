@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rulecast.errors import InputError
-from rulecast.table.opening import open_table
+from rulecast.table.io.open_table import open_table
 
 
 def opened(path):

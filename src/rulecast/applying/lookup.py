@@ -8,7 +8,7 @@ from rulecast.errors import InputError
 from rulecast.rules.explanation import Explanation
 from rulecast.rules.model import Model
 from rulecast.table.database import literal
-from rulecast.table.opening import open_table
+from rulecast.table.io.open_table import open_table
 from rulecast.table.reading import Reading
 from rulecast.writing import PathLike
 

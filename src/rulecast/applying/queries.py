@@ -22,11 +22,11 @@ from rulecast.applying.spark import SparkSource
 from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.table.database import FIRST_ROWS
-from rulecast.table.exporting import export, has_types
 from rulecast.table.frames import require_distinct
+from rulecast.table.io.exporting import export, has_types
+from rulecast.table.io.open_table import open_table
+from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty, novelty_notes, unseen_counts
-from rulecast.table.opened import TableFile
-from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output

@@ -11,8 +11,8 @@ from rulecast.rules.conditions import Threshold
 from rulecast.rules.model import Model
 from rulecast.sql.dialects import conjunction, constant, field
 from rulecast.sql.query import Names, stages
+from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty
-from rulecast.table.opened import TableFile
 from rulecast.table.schema import Column
 
 

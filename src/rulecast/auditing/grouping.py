@@ -15,8 +15,8 @@ from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.table.cells import Cells, read_cells
 from rulecast.table.frames import frame_of
+from rulecast.table.io.open_table import open_table
 from rulecast.table.novelty import Novelty, novelties, novelty_notes, unseen_counts
-from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Table
 

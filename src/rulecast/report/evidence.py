@@ -18,7 +18,7 @@ from rulecast.rules.model import Model
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.cells import Cells
 from rulecast.table.frames import as_table, frame_of
-from rulecast.table.opening import open_table
+from rulecast.table.io.open_table import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Table
 from rulecast.writing import PathLike

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.table.describing import codes_by_column, described
-from rulecast.table.fetching import coded, fetch_cells
 from rulecast.table.frames import as_table
+from rulecast.table.io.fetching import coded, fetch_cells
+from rulecast.table.io.open_table import open_table
+from rulecast.table.io.table_file import ROW_NUMBER, TableFile
 from rulecast.table.lazy import LazyTable, LazyValues
-from rulecast.table.opened import ROW_NUMBER, TableFile
-from rulecast.table.opening import open_table
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.spellings import Typed

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError, about_column
-from rulecast.table.casting import as_categories, as_values, stored_as_typed, with_codes
 from rulecast.table.cells import read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.describing import codes_by_column
-from rulecast.table.fetching import fetch_cells
 from rulecast.table.forms import Text
 from rulecast.table.frames import as_table, positions_of, require_distinct
+from rulecast.table.io.casting import as_categories, as_values, stored_as_typed, with_codes
+from rulecast.table.io.fetching import fetch_cells
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Notation, Table, Tick
 from rulecast.table.spellings import Spellings, Typed, text_of_column

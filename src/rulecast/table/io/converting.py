@@ -10,7 +10,7 @@ from pyarrow import feather
 
 from rulecast.errors import InputError
 from rulecast.table.cells import text_of
-from rulecast.table.parquet import POLARS_ENUM, interval_brackets
+from rulecast.table.io.parquet import POLARS_ENUM, interval_brackets
 from rulecast.table.words import some_of
 
 STATISTICAL = {

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
 from rulecast.table.database import listed
-from rulecast.table.layout import MAX_LINE_BYTES, local
+from rulecast.table.io.layout import MAX_LINE_BYTES, local
 
 # Below a comment or a fence it is JSON too, though malformed.
 STARTS_JSON = r'((#|//|```).*\n)*\s*(\[\s*([\[{]|\]\s*$)|\{\s*("[^"\n]*"\s*:|\}))'

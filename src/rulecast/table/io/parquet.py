@@ -14,8 +14,8 @@ from duckdb import DuckDBPyConnection
 from rulecast.errors import InputError
 from rulecast.table.cells import PERIOD_TICKS, text_of
 from rulecast.table.database import literal
-from rulecast.table.layout import local
-from rulecast.table.opened import Declared, TableFile
+from rulecast.table.io.layout import local
+from rulecast.table.io.table_file import Declared, TableFile
 from rulecast.table.reading import Reading
 from rulecast.table.words import some_of
 

@@ -15,9 +15,9 @@ from typing import IO, NamedTuple
 
 from rulecast.errors import InputError
 from rulecast.table.database import literal
-from rulecast.table.formats import READABLE
 from rulecast.table.guarding import unguarded
-from rulecast.table.margins import Row, columns_of, count_footer, find_header, usual_width
+from rulecast.table.io.formats import READABLE
+from rulecast.table.io.margins import Row, columns_of, count_footer, find_header, usual_width
 from rulecast.table.reading import Reading
 from rulecast.table.words import number_in, some_of
 

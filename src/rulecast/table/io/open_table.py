@@ -19,17 +19,17 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from rulecast.errors import InputError
-from rulecast.table import layout
 from rulecast.table.database import connect, literal
-from rulecast.table.formats import unpacked
 from rulecast.table.forms import has_content
 from rulecast.table.frames import MAX_COLUMNS
-from rulecast.table.layout import MAX_LINE_BYTES, TOO_LONG, Layout, local
-from rulecast.table.opened import Declared, TableFile
+from rulecast.table.io import layout
+from rulecast.table.io.formats import unpacked
+from rulecast.table.io.json_rows import STARTS_JSON, read_records
+from rulecast.table.io.layout import MAX_LINE_BYTES, TOO_LONG, Layout, local
+from rulecast.table.io.table_file import Declared, TableFile
+from rulecast.table.io.workbook import read_sheet
 from rulecast.table.reading import Reading
-from rulecast.table.records import STARTS_JSON, read_records
 from rulecast.table.words import some_of
-from rulecast.table.workbook import read_sheet
 from rulecast.writing import PathLike
 
 # The options that bear on each format, of those that not all have. The rest have an encoding.
@@ -110,8 +110,8 @@ def _open(
     elif kind == "JSON":
         file = TableFile(connection, *read_records(connection, source, scratch), reading, None)
     else:  # Text files need not wait for Arrow to be imported.
-        from rulecast.table.converting import as_parquet
-        from rulecast.table.parquet import open_parquet
+        from rulecast.table.io.converting import as_parquet
+        from rulecast.table.io.parquet import open_parquet
 
         if kind != "Parquet":
             source = as_parquet(source, kind, reading.encoding, scratch, notes)

@@ -1,0 +1,1 @@
+"""Readers and writers of files. `table.files` is the way in."""
