@@ -105,6 +105,13 @@ def test_nan_is_missing_in_a_parquet_file_whose_statistics_leave_it_out(tmp_path
     cases.assert_agrees(model, table, duckdb.sql(to_sql(model, str(path), keep=["id"])).fetchall())
 
 
+def test_nan_is_missing_in_a_parquet_column_whose_other_values_are_all_finite(tmp_path):
+    path = tmp_path / "table.parquet"
+    pq.write_table(pa.table({"x": [float("nan"), 5.0, 15.0]}), path)
+    query = to_sql(one_rule(Threshold(Column("x", "number", 0), "<=", 7, True)), str(path))
+    assert [row[0] for row in duckdb.sql(query).fetchall()] == [1, 1, 0]
+
+
 def test_yes_and_no_survive_duckdb_reading_them_as_booleans():
     query = to_sql(one_rule(Membership(Column("x", "category", 0, ("no", "yes")), ("yes",))))
     assert [row[0] for row in in_duckdb(query, pa.table({"x": [True, False, None]}))] == [1, 0, 0]

@@ -26,8 +26,8 @@ class DuckDB(PatternEngine):
         double = f"CAST({operand} AS DOUBLE)"
         binary = f"TYPEOF({stored}) SIMILAR TO 'DOUBLE|FLOAT|[A-Z]*INT|U?INTEGER|BOOLEAN'"
         return [
-            # NULLIF would be planned away on Parquet, whose statistics leave NaN out.
-            When(binary, f"IF(ISNAN({double}), NULL, {double})"),
+            # Parquet's statistics leave NaN out. EVEN hides them, or the test is planned away.
+            When(binary, f"IF(ISNAN(EVEN({double})), NULL, {double})"),
             # A direct cast can miss the nearest double.
             When(f"TYPEOF({stored}) LIKE 'DECIMAL%'", f"CAST(CAST({operand} AS TEXT) AS DOUBLE)"),
         ]

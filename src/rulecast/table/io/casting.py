@@ -57,7 +57,6 @@ def stored_as_typed(
     if stored.id.startswith("timestamp"):
         return Typed(f"{cell}::TIMESTAMP")
     if stored.id in _FLOATS:
-        # Parquet's statistics leave NaN out, so DuckDB would plan a comparison with it away.
         return Typed(f"CASE WHEN NOT isnan({cell}) THEN {cell} END")
     plain = stored.id.endswith(("int", "integer")) or stored.id in (
         "boolean",

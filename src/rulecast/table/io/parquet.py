@@ -90,7 +90,9 @@ def _parts(folder: Path) -> list[Path]:
 def _source(parts: Sequence[Path]) -> str:
     """DuckDB's own partitions would come from the whole path, and replace a file's columns."""
     files = ", ".join(map(local, parts))
-    return f"read_parquet([{files}], union_by_name = {len(parts) > 1}, hive_partitioning = false)"
+    options = f"union_by_name = {len(parts) > 1}, hive_partitioning = false"
+    # Statistics leave NaN out, so DuckDB would otherwise plan every test for it away.
+    return f"read_parquet([{files}], {options}, can_have_nan = true)"
 
 
 def _partitions(folders: Sequence[Path]) -> dict[str, str]:
