@@ -62,6 +62,13 @@ def test_thousands(rulecast, draw):
         rulecast(f"fit {fit} -t y -o m.json")
         assert predictions(rulecast, "dots.tsv") == predictions(rulecast, "whole.csv") == y
         assert list(rc.load("m.json").predict({"income": dotted(income)})) == y
+        with pytest.raises(duckdb.Error, match="load income as text"):
+            duckdb.sql(
+                rc.load("m.json").to_sql("dots.tsv").replace('"dots"."tsv"', "'dots.tsv'")
+            ).fetchall()
+    rulecast("fit dots.tsv --decimal , -t y -o m.json")
+    with pytest.raises(rc.InputError, match="a dot between thousands"):
+        rc.load("m.json").predict(pd.read_csv("dots.tsv", sep="\t"))
 
 
 def test_thousands_that_the_range_cannot_settle_are_refused(rulecast, draw):
@@ -89,7 +96,9 @@ def test_a_code_is_missing_for_good(rulecast, draw, name, kind, option):
     score = np.where(draw.random(ROWS) < 0.15, -999, draw.integers(450, 850, ROWS))
     save(name, score=score.astype(kind), y=labels((score > 0) & (score < 560)))
     assert "-999 looks like a code" in rulecast(f"fit {name} -t y").out
-    assert "-999" not in rulecast(f"fit {name} -t y -o m.json --missing={option}").out
+    printed = rulecast(f"fit {name} -t y -o m.json --missing={option}").out
+    assert "looks like a code" not in printed
+    assert list(rc.from_model(rc.read_rules(printed)).predict({"score": [-999]})) == ["good"]
     Path("new.csv").write_text("id,score\n1,-999\n2,\n3,-999.0\n4,500\n")
     assert predictions(rulecast, "new.csv") == ["good", "good", "good", "bad"]
     chances = rc.load("m.json").predict_proba(pd.read_csv("new.csv"))
@@ -135,8 +144,10 @@ def test_percentages(rulecast, draw):
         assert list(rc.load("m.json").predict(pd.read_csv("signs.csv"))) == y
     assert predictions(rulecast, "points.csv") == y
     assert "'used': 0.95 may mean 0.95% or 95%" in refusal(rulecast, "sheet.xlsx")
-    with pytest.raises(rc.InputError, match="may mean"):
-        rc.load("m.json").predict(pd.read_csv("shares.csv"))
+    for shares in (pd.read_csv("shares.csv"), {"used": [0.95, 2]}, {"used": [0.95, 3.2]}):
+        with pytest.raises(rc.InputError, match="may mean"):
+            rc.load("m.json").predict(shares)
+    assert list(rc.load("m.json").predict({"used": [5.5]})) == ["good"]
 
 
 def test_another_currency_is_refused(rulecast):
@@ -316,3 +327,34 @@ def test_an_audit_of_a_lazy_table(rulecast, draw, lazy):
     for name in ("a.csv", "a.parquet"):
         save(name, **frame)
         assert rc.audit(model, name).accuracy == 1
+
+
+def test_a_code_in_the_files_own_notation_matches_by_value(rulecast):
+    days = pd.date_range("2024-01-01", periods=ROWS)
+    written = np.where(np.arange(ROWS) % 5, days.strftime("%d/%m/%Y"), "31/12/9999")
+    save("a.csv", day=written, y=labels((days > "2024-06-01") & (np.arange(ROWS) % 5 > 0)))
+    rulecast("fit a.csv -t y -o m.json --missing 31/12/9999")
+    save("new.csv", day=["9999-12-31", "2024-09-01"], other="x")
+    assert predictions(rulecast, "new.csv") == ["good", "bad"]
+
+
+def test_codes_that_spell_one_number_stay_apart():
+    (column,) = files.as_table({"icd": ["401.1", "401.10", "414.01"]}).columns
+    assert column.categories == ("401.1", "401.10", "414.01")
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q-MAR", "W"])
+def test_a_model_of_periods_as_text_takes_periods(rulecast, frequency):
+    period = pd.period_range("1990", periods=4, freq=frequency).repeat(50)
+    y = list(labels(np.arange(200) >= 100))
+    save("a.csv", period=period, other=1, y=y)
+    rulecast("fit a.csv -t y -o m.json")
+    assert list(rc.load("m.json").predict(pd.DataFrame({"period": period}))) == y
+
+
+def test_names_that_an_engine_cannot_tell_apart(draw):
+    X = {"x": draw.random(ROWS), "X": draw.random(ROWS)}
+    model = rc.RuleSetClassifier().fit(X, X["X"] > 0.5)
+    assert '"X"' in model.to_sql(dialect="postgres")
+    with pytest.raises(rc.InputError, match="differs only in case"):
+        model.to_sql()

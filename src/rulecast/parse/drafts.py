@@ -30,8 +30,8 @@ class Comparison(NamedTuple):
     or_missing: bool = False
 
 
-class Order(NamedTuple):
-    """A column's categories, from the lowest."""
+class Listing(NamedTuple):
+    """Values of one column: its categories from the lowest, or its codes for a missing value."""
 
     place: Place
     name: str
@@ -70,7 +70,8 @@ class Draft:
     otherwise: Label | None = None
     chances: Chances | None = None
     origin: float | None = None  # The `default` of a number, to which each rule's label is added.
-    orders: list[Order] = field(default_factory=list)
+    orders: list[Listing] = field(default_factory=list)
+    codes: list[Listing] = field(default_factory=list)
     end: Place = field(default=Place(1))
 
     @property

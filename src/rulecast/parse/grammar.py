@@ -1,6 +1,7 @@
 """Reads rules as they are printed.
 
-    text       = {rule} [default] {order}
+    text       = {rule} [default] {order | codes}
+    codes      = "missing" name "(" STRING {"," STRING} ")"         codes for a missing value
     order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
                  "then" value ["," ("weight" score | chances)]
@@ -41,15 +42,16 @@ from rulecast.parse.drafts import (
     Comparison,
     Draft,
     DraftRule,
+    Listing,
     Operator,
-    Order,
     Place,
     Score,
 )
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: rule* (default costs? | otherwise | origin)? order*
+start: rule* (default costs? | otherwise | origin)? (order | codes)*
+codes: "missing"i _name "(" _cell ("," _cell)* ")"
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
@@ -120,9 +122,10 @@ def read_printed(text: str) -> Draft:
         raise _explained(error, text) from None
     draft = Draft()
     for part in tree.children:
-        if part.data == "order":
-            _, name, *words = part.children
-            draft.orders.append(Order(_place(name), _value(name), tuple(map(_value, words))))
+        if part.data in ("order", "codes"):
+            name, *words = part.children[part.data == "order" :]
+            listing = Listing(_place(name), _value(name), tuple(map(_value, words)))
+            (draft.orders if part.data == "order" else draft.codes).append(listing)
             continue
         draft.end = Place(part.meta.line)
         if part.data == "rule":

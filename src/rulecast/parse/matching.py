@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from rulecast.parse.drafts import Comparison, Order, Value
+from rulecast.parse.drafts import Comparison, Listing, Value
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
 from rulecast.table.conforming import conform
@@ -40,7 +40,7 @@ class Schema:
             columns.append(Column(name, kind, position, categories, partial=kind == "category"))
         return cls(columns, growing=True)
 
-    def rank(self, order: Order) -> None:
+    def rank(self, order: Listing) -> None:
         """Give a column's categories an order, unless it has that one already."""
         column, words = self._column(order), tuple(dict.fromkeys(map(text_of, order.values)))
         if column.ranked and column.categories != words:
@@ -51,6 +51,13 @@ class Schema:
             )
         self.columns[column.name] = replace(
             column, kind="category", categories=words, partial=False, ranked=True
+        )
+
+    def add_codes(self, codes: Listing) -> None:
+        column = self._column(codes)
+        missing = tuple(dict.fromkeys([*column.notation.missing, *map(text_of, codes.values)]))
+        self.columns[column.name] = replace(
+            column, notation=replace(column.notation, missing=missing)
         )
 
     def admit(self, test: Comparison) -> None:
@@ -104,7 +111,7 @@ class Schema:
             raise test.place.error(f"no category of {column.name!r} is {test.operator} {word!r}")
         return side
 
-    def _column(self, test: Comparison | Order) -> Column:
+    def _column(self, test: Comparison | Listing) -> Column:
         if test.name in self.columns:
             return self.columns[test.name]
         alike = [name for name in self.columns if name.casefold() == test.name.casefold()]

@@ -168,6 +168,9 @@ def _schema(draft: Draft, table: Table | None, like: Model | None) -> tuple[Sche
     for order in draft.orders:
         if order.name in schema.columns:  # Its rules may have been deleted.
             schema.rank(order)
+    for codes in draft.codes:
+        if codes.name in schema.columns:
+            schema.add_codes(codes)
     for test in tests:
         schema.admit(test)
     return schema, named

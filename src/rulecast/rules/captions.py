@@ -53,11 +53,18 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
     return lines
 
 
-def orders(rules: Sequence[AnyRule]) -> list[str]:
-    """A line for each ranked column of the rules, without which `grade >= C` could not be read."""
-    parts = (part for rule in rules for part in rule.conditions if part.column.ranked)
-    ranked = {part.column.name: part.column.categories for part in parts}
-    return [f"order {quote(name)} ({', '.join(map(quote, ranked[name]))})" for name in ranked]
+def column_lines(rules: Sequence[AnyRule]) -> list[str]:
+    """The orders of categories and the codes for a missing value, on which the rules rest."""
+    columns = {part.column.name: part.column for rule in rules for part in rule.conditions}
+    return [
+        f"{word} {quote(name)} ({', '.join(map(quote, values))})"
+        for name, column in columns.items()
+        for word, values in (
+            ("order", column.categories * column.ranked),
+            ("missing", column.notation.missing),
+        )
+        if values
+    ]
 
 
 def base_rates(rates: Mapping[Label, float]) -> str:

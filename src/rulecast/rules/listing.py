@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import overload
 
 from rulecast.display.sheet import Sheet
-from rulecast.rules.captions import base_rates, count_of, figure_blocks, legend, orders
+from rulecast.rules.captions import base_rates, column_lines, count_of, figure_blocks, legend
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule, SomeRule
 
@@ -56,7 +56,7 @@ class Rules(Sequence[SomeRule]):
             [count_of(len(rules), "rule").capitalize(), *_bases(rules)],
             [rule.phrases() for rule in rules],
             figure_blocks(rules, self.correction),
-            orders(rules),
+            column_lines(rules),
             [*legend(rules, self.correction), *self.notes],
         )
 

@@ -13,7 +13,7 @@ from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import amount, counted, percent
 from rulecast.display.sheet import Sheet
 from rulecast.errors import InputError
-from rulecast.rules.captions import base_rates, count_of, figure_blocks, legend, orders
+from rulecast.rules.captions import base_rates, column_lines, count_of, figure_blocks, legend
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.rule import AnyRule, Interval, Rule
@@ -172,7 +172,7 @@ class Model(ABC):
             self._summary(),
             [self._phrases(rule) for rule in self.rules],
             figure_blocks(self.rules, self.correction),
-            [*self.last_lines(), *orders(self.rules)],
+            [*self.last_lines(), *column_lines(self.rules)],
             [*self.how_it_answers(), *legend(self.rules, self.correction), *cautions, *self.notes],
         )
 

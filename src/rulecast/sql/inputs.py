@@ -15,6 +15,7 @@ from rulecast.sql.dialects import EXACT_WHOLE, limit
 from rulecast.sql.engines.portable import EXACT, Case, Cell, Engine, Failure, Unit, When
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells
 from rulecast.table.conforming import conform
+from rulecast.table.doubts import misread_below
 from rulecast.table.schema import TICKS_BEYOND, Column, Kind, Label, Tick
 from rulecast.table.words import (
     BOOLEANS,
@@ -101,6 +102,12 @@ class _Reader:
             beyond = engine.literal(float(TICKS_BEYOND * max(map(abs, column.span))))
             days = f"{count} / {engine.literal(float(ticks))}"
             value = Case([When(f"ABS({count}) > {beyond}", days)], count)
+        if not exact and (below := misread_below(column)):
+            number = step("whole", value)
+            sound = f"{number} IS NULL OR ABS({number}) >= {below} OR {number} = FLOOR({number})"
+            cause = f"load {column.name} as text, since a dot between thousands was misread in: "
+            failure = Failure(cause, engine.text(stored), to)
+            value = engine.or_error([When(sound, number)], [], failure)
         return self.uncoded(value)
 
     def uncoded(self, value: str | Case) -> str | Case:

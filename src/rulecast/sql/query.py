@@ -1,5 +1,6 @@
 """A model as a SELECT that agrees with NumPy row for row."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
@@ -8,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
+from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.rules.points import Points
 from rulecast.rules.rule_list import RuleList
@@ -53,6 +55,7 @@ def to_sql(
     """
     dialect = dialect_named(dialect)
     keep = [keep] if isinstance(keep, str) else keep
+    _require_distinct_names(model, dialect)
     names = Names(model, keep or ())
     first, *later = stages(model, names, dialect)
     carried = [field(name, SOURCE) for name in keep] if keep else [everything()]
@@ -67,6 +70,17 @@ def to_sql(
         query = select({}, [field(name) for name in shown], exp.Subquery(this=query))
     caution = f"-- {model.caution}\n" if model.caution else ""
     return caution + query.sql(dialect, copy=False, pretty=True, max_text_width=100)
+
+
+def _require_distinct_names(model: Model, dialect: str) -> None:
+    strategy = sqlglot.Dialect.get_or_raise(dialect).normalization_strategy.name
+    counts = Counter(column.name.lower() for column in model.columns)
+    for column in model.used_columns if "INSENSITIVE" in strategy or dialect == "mysql" else ():
+        if counts[column.name.lower()] > 1:
+            raise InputError(
+                f"{dialect} cannot tell the column {column.name!r} from one whose name differs only"
+                " in case: rename one, and fit again"
+            )
 
 
 def stages(model: Model, names: Names, dialect: str) -> list[Stage]:

@@ -69,6 +69,12 @@ def read_cells(column: Any) -> Cells:
     return _from_array(np.asarray(column))
 
 
+def periods_as_text(column: Any) -> Any:
+    """For a model that knows pandas' periods as a text file spells them, such as 2024Q1 or 2024."""
+    is_period = type(getattr(column, "dtype", None)).__name__ == "PeriodDtype"
+    return column.astype("string") if is_period else column
+
+
 def empty_cells(rows: int) -> Cells:
     return Cells("number", Values(np.full(rows, np.nan), np.ones(rows, dtype=np.bool_)))
 
@@ -172,7 +178,9 @@ def _from_series(native: Any) -> Cells:
         native = sys.modules["pyarrow"].chunked_array([native])
     series = nw.from_native(native, series_only=True)
     dtype, stored = series.dtype, getattr(series.to_native(), "type", None)
-    if getattr(stored, "extension_name", "").startswith("pandas."):  # Periods and intervals.
+    if getattr(getattr(stored, "value_type", stored), "extension_name", "").startswith(
+        "pandas."
+    ):  # Periods and intervals.
         return read_cells(series.to_native().to_pandas())
     if dtype == nw.String and len(series) <= _FEW_ROWS:
         return _from_objects(series.to_list())

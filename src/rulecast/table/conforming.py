@@ -138,7 +138,7 @@ def category_codes(words: Sequence[str], column: Column, verbatim: bool) -> NDAr
     known: dict[object, int] = {}
     for category, code in index.items() if strangers else ():
         truth = TRUTH.get(folded(category))
-        value = None if verbatim else _value_in(category, codes=True)
+        value = _value_in(category, codes=True)
         for key in {category.strip(SPACES), ("truth", truth), ("value", value)}:
             known[key] = unseen if key in known else code
     known["truth", None] = known["value", None] = unseen
@@ -153,7 +153,7 @@ def category_codes(words: Sequence[str], column: Column, verbatim: bool) -> NDAr
             codes[place] = MISSING
         elif boolean or plain in BOOLEANS:
             codes[place] = known.get(("truth", TRUTH.get(plain)), unseen)
-        elif not verbatim:
+        elif not verbatim or number_in(word, codes=True) is None:
             codes[place] = known.get(("value", _value_in(word, codes=False)), unseen)
     return codes
 

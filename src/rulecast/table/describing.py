@@ -1,6 +1,7 @@
 """A training table's columns as the model will remember them: typed, ranked, and less codes."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +79,7 @@ def _changed(
 ) -> tuple[Column, Callable[[Values], Values]]:
     """With `notes` to add to, text that holds numbers or dates becomes them."""
     if column.kind != "category":
+        codes = _with_values(codes, column)
         column = replace(column, notation=replace(column.notation, missing=codes))
         return column, lambda values: without_codes(Cells(column.kind, values), codes)
 
@@ -95,12 +97,30 @@ def _changed(
     if notes is not None and not distinct.ranked:
         try:
             typed = read_words([word or "" for word in words])
-            if typed.kind != "category":
+            # Codes such as 401.1 and 401.10 differ, though they spell one number.
+            spellings = {word.strip(SPACES) for word in words if word and not is_blank(word)}
+            merged = typed.kind == "number" and len(np.unique(typed.values.present())) < len(
+                spellings
+            )
+            if typed.kind != "category" and not merged:
+                codes = _with_values(codes, typed.column(column.name, 0))
                 distinct = typed._replace(values=without_codes(typed, codes))
         except InputError as doubt:
             notes.append(f"Column {column.name!r} is used as categories, since {doubt}.")
     distinct = distinct._replace(notation=replace(distinct.notation, missing=codes))
     return distinct.column(column.name, column.position), lambda one: spread(distinct, *one).values
+
+
+def _with_values(codes: tuple[str, ...], column: Column) -> tuple[str, ...]:
+    """Codes in a column's own notation, such as 31/12/9999, and beside each its plain spelling."""
+    plain = []
+    for code in filter(may_be_value, codes) if column.notation.formatted else ():
+        with suppress(InputError):  # A code for all columns may be of another kind.
+            cells = read_words([code], column)
+            value = cells.values.data.item()
+            unit = {"date": "D", "datetime": "us"}.get(cells.kind)
+            plain.append(str(np.array(value, f"datetime64[{unit}]")) if unit else text_of(value))
+    return tuple(dict.fromkeys([*codes, *plain]))
 
 
 def _may_hold_values(categories: Sequence[str], codes: Sequence[str]) -> bool:

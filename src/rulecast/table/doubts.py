@@ -102,25 +102,49 @@ def are_hundredths(new: Notation, column: Column, extent: Callable[[], Span | No
     if new.unit and known.unit and new.unit != known.unit:
         raise InputError(f"it is in {new.unit}, but the model was fitted on {known.unit}")
     same = (new.unit == "%") == (known.unit == "%") and (new.tick or not known.tick)
-    if same or not column.span or not (found := extent()) or not (top := _largest(found)):
+    dotted = known.formatted and not new.formatted and misread_below(column)
+    if (same and not dotted) or not column.span or not (found := extent()):
         return False
+    if not (top := _largest(found)):
+        return False
+    if top < dotted and not (found[0].is_integer() and found[1].is_integer()):
+        raise InputError(
+            f"it holds {top:g}, but the model was fitted on whole numbers with a dot between"
+            " thousands: read the column as text, or with that separator"
+        )
     limit = _largest(column.span)
-    if known.tick and top > TICKS_BEYOND * limit:
+    if known.tick and not new.tick and top > TICKS_BEYOND * limit:
         raise InputError(
             f"it holds numbers up to {top:g}, but the model was fitted on durations of up to"
             f" {limit:g} days: give durations, or numbers of days"
         )
-    if known.unit == "%" and 100 * top <= FAR * limit and not (top > 1 and top.is_integer()):
+    # As fractions, some would be usual percentages, and as percentages all would be tiny.
+    if (
+        known.unit == "%"
+        and not same
+        and 100 * max(found[0], 0) <= FAR * limit
+        and 10 * top <= limit
+    ):
         raise InputError(
             f"{top:g} may mean {top:g}% or {100 * top:g}%, and the model was fitted on percentages:"
             " write the sign, as a sheet does when it is saved as CSV"
         )
+    if same:
+        return False
     if new.unit == "%" and limit <= FAR and top <= FAR * limit:
         raise InputError(
             f"{top:g}% may mean {top:g} or {top / 100:g}, and the model was fitted on numbers"
             " with no sign: write the number that is meant"
         )
     return new.unit == "%" and top > FAR * limit and top / 100 <= FAR * limit
+
+
+def misread_below(column: Column) -> float:
+    """A fraction below this is a number such as 5.300, whose dot was taken for a decimal point."""
+    dotted = column.notation.formatted and column.notation.decimal == ","
+    if column.kind != "integer" or not column.span or not (dotted or column.span[0] >= 1000):
+        return 0
+    return min(FAR * _largest(column.span) / 1000, 1000)
 
 
 def _fits(extent: Span | None, span: Span) -> bool:

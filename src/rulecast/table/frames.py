@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.table.cells import FLOATS, Cells, read_cells
+from rulecast.table.cells import FLOATS, Cells, periods_as_text, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.describing import codes_by_column, described
 from rulecast.table.schema import Column, Table, Values
@@ -60,7 +60,8 @@ def as_table(
     found, values, untyped = [], {}, set()
     for place, (name, series) in enumerate(zip(names, frame.select(positions), strict=True)):
         try:  # Not `about_column`, which would slow the prediction of one row.
-            cells = read_cells(series)
+            as_text = columns is not None and columns[place].kind not in ("date", "datetime")
+            cells = read_cells(periods_as_text(series) if as_text else series)
             values[name] = cells.values if columns is None else conform(cells, columns[place])
         except InputError as error:
             raise type(error)(f"column {name!r}: {error}") from None

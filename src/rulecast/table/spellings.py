@@ -145,6 +145,8 @@ class Spellings:
         dressed = not numbers.isdisjoint(("markless", "dressed.", "unsure,"))
         formatted = mark == "," or dressed or units != {""}
         sql = _undressed(cell, mark) if formatted else f"({cell})::DOUBLE"
+        if units == {""} and numbers <= {"integer", "unsure." if mark == "," else "unsure,"}:
+            sql += "::BIGINT"  # The separators have no decimals beside them.
         guess = None
         if not self.habits.mark and numbers & {*_FRACTIONS} == {f"unsure{mark}"}:
             guess = (
