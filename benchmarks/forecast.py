@@ -47,10 +47,10 @@ def learn(learner, X, y, seed=0, **options):
 
 def covers(learner, rules, X):
     """The rows that each rule's figures speak of."""
-    waiting = np.ones(len(X), dtype=bool)
+    waiting = np.True_
     for rule in rules:
         covered = rule.covers(X) & waiting
-        waiting &= ~covered if learner == "list" else True
+        waiting = waiting & ~covered if learner == "list" else waiting
         yield covered
 
 

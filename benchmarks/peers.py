@@ -11,7 +11,7 @@ def _text_columns(X):
     return list(X.select_dtypes(exclude=["number", "bool"]))
 
 
-def _for_lightgbm(X):
+def for_lightgbm(X):
     """It refuses names that hold brackets or commas."""
     X = X.astype(dict.fromkeys(_text_columns(X), "category"))
     return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
@@ -20,7 +20,7 @@ def _for_lightgbm(X):
 def lightgbm(X, y, threads):
     from lightgbm import LGBMClassifier
 
-    X = _for_lightgbm(X) if isinstance(X, pd.DataFrame) else X
+    X = for_lightgbm(X) if isinstance(X, pd.DataFrame) else X
     return LGBMClassifier(n_jobs=threads, verbose=-1).fit(X, y)
 
 
@@ -28,7 +28,7 @@ def lightgbm_cross_validated(X, y, threads):
     from lightgbm import LGBMClassifier
     from sklearn.model_selection import cross_val_score
 
-    X = _for_lightgbm(X)
+    X = for_lightgbm(X)
     return cross_val_score(LGBMClassifier(n_jobs=threads, verbose=-1), X, y, cv=5)
 
 

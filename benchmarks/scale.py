@@ -202,17 +202,16 @@ def cluster():
 
 def bandwidth():
     """One histogram pass over 50,000 × 48, beside a NumPy copy of 400 MB."""
-    from rulecast.models.training import prepare
+    from rulecast.models.options import Options
+    from rulecast.models.outcomes import read_classes
+    from rulecast.models.training import prepared
     from rulecast.search.finder import Finder, Shape
-    from rulecast.search.sample import draw_sample
-    from rulecast.threads import ALONE
 
     X, y = synthetic(50_000, 48)
-    training = prepare(X, y, None, None, rc.RuleSetClassifier().get_params())
-    sample = draw_sample(training.examples, np.random.default_rng(0), ALONE, True)
-    finder = Finder(sample, training.settings)
-    finder.aim_at(sample.labels == 1, finder.everywhere)
-    elapsed = seconds(finder.grow, 1, finder.everywhere, Shape(1), 1.0)
+    with prepared(X, y, None, None, Options(), read_classes) as task:
+        finder, everywhere = Finder(task.sample, task.settings.criterion), task.sample.everywhere()
+    finder.aim_at(task.sample.target.values(1), everywhere)
+    elapsed = seconds(finder.grow, 1, everywhere, Shape(1), 1.0)
     source, target = np.ones(50_000_000), np.ones(50_000_000)
     # For each cell it reads a code, an eighth of its row's 128 bytes, and updates 128 in the cache.
     yield {

@@ -1,8 +1,12 @@
 """A folder of benchmark tables: gzipped CSV files whose last column is the class."""
 
+import warnings
 from pathlib import Path
 
 import pandas as pd
+
+# Test rows often hold categories that a small draw lacks.
+warnings.filterwarnings("ignore", message=".*unseen in training")
 
 
 def table_paths(folder):

@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from rulecast.applying.queries import score
     from rulecast.auditing.audit import audit
     from rulecast.models.discovery import find_rules
-    from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, from_model, load
+    from rulecast.models.estimators import (
+        RuleListClassifier,
+        RuleSetClassifier,
+        RuleSetRegressor,
+        from_model,
+        load,
+    )
     from rulecast.models.measuring import measure
     from rulecast.parse.reader import read_rules
     from rulecast.report.page import write_report
@@ -19,6 +25,7 @@ __all__ = [
     "InputError",
     "RuleListClassifier",
     "RuleSetClassifier",
+    "RuleSetRegressor",
     "audit",
     "find_rules",
     "from_model",
@@ -33,6 +40,7 @@ __all__ = [
 _HOMES = {
     "RuleListClassifier": "models.estimators",
     "RuleSetClassifier": "models.estimators",
+    "RuleSetRegressor": "models.estimators",
     "audit": "auditing.audit",
     "find_rules": "models.discovery",
     "from_model": "models.estimators",

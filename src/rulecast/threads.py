@@ -40,9 +40,5 @@ class Threads(NamedTuple):
         """Work on a short column is mostly Python, in which threads only hinder each other."""
         return self if rows >= LONG_COLUMN else ALONE
 
-    def start(self, function: Callable[[], Result]) -> Callable[[], Result]:
-        """Begin a call, and return what waits for its result."""
-        return function if self.pool is None else self.pool.submit(function).result
-
 
 ALONE = Threads()

@@ -74,7 +74,6 @@ def test_rescaling_a_column_changes_no_covered_row(Model):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_threads_change_nothing(Model, correction, classes, monkeypatch):
     monkeypatch.setattr("rulecast.search.finder.SHARED_CELLS", 0)
-    monkeypatch.setattr("rulecast.search.boosting.PAIRED_CELLS", 0)
     X, y = loans(20_000)
     y = y if classes == 2 else y + np.where(X["debt"] > 0, " high", " low")
     one, two, five = (
@@ -136,7 +135,7 @@ def test_a_fitted_model_shows_its_rules_in_a_notebook():
 
 
 def test_a_long_fit_shows_a_bar_on_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr("rulecast.models.running.QUIET_SECONDS", 0)
+    monkeypatch.setattr("rulecast.learners.resources.QUIET_SECONDS", 0)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     for progress in (True, False):

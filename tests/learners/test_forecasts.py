@@ -3,8 +3,8 @@ import pytest
 
 import rulecast as rc
 from benchmarks.forecast import covers
-from rulecast.search.forecast import drawn_to_own, forecast_accuracy
-from rulecast.search.outcome import Stage
+from rulecast.search.forecast import drawn_to_own
+from rulecast.targets.classes import Classes
 from tests.learners.cases import LEARNERS, MODELS, loans, rules_of
 
 
@@ -40,8 +40,8 @@ def test_more_columns_to_search_mean_a_larger_correction():
 
 def test_an_accuracy_near_zero_is_not_corrected_below_it():
     """Sample weights and class weights that pull apart can leave next to nothing right."""
-    stage = Stage(1, 1e-5, 1e-5, np.zeros(2), np.ones(1))
-    assert forecast_accuracy(stage, stage, rows=50).accuracy == 0
+    target = Classes(np.arange(2), np.arange(2), np.full(2, 0.5), np.ones(2))
+    assert target.forecast(np.array([1e-5, 0.1, 0.0]), evidence=50).accuracy == 0
 
 
 def test_a_list_with_class_weights_forecasts_its_own_accuracy():
@@ -57,7 +57,9 @@ def test_a_list_with_class_weights_forecasts_its_own_accuracy():
     [(0.74, 0.76, 0.765, 50_000, 0.736), (0.88, 0.8, 0.9, 300, 0.8), (0.3, 0, 0.5, 3, 0)],
 )
 def test_a_set_answers_for_its_own_misses_but_not_for_noise(own, held, trained, rows, expected):
-    assert drawn_to_own(own, held, trained, rows)[0] == pytest.approx(expected, abs=0.002)
+    assert max(drawn_to_own(held, trained, own, 0.25 / rows), 0) == pytest.approx(
+        expected, abs=0.002
+    )
 
 
 @pytest.mark.parametrize("Model", MODELS)

@@ -10,7 +10,7 @@ from rulecast.models.measuring import read_and_measure
 from rulecast.report import rule_plots
 from rulecast.report.evidence import gather_evidence
 from rulecast.report.page import write_report
-from rulecast.search import chance, lanes, sample
+from rulecast.search import chance, folds, lanes
 from tests.report.cases import MARKUP, Page, awkward, model_with, rows
 
 
@@ -93,7 +93,7 @@ def test_the_method_gives_the_searchs_own_numbers(report):
     assert f"up to {chance.RUNS - 1} times" in method
     assert f"about {100 * (chance.MOST_AS_GOOD + 1) / chance.RUNS:.0f} times in 100" in method
     assert f"{lanes.WIDTH - 1} more times" in method
-    assert sample.FOLDS == 5
+    assert folds.FOLDS == 5
 
 
 def test_words_stay_words_and_nothing_is_fetched(report):

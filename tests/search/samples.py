@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from rulecast.models.training import prepare
-from rulecast.search.sample import draw_sample
-from rulecast.threads import ALONE
-
-OPTIONS = {"correction": "resample", "max_conditions": 3, "min_coverage": 0}
-OPTIONS |= dict.fromkeys(["ignore", "keep", "monotone", "max_rules", "max_total_conditions"])
+from rulecast.models.options import Options
+from rulecast.models.outcomes import read_classes
+from rulecast.models.training import prepared
+from rulecast.search.finder import Finder, Shape
 
 
 def sample_of(seed, criterion="newton", classes=2, groups=None, extra=0, **options):
@@ -24,5 +22,12 @@ def sample_of(seed, criterion="newton", classes=2, groups=None, extra=0, **optio
     for place in range(extra):  # Numbers and words, with few values and with many.
         column = random.integers(1 + place, size=90)
         X[f"extra{place}"] = column if place % 4 else [f"w{code % 11}" for code in column]
-    training = prepare(X, y, None, groups, OPTIONS | {"criterion": criterion} | options)
-    return draw_sample(training.examples, random, ALONE, True), training.settings
+    options = Options(criterion=criterion, random_state=seed, **options)
+    with prepared(X, y, None, groups, options, read_classes) as task:
+        return task.sample, task.settings
+
+
+def search(sample, settings, longest, width=1, ridge=2.0):
+    finder, everywhere = Finder(sample, settings.criterion), sample.everywhere()
+    finder.aim_at(sample.target.values(1), everywhere)
+    return finder.grow(1, everywhere, Shape(longest, width), ridge, settings.limits.fence())

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 import rulecast as rc
 from rulecast.rules.conditions import Threshold
 from rulecast.search.decoding import Decoder, shortest
-from rulecast.search.finder import Finder, Shape
 from rulecast.table.schema import Column, Table, Values
-from tests.search.samples import sample_of
+from tests.search.samples import sample_of, search
 
 
 @pytest.mark.parametrize(
@@ -79,9 +78,7 @@ def test_ranked_categories_are_cut_in_their_order(Model):
 @pytest.mark.parametrize("seed", range(40))
 def test_decoded_rules_cover_the_same_rows_and_need_every_condition(seed):
     sample, settings = sample_of(seed, extra=5)
-    finder, decoder = Finder(sample, settings), Decoder(sample)
-    finder.aim_at(sample.labels == 1, finder.everywhere)
-    found = finder.grow(1, finder.everywhere, Shape(5, 4), 0.1)
+    found, decoder = search(sample, settings, 5, 4, 0.1), Decoder(sample)
     for place, lane in zip(*np.nonzero(found.scores > 0), strict=True):
         conditions = decoder.decode(found.rules[place, : found.lengths[place], :, lane])
         masks = np.array([one.covers(sample.table.values[one.column.name]) for one in conditions])

@@ -6,17 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulecast.search import voting
-from rulecast.search.finder import Finder, Shape
-from rulecast.search.layout import Layout
 from tests.search import naive
-from tests.search.samples import sample_of
-
-
-def search(sample, settings, longest, width=1):
-    finder = Finder(sample, settings)
-    finder.aim_at(sample.labels == 1, finder.everywhere)
-    return finder.grow(1, finder.everywhere, Shape(longest, width), 2.0)
+from tests.search.samples import sample_of, search
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -30,8 +21,8 @@ def test_each_lane_finds_the_best_condition_on_its_own_rows(seed, criterion, lea
         for mask in naive.conditions(*feature)
     ]
     for lane in range(16):
-        rows = sample.training >> lane & 1 == 1
-        y = sample.labels[rows] == 1
+        rows = sample.folds.training >> lane & 1 == 1
+        y = sample.target.strata[rows] == 1
         best = max(
             naive.newton(mask[rows], y, 2.0)
             if criterion == "newton"
@@ -50,12 +41,12 @@ def test_covers_scores_and_held_out_sums_belong_to_the_rules(seed):
     for place, lane in zip(*np.nonzero(found.scores > -1e29), strict=True):
         rule = found.rules[place, : found.lengths[place], :, lane]
         covered = np.all([naive.holds(sample.bins.codes, part) for part in rule], axis=0)
-        rows, y = sample.training >> lane & 1 == 1, sample.labels == 1
+        rows, y = sample.folds.training >> lane & 1 == 1, sample.target.strata == 1
         assert np.array_equal(found.covers[place] >> lane & 1, covered)
         score = naive.newton(covered[rows], y[rows], 2.0)
         assert found.scores[place, lane] == pytest.approx(score, rel=1e-3, abs=1e-4)
         held = (y - y[rows].mean())[covered & ~rows].sum()
-        assert found.sums[place, 2, lane] == pytest.approx(held, abs=1e-4)
+        assert found.sums[place, 1, 0, lane] == pytest.approx(held, abs=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -63,22 +54,40 @@ def test_refitting_reaches_each_lanes_penalised_optimum(classes):
     sample, _ = sample_of(1, classes=classes)
     random = np.random.default_rng(0)
     covers, labels = random.integers(2**16, size=(6, 90)), random.integers(classes, size=6)
-    vote = voting.first_vote(sample, Layout(sample), 6)
-    vote.rule_covers[classes:], vote.rule_labels[classes:] = covers, labels
-    voting.refit(vote, np.tile(np.arange(classes + 6), 300), 1.5)
+    vote = sample.target.vote(sample.weights, sample.real, sample.folds, 6)
+    vote.pool.covers[classes:], vote.pool.labels[classes:] = covers, labels
+    vote.refit([*range(classes + 6)] * 300, 1.5)
     for lane in (0, 7):
-        rows = sample.training >> lane & 1 == 1
+        rows = sample.folds.training >> lane & 1 == 1
         own = (covers >> lane & 1)[:, rows]
-        best = naive.softmax_weights(own, labels, sample.labels[rows], classes, 1.5, 0.02)
-        assert vote.rule_weights[classes:, lane] == pytest.approx(best[classes:], abs=5e-3)
+        best = naive.softmax_weights(own, labels, sample.target.strata[rows], classes, 1.5, 0.02)
+        assert vote.pool.weights[classes:, lane] == pytest.approx(best[classes:], abs=5e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_vote_is_judged_on_its_testing_rows_alone(classes):
+    sample, _ = sample_of(1, classes=classes)
+    random, labels = np.random.default_rng(0), sample.target.strata
+    folds = sample.folds._replace(testing=sample.folds.testing * (random.random(90) < 0.5))
+    vote = sample.target.vote(sample.weights, sample.real, folds, 6)
+    vote.pool.covers[classes:] = random.integers(2**16, size=(6, 90))
+    vote.pool.labels[classes:] = random.integers(classes, size=6)
+    vote.refit([*range(classes + 6)], 0.1)
+    rows, lanes = np.nonzero(folds.testing[:, None] >> np.arange(16) & 1)
+    votes = (vote.pool.covers[:, rows] >> lanes & 1) * vote.pool.weights[:, lanes]
+    odds = np.exp(votes.T @ np.eye(classes)[vote.pool.labels])
+    errors = odds / odds.sum(axis=1, keepdims=True) - np.eye(classes)[labels[rows]]
+    loss, (held, _, _) = vote.assess()
+    assert loss == pytest.approx(np.square(errors).sum(), rel=1e-3)
+    assert held == pytest.approx(np.mean(odds.argmax(axis=1) == labels[rows]), abs=1e-5)
 
 
 def test_each_round_of_folds_holds_out_every_group_once_and_whole():
     sample, _ = sample_of(0, groups=np.arange(90) // 3)
-    held = 1 - (sample.training[:, None] >> np.arange(16) & 1)
+    held = 1 - (sample.folds.training[:, None] >> np.arange(16) & 1)
     assert not held[:, 0].any()
     assert (held[:, 1:].reshape(90, 3, 5).sum(axis=2) == 1).all()
-    assert pd.Series(sample.training).groupby(sample.order // 3).nunique().eq(1).all()
+    assert pd.Series(sample.folds.training).groupby(sample.order // 3).nunique().eq(1).all()
 
 
 @pytest.mark.parametrize("correction", ["resample", "none"])

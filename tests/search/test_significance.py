@@ -13,7 +13,7 @@ from tests.search.samples import sample_of
 @pytest.mark.parametrize("classes", [2, 9])
 def test_the_bound_exceeds_the_exact_chances_of_all_conditions_together(classes):
     sample, _ = sample_of(0, classes=classes)
-    bins, positives = sample.bins, np.sum(sample.labels == classes - 1)
+    bins, positives = sample.bins, np.sum(sample.target.strata == classes - 1)
     features = zip(bins.codes, bins.sizes, bins.ordered, strict=True)
     covers = {mask.tobytes(): mask for one in features for mask in naive.conditions(*one)}
     sizes, hits = np.array([mask.sum() for mask in covers.values()])[:, None], np.arange(91)
@@ -23,22 +23,22 @@ def test_the_bound_exceeds_the_exact_chances_of_all_conditions_together(classes)
     chances = hypergeom.pmf(hits, 90, positives, sizes)
     levels = np.arange(1.0, 60)
     exact = np.minimum([chances[scores >= level].sum() for level in levels], 1)
-    bounds = p_bounds(sample, levels, 1)
+    bounds = p_bounds(sample, classes - 1, levels, 1)
     assert (bounds >= exact).all()
     assert bounds[-1] < 1e-4
 
 
 def test_there_is_no_bound_for_groups():
     sample, _ = sample_of(0, groups=np.arange(90) // 3)
-    assert p_bounds(sample, np.array([500.0]), 1) == 1
+    assert p_bounds(sample, 1, np.array([500.0]), 1) == 1
 
 
 def test_each_shuffle_keeps_the_labels_and_favours_no_row():
-    sample, settings = sample_of(0, classes=4)
-    shuffler = Shuffler(sample, settings, np.random.default_rng(0), ALONE)
-    assert np.array_equal(shuffler.batch(0)[:, 0], sample.labels)
-    shuffles = np.hstack([shuffler.batch(index) for index in range(1, 100)])
-    assert (np.sort(shuffles, axis=0) == np.sort(sample.labels)[:, None]).all()
+    sample, _ = sample_of(0, classes=4)
+    shuffler, labels = Shuffler(sample, np.random.default_rng(0), ALONE), sample.target.strata
+    assert np.array_equal(shuffler.batch(0)[:, 0], np.arange(90))
+    shuffles = labels[np.hstack([shuffler.batch(index) for index in range(1, 100)])]
+    assert (np.sort(shuffles, axis=0) == np.sort(labels)[:, None]).all()
     assert chisquare((shuffles == 3).sum(axis=1)).pvalue > 0.01
 
 

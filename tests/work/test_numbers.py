@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import rulecast as rc
-from rulecast.auditing.means import mean_interval
 from rulecast.display.numbers import amount
 from rulecast.rules.explanation import explain
+from rulecast.rules.intervals import mean_interval
 from rulecast.rules.listing import Rules
 from rulecast.rules.model import ErrorForecast, Step
 from rulecast.rules.storage import dumps, loads

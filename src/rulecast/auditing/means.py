@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from rulecast.applying.labels import amounts
 from rulecast.auditing.grouping import (
@@ -19,11 +19,11 @@ from rulecast.auditing.grouping import (
 from rulecast.auditing.surprise import Numbers
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Mask
-from rulecast.rules.rule import INTERVAL_LEVEL, MeanRule
+from rulecast.rules.intervals import QUANTILE
+from rulecast.rules.rule import MeanRule
 from rulecast.rules.rule_sum import RuleSum
 
 LARGE_MOVE = 0.3  # In standard deviations: a rule that moved this far has not shown that it holds.
-QUANTILE = (1 + INTERVAL_LEVEL) / 2
 
 
 class Moments(NamedTuple):
@@ -136,24 +136,6 @@ def amounts_by_firing(model: RuleSum, batch: Batch) -> tuple[Mask, Numbers, Numb
     ways, places = distinct_firings(fired)
     rows, totals = (np.bincount(places, part).astype(np.float64) for part in sums)
     return ways, rows, totals
-
-
-def mean_interval(mean: Any, variance: Any, third: Any, rows: Any) -> tuple[Numbers, Numbers]:
-    """A 90% interval for a true mean, from a sample's central moments.
-
-    It is Student's, bent by Hall's cubic transformation, so it reaches further into a long tail.
-    """
-    freedom = np.maximum(rows - 1, 1)
-    deviation = np.sqrt(np.maximum(variance, 0) * rows / freedom)
-    skew = third / np.where(deviation > 0, deviation, 1) ** 3
-    reach = stdtrit(freedom, QUANTILE) / np.sqrt(rows)
-
-    def end(bent: Any) -> Any:
-        shifted = bent - skew / (6 * rows)
-        root = np.cbrt(1 + skew * shifted)
-        return mean - deviation * 3 * shifted / (root * root + root + 1)
-
-    return end(reach), end(-reach)
 
 
 def _target(results: Results) -> str:

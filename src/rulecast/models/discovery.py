@@ -1,21 +1,16 @@
 """`find_rules`: the best distinct rules for one class, with no model around them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from rulecast.models.reporting import alerts, broken_limit, measured_rules, notes_on, why_none
-from rulecast.models.running import running
-from rulecast.models.training import prepare
+from rulecast.learners.notes import notes_on, why_none
+from rulecast.learners.subgroups import subgroups
+from rulecast.models.options import Options
+from rulecast.models.outcomes import read_either
+from rulecast.models.training import prepared
 from rulecast.rules.listing import Rules
-from rulecast.rules.rule import Rule
+from rulecast.rules.rule import Direction
 from rulecast.rules.spans import with_spans
-from rulecast.search.chance import Shuffler
-from rulecast.search.finder import Settings
-from rulecast.search.ranking import rank
-from rulecast.search.sample import draw_sample
-from rulecast.search.tally import Tally
 from rulecast.table.schema import Label
 
 
@@ -24,6 +19,7 @@ def find_rules(
     y: Any,
     label: Label | None = None,
     *,
+    direction: Direction | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     max_rules: int | None = 10,
@@ -42,49 +38,83 @@ def find_rules(
     monotone: Mapping[str | int, int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
-) -> Rules[Rule]:
-    """The best rules for `label` (by default, the rarest class), by predicted informativeness.
+) -> Rules[Any]:
+    """Find the best distinct rules for one class, or the segments where a number is high or low.
 
-    No two share more than 60% of their rows. Each has a forecast, a `lift`, and a `p_value`: the
-    chance that the same search finds as strong a rule in shuffled labels. Rules above
-    `max_p_value` are left out. `alert_budget` limits the rows that the rules cover together. The
-    other parameters are those of `RuleListClassifier`.
+    Parameters
+    ----------
+    X : table
+        A data frame, an Arrow table or an array, as it is: no encoding or imputing is needed.
+    y : array-like of shape (n_rows,)
+        Each row's class or number. Without `label` or `direction`, fractions are a number, and
+        whole numbers of many values are refused, as they could be either.
+    label : class, optional
+        The class to make rules for. By default, the rarest.
+    direction : {"high", "low"}, optional
+        Take `y` as a number, and find the rows where its mean is so. By default, "high".
+    sample_weight, groups : array-like of shape (n_rows,), optional
+        As in `RuleSetClassifier.fit`.
+    max_rules : int or None, default=10
+        The most rules to return.
+    max_conditions : int, default=3
+        The most conditions in one rule.
+    max_total_conditions : int, optional
+        The most conditions in all rules together.
+    min_coverage : float, default=0
+        The least share of the rows that a rule covers.
+    min_precision : float, optional
+        The least precision, which a rule's whole forecast interval must reach. For classes only.
+    alert_budget : float, optional
+        The largest share of the rows that the rules cover together.
+    max_p_value : float, default=0.05
+        Leave out the rules whose `p_value` is higher.
+    criterion, correction : str
+        As in `RuleSetClassifier`. A number takes "newton", and "resample" or "none".
+    beam_width : int, default=10
+        How many rules of each length the search keeps.
+    ignore, keep, missing, n_jobs, random_state
+        As in `RuleSetClassifier`.
+    monotone : dict, optional
+        Columns whose higher values only raise (+1) or lower (-1) the odds of `label`, or the
+        number.
+
+    Returns
+    -------
+    Rules
+        The best first, by predicted informativeness. No two share more than 60% of their rows. Each
+        has a `forecast`, a `lift`, and a `p_value`: the chance that the same search finds as strong
+        a rule when `y` is shuffled. If there is none, `notes` says why.
+
+    Examples
+    --------
+    >>> import numpy as np, rulecast as rc
+    >>> X = np.random.default_rng(0).integers(10, size=(500, 3))
+    >>> print(rc.find_rules(X, X[:, 0] > 6, label=True)[0])
+    if x0 > 6 then true
+    >>> print(rc.find_rules(X, np.where(X[:, 1] > 2, 40, 10), direction="low")[0])
+    if x1 <= 2 then low
     """
-    options = dict(locals())
-    training = prepare(X, y, sample_weight, groups, options)
-    settings = training.settings
-    with running(options) as run:
-        sample = draw_sample(training.examples, run.random, run.threads, correction != "none")
-        outcome = rank(
-            sample, settings, Shuffler(sample, settings, run.random, run.threads), max_p_value
-        )
-        measured = zip(*measured_rules(training, outcome, False, run), strict=True)
-        significant = [pair for pair in measured if (pair[0].p_value or 0) <= max_p_value]
-        rules = _within_limits(significant, settings, training.examples.weights)
-        notes = notes_on(training, sample, rules)
-        if not rules:
-            notes = (why_none(training, sample, run, max_p_value), *notes)
-    return Rules(with_spans(rules, sample.table), notes, correction=correction)
-
-
-def _within_limits(
-    measured: Sequence[tuple[Rule, Tally]], settings: Settings, weights: Any
-) -> list[Rule]:
-    """The best rules that meet every limit, alone and together."""
-    kept: list[Rule] = []
-    flagged, excess = np.zeros(1, dtype=np.uint8), 0.0
-    room = settings.max_total_conditions or np.inf
-    for rule, counted in measured:
-        if len(kept) == settings.max_rules:
-            break
-        if broken_limit(rule, settings) or len(rule.conditions) > room:
-            continue
-        if settings.alert_budget < 1:
-            covered = np.unpackbits(flagged | counted.cover, count=len(weights), bitorder="little")
-            added = alerts(rule) - counted.coverage  # Where the forecast is for more.
-            if weights @ covered / weights.sum() + excess + added > settings.alert_budget:
-                continue
-            flagged, excess = flagged | counted.cover, excess + added
-        kept.append(rule)
-        room -= len(rule.conditions)
-    return kept
+    options = Options(
+        max_rules=max_rules,
+        max_conditions=max_conditions,
+        max_total_conditions=max_total_conditions,
+        min_coverage=min_coverage,
+        min_precision=min_precision,
+        alert_budget=alert_budget,
+        max_p_value=max_p_value,
+        label=label,
+        direction=direction,
+        criterion=criterion,
+        correction=correction,
+        beam_width=beam_width,
+        ignore=ignore,
+        keep=keep,
+        missing=missing,
+        monotone=monotone,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    with prepared(X, y, sample_weight, groups, options, read_either, one_label=True) as task:
+        rules = subgroups(task, max_p_value)
+        notes = (*([] if rules else [why_none(task, max_p_value)]), *notes_on(task, rules))
+        return Rules(with_spans(rules, task.sample.table), notes, correction=correction)

@@ -8,12 +8,13 @@ import numpy as np
 
 from rulecast.applying.sources import is_path, model_of
 from rulecast.auditing.grouping import Batch
-from rulecast.auditing.means import amounts_by_firing, mean_interval, sum_moments
+from rulecast.auditing.means import amounts_by_firing, sum_moments
 from rulecast.auditing.precisions import classes_by_firing, observe_precisions
 from rulecast.auditing.surprise import belief_from_rows, interval
 from rulecast.errors import InputError
 from rulecast.models.calibrating import calibrated, weighted
 from rulecast.parse.reader import read_rules
+from rulecast.rules.intervals import mean_interval
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import Figures, Forecast, MeanFigures, MeanForecast
 from rulecast.rules.rule_sum import RuleSum

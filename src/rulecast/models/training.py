@@ -1,80 +1,57 @@
-"""A user's table, labels and options, checked once and put into the search's terms."""
+"""A user's table, outcomes and options, checked once and made into a learner's task."""
 
-import numbers
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.search.corrections import CORRECTIONS
-from rulecast.search.finder import Settings
-from rulecast.search.growth import NEWTON
-from rulecast.search.sample import FOLDS, Examples, variances
+from rulecast.learners.limits import Limits
+from rulecast.learners.resources import resources
+from rulecast.learners.task import Settings, Task
+from rulecast.models.options import ALL_CRITERIA, Options
+from rulecast.search.chance import Shuffler
+from rulecast.search.corrections import CORRECTIONS, Resampled
+from rulecast.search.folds import FOLDS
+from rulecast.search.sample import Examples, draw_sample
+from rulecast.search.target import Floats, Target
 from rulecast.table.frames import as_table, require_same_order
-from rulecast.table.schema import Column, Label, Table
+from rulecast.table.schema import Table
 from rulecast.table.screening import empty_columns, identifier_columns, numbers_as_text
-from rulecast.table.target import encode_groups, encode_target
-from rulecast.table.words import no_such_column, some_of
-from rulecast.theory.criteria import CRITERIA
+from rulecast.table.target import encode_groups
+from rulecast.table.words import no_such_column
+from rulecast.targets.numbers import Numbers
 
-LONGEST_RULE = 32
-WIDEST_BEAM = 200
-ALL_CRITERIA = {"newton": NEWTON, **CRITERIA}
+TargetReader = Callable[[Any, Floats, Options, bool], tuple[Target, int | None]]
 
 
-class Training(NamedTuple):
-    examples: Examples  # Its table holds the columns that rules may use.
-    settings: Settings
-    columns: tuple[Column, ...]  # All of them.
-    classes: NDArray[Any]
-    notes: tuple[str, ...]
-
-    @property
-    def labels(self) -> list[Label]:
-        return list(self.classes.tolist())
-
-
-def prepare(
-    X: Any, y: Any, sample_weight: Any, groups: Any, options: Mapping[str, Any]
-) -> Training:
-    """`options` are a learner's parameters; those that it lacks have no effect."""
-    _check_options(options)
+@contextmanager
+def prepared(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    options: Options,
+    read_target: TargetReader,
+    one_label: bool = False,
+) -> Iterator[Task]:
+    """The task, for as long as its threads run."""
     require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    table = as_table(X, missing=options["missing"])
-    classes, labels = encode_target(y)
+    table = as_table(X, missing=options.missing)
     weights = _weights(sample_weight, table.rows)
-    groups = None if groups is None else encode_groups(groups)
-    for name, values in (("y", labels), ("groups", groups)):
-        if values is not None and len(values) != table.rows:
-            raise InputError(f"{name} has {len(values):,} rows, but the table has {table.rows:,}")
-    if groups is not None and groups.max() + 1 < FOLDS:
-        raise InputError(
-            f"there are {groups.max() + 1} groups, and a forecast needs {FOLDS} or more"
-        )
-
+    target, only = read_target(y, weights, options, one_label or options.alert_budget is not None)
+    groups = None if groups is None else _groups(groups, table.rows)
     usable, notes = _usable(table, options)
-    if sample_weight is not None and not weights.all():
+    if not weights.all():
         rows = np.flatnonzero(weights)
-        usable, labels, weights = usable.take(rows), labels[rows], weights[rows]
+        usable, weights = usable.take(rows), weights[rows]
         groups = None if groups is None else groups[rows]
-        if labels.min() == labels.max():
-            raise InputError("the rows of nonzero sample weight hold one class: rules need two")
-    names = classes.tolist()
-    totals = np.bincount(labels, weights, len(names))
-    costs = _costs(options.get("class_weight"), names, totals)
-    examples = Examples(
-        usable,
-        labels,
-        weights,
-        costs,
-        groups,
-        variances(labels, weights, groups),
-        totals / totals.sum(),
-    )
+    directions = _directions(options, table, usable, target, only)
     # The values of a column that is left out, such as people's names, stay out of the model.
     used = {column.name for column in usable.columns}
     columns = tuple(
@@ -83,35 +60,17 @@ def prepare(
         else replace(column, categories=(), ranked=False)
         for column in table.columns
     )
-    return Training(
-        examples, _settings(options, table, usable, names, totals), columns, classes, notes
+    examples, settings = (
+        Examples(usable, target, weights, groups, directions),
+        _settings(options, only),
     )
+    with resources(options.random(), options.n_jobs, options.progress) as held:
+        sample = draw_sample(examples, held.random, held.threads, settings.correction.checked)
+        shuffler = Shuffler(sample, held.random, held.threads)
+        yield Task(examples, sample, shuffler, settings, columns, (*notes, *target.notes), held)
 
 
-def _check_options(options: Mapping[str, Any]) -> None:
-    for name, most in (
-        ("max_rules", None),
-        ("max_total_conditions", None),
-        ("max_conditions", LONGEST_RULE),
-        ("beam_width", WIDEST_BEAM),
-    ):
-        value = options.get(name, 1)
-        whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-        if not ((value is None and not most) or (whole and 1 <= value <= (most or value))):
-            span = f"from 1 to {most:,}" if most else "of 1 or more"
-            raise InputError(f"{name} must be a whole number {span}, not {value!r}")
-    for name in ("min_coverage", "min_precision", "alert_budget", "max_p_value"):
-        value = options.get(name, 0)
-        if (value is not None or name == "max_p_value") and not (
-            isinstance(value, numbers.Real) and 0 <= float(value) <= 1
-        ):
-            raise InputError(f"{name} must be a share from 0 to 1, not {value!r}")
-    for name, known in (("criterion", list(ALL_CRITERIA)), ("correction", list(CORRECTIONS))):
-        if options[name] not in known:
-            raise InputError(f"{name} must be one of {', '.join(known)}, not {options[name]!r}")
-
-
-def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+def _weights(sample_weight: Any, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
     try:
@@ -129,28 +88,13 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return np.asarray(np.ones(rows) * (weights / weights.max()))
 
 
-def _costs(
-    class_weight: Any, classes: Sequence[Label], totals: NDArray[Any]
-) -> NDArray[np.float64]:
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, Mapping):
-        costs = np.ones(len(classes))
-        for label, cost in class_weight.items():
-            if not (isinstance(cost, numbers.Real) and 0 < float(cost) < np.inf):
-                raise InputError(f"the class weight of {label!r} must be above 0, not {cost!r}")
-            costs[_class_index(label, classes)] = cost
-    elif class_weight == "balanced":
-        costs = 1 / np.where(totals > 0, totals, totals.max())
-    else:
-        raise InputError(f'class_weight must be a dict or "balanced", not {class_weight!r}')
-    return np.asarray(costs / np.average(costs, weights=totals))
-
-
-def _class_index(label: Any, classes: Sequence[Label]) -> int:
-    if label not in classes:
-        raise InputError(f"the target has no class {label!r}; it has {some_of(classes)}")
-    return classes.index(label)
+def _groups(groups: Any, rows: int) -> NDArray[np.intp]:
+    codes = encode_groups(groups)
+    if len(codes) != rows:
+        raise InputError(f"groups has {len(codes):,} rows, but the table has {rows:,}")
+    if (count := codes.max() + 1) < FOLDS:
+        raise InputError(f"there are {count} groups, and a forecast needs {FOLDS} or more")
+    return codes
 
 
 def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list[str]:
@@ -172,7 +116,7 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
     return found
 
 
-def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str, ...]]:
+def _usable(table: Table, options: Options) -> tuple[Table, tuple[str, ...]]:
     """The table less the ignored columns and the IDs, and what the user should hear of it."""
 
     def without(table: Table, names: Iterable[str]) -> Table:
@@ -181,7 +125,7 @@ def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str,
             table, columns=tuple(one for one in table.columns if one.name not in unwanted)
         )
 
-    keep, allowed = _names(table, options["keep"]), without(table, _names(table, options["ignore"]))
+    keep, allowed = _names(table, options.keep), without(table, _names(table, options.ignore))
     identifiers = identifier_columns(without(allowed, keep))
     usable = without(allowed, identifiers)
     if not usable.columns:
@@ -190,27 +134,12 @@ def _usable(table: Table, options: Mapping[str, Any]) -> tuple[Table, tuple[str,
     return usable, (*table.notes, *strange)
 
 
-def _settings(
-    options: Mapping[str, Any],
-    table: Table,
-    usable: Table,
-    classes: Sequence[Label],
-    totals: NDArray[Any],
-) -> Settings:
-    budget, only = options.get("alert_budget"), options.get("label")
-    if only is not None:
-        only = _class_index(only, classes)
-    elif budget is not None or "max_p_value" in options:
-        only = int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
-        only = len(classes) - 1 - only  # The rarest class; of equals, the last.
-    if budget == 0:
-        raise InputError("alert_budget must be above 0")
-    monotone = options["monotone"] or {}
-    if not isinstance(monotone, Mapping) or any(
-        sign not in (1, 0, -1) for sign in monotone.values()
-    ):
-        raise InputError(f"monotone must map columns to +1 or -1, not {monotone!r}")
-    if monotone and len(classes) > 2 and only is None:
+def _directions(
+    options: Options, table: Table, usable: Table, target: Target, only: int | None
+) -> NDArray[np.int8]:
+    """`monotone` speaks of one class, or of a high number, and so in reverse of the others."""
+    monotone, labels = options.monotone or {}, target.labels
+    if monotone and labels > 2 and only is None:
         raise InputError("monotone needs two classes, or the one `label` that it speaks of")
     signs = dict(zip(_names(table, monotone), monotone.values(), strict=True))
     for column in table.columns:
@@ -219,22 +148,21 @@ def _settings(
                 f"monotone needs an ordered column, but {column.name!r} holds categories."
                 " To give them an order, use an ordered categorical, or --order"
             )
-    theoretical = options["correction"] in ("bound", "expected")
-    return Settings(
-        criterion=ALL_CRITERIA[options["criterion"]],
-        correction=options["correction"],
-        max_conditions=int(options["max_conditions"]),
-        directions=np.array(
-            [signs.get(column.name, 0) for column in usable.columns], dtype=np.int8
-        ),
-        label=len(classes) - 1 if only is None else only,
-        only=only,
-        max_rules=options["max_rules"],
-        max_total_conditions=options["max_total_conditions"],
-        min_coverage=options["min_coverage"] or 0.0,
-        min_precision=options.get("min_precision") or 0.0,
-        alert_budget=1.0 if budget is None else budget,
-        guided=bool(options.get("guided")) and options["correction"] == "resample",
-        # The theory corrects for given features, so it needs several sets of them to choose among.
-        beam_width=int(options.get("beam_width", 2 if theoretical else 1)),
+    spoken_of = labels - 1 if only is None or isinstance(target, Numbers) else only
+    own = [signs.get(column.name, 0) for column in usable.columns]
+    return np.outer(np.where(np.arange(labels) == spoken_of, 1, -1), own).astype(np.int8)
+
+
+def _settings(options: Options, only: int | None) -> Settings:
+    budget, correction = options.alert_budget, CORRECTIONS[options.correction]
+    limits = Limits(
+        int(options.max_conditions),
+        options.max_rules,
+        options.max_total_conditions,
+        options.min_coverage or 0.0,
+        options.min_precision or 0.0,
+        budget if budget and budget < 1 else math.inf,
     )
+    width = int(options.beam_width or correction.beam_width)
+    guided = bool(options.guided) and correction is Resampled
+    return Settings(ALL_CRITERIA[options.criterion], correction, limits, only, width, guided)

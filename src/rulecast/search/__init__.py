@@ -1,1 +1,1 @@
-"""Finding one rule and forecasting it."""
+"""Finding one rule, in every lane at once, and forecasting how it will hold."""

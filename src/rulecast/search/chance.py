@@ -1,17 +1,19 @@
 """What the search finds in shuffled labels: the test that a table holds any rule at all."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.search.finder import Finder, Settings, Shape
-from rulecast.search.growth import FEATURE, NEWTON
-from rulecast.search.lanes import EVERY_LANE, WIDTH
-from rulecast.search.sample import Sample, shuffles
+from rulecast.search.coded import FEATURE
+from rulecast.search.finder import Finder, Shape
+from rulecast.search.folds import covered_sums, permutations, unsplit
+from rulecast.search.lanes import WIDTH, Masks
+from rulecast.search.merit import NEWTON, score_sums
+from rulecast.search.sample import Sample
 from rulecast.threads import Threads
 
 RIDGE = 2.0
@@ -32,34 +34,33 @@ class Shuffler:
     """Runs the search on the real labels and on shuffled ones, a set of labels in each lane."""
 
     sample: Sample
-    settings: Settings
     random: np.random.Generator
     threads: Threads
     batches: dict[int, NDArray[np.int32]] = field(default_factory=dict)
 
     @cached_property
     def finder(self) -> Finder:
-        training = np.full(len(self.sample.labels), EVERY_LANE, dtype=np.uint16)
-        free = replace(self.settings.unlimited(), criterion=NEWTON)
-        return Finder(self.sample._replace(training=training), free, self.threads)
+        sample = self.sample._replace(folds=unsplit(len(self.sample.real)))
+        return Finder(sample, NEWTON, self.threads)
 
     @cached_property
-    def means(self) -> NDArray[np.float32] | None:
-        """The part of a row's weight that goes with its class, and so moves with its label."""
-        labels = self.sample.labels
-        means = np.bincount(labels, self.sample.weights) / np.maximum(np.bincount(labels), 1)
-        return means.astype(np.float32) if (means[labels] != means[labels[0]]).any() else None
+    def shared_weights(self) -> NDArray[np.float32] | None:
+        """The part of each row's weight that goes with its stratum, and so moves with its label."""
+        strata = self.sample.target.strata
+        means = np.bincount(strata, self.sample.weights) / np.maximum(np.bincount(strata), 1)
+        shared = means.astype(np.float32)[strata]
+        return shared if np.ptp(shared) else None
 
     def batch(self, index: int) -> NDArray[np.int32]:
-        """Rows by lanes: shuffled labels. Lane 0 of batch 0 has the real ones."""
+        """Rows by lanes: the row whose label each takes. In lane 0 of batch 0, it is its own."""
         if index not in self.batches:
-            labels = self.sample.labels.astype(np.int32)
+            rows = len(self.sample.real)
             if self.sample.grouped:
-                batch = np.column_stack([labels[self._by_groups()] for _ in range(WIDTH)])
+                batch = np.column_stack([self._by_groups() for _ in range(WIDTH)]).astype(np.int32)
             else:
-                batch = shuffles(labels, self.random.random((len(labels), WIDTH)))
+                batch = permutations(self.random.random((rows, WIDTH)))
             if index == 0:
-                batch[:, 0] = labels
+                batch[:, 0] = np.arange(rows)
             self.batches[index] = batch
         return self.batches[index]
 
@@ -77,16 +78,22 @@ class Shuffler:
 
     def scores(self, label: int, index: int, longest: int, width: int) -> NDArray[np.float32]:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
-        finder = self.finder
-        labels, weights = self.batch(index), None
-        if self.means is not None:  # Left behind, it would mark the rows of the real labels.
-            own = self.sample.weights / self.means[self.sample.labels]
-            weights = own[:, None] * self.means[labels]
-        finder.aim_at(labels == label, finder.everywhere, weights)
-        found = finder.grow(label, finder.everywhere, Shape(longest, width), RIDGE)
+        sample, sources, weights = self.sample, self.batch(index), None
+        if (shared := self.shared_weights) is not None:  # Left behind, it would mark the labels.
+            weights = (sample.weights / shared)[:, None] * shared.take(sources)
+        everywhere = sample.everywhere()
+        self.finder.aim_at(sample.target.values(label).take(sources), everywhere, weights)
+        found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
         best[: found.lengths[-1]] = found.scores.reshape(-1, width, WIDTH).max(axis=1, initial=0)
         return np.maximum.accumulate(best)
+
+    def real_scores(self, label: int, covers: Masks) -> NDArray[np.float64]:
+        """The same score, of lane 0's rules on the real labels."""
+        finder, everywhere = self.finder, self.sample.everywhere()
+        finder.aim_at(self.sample.target.values(label), everywhere)
+        sums = covered_sums(finder.channels, np.vstack([everywhere, covers]), *finder.folds)
+        return score_sums(NEWTON, RIDGE, sums[1:], sums[0, 0])[:, 0].clip(0).astype(np.float64)
 
     def feature_scores(self) -> NDArray[np.float32]:
         """Features by lanes: the best single condition, after a search of length 1."""
@@ -94,7 +101,7 @@ class Shuffler:
 
 
 def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> Verdict:
-    """A permutation test of the best rules of each class, and of all single conditions together."""
+    """A permutation test of the best rules of each label, and of all single conditions together."""
     labels, longest = list(labels), min(longest, 3)
     single = shuffler.scores(labels[0], 0, 1, 1)[0]
     luck = shuffler.feature_scores()[:, 1:].mean(axis=1)
@@ -122,11 +129,11 @@ def _is_obvious(scores: NDArray[np.float32]) -> bool:
 
 
 def _as_good(scores: NDArray[np.float32]) -> int:
-    """How many shuffles match the real labels, given classes by statistics by runs."""
+    """How many shuffles match the real labels, given labels by statistics by runs."""
     scores = np.sqrt(scores)
     standard = (scores - scores.mean(axis=2, keepdims=True)) / (
         scores.std(axis=2, keepdims=True) + 1e-6
     )
-    # Evidence adds up over the classes; of the statistics, the strongest speaks.
+    # Evidence adds up over the labels; of the statistics, the strongest speaks.
     pooled = np.square(np.maximum(standard, 0)).sum(axis=0).max(axis=0)
     return int(np.sum(pooled[1:] >= pooled[0] * (1 - 1e-4)))

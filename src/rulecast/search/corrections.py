@@ -1,74 +1,145 @@
 """Predicted informativeness: what a rule's score is worth on rows that did not choose it."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.search.finder import Scores, Settings
-from rulecast.search.growth import (
-    FEATURE,
-    MEMBERS,
-    NEGATED,
-    NEWTON,
-    WORST,
-    Candidates,
-    score_sums,
-)
+from rulecast.search.beam import Candidates
+from rulecast.search.choice import Choice, Scores
+from rulecast.search.coded import FEATURE, LONGEST_RULE, MEMBERS, NEGATED
+from rulecast.search.forecast import Trials, forecast_rules, shortfall
 from rulecast.search.lanes import WIDTH, Masks, above, load, store, where
+from rulecast.search.merit import NEWTON, WORST, score_sums
 from rulecast.search.sample import Sample
+from rulecast.search.target import Estimate, Floats, Tally
 from rulecast.theory.criteria import CRITERIA
 
-CORRECTIONS = ("resample", "bound", "expected", "none")
-MEMORY = 0.9  # The reruns of one search are too few, so those of earlier ones count too.
 MOST_THEORY_FEATURES = 8
 
+Forecasts = list[tuple[Estimate, float]]  # Each rule's mean value, and its coverage.
 
-@dataclass
-class Corrector:
-    """Predicts scores by the user's `correction`, and learns from each search that it sees."""
 
-    sample: Sample
-    settings: Settings
+class Uncorrected:
+    """Takes the training figures at their word. The corrections below each build on it."""
 
-    def __post_init__(self) -> None:
-        # For each length: the held-out shortfalls in standard errors, and the evidence for them.
-        self._gaps = np.zeros((2, self.settings.max_conditions + 1))
-        self._families: dict[Any, tuple[float, float]] = {}
+    name: ClassVar[Any] = "none"
+    checked = False  # Whether rows are held out, and the labels shuffled, to check the search.
+    beam_width = 1  # The least that it can work with.
+
+    def __init__(self, sample: Sample, criterion: int) -> None:
+        self.sample, self.criterion = sample, criterion
 
     def predict(self, label: int, candidates: Candidates, among: Masks, ridge: float) -> Scores:
         """The predicted score of each candidate in each lane, or WORST where there is no rule."""
-        correction, criterion = self.settings.correction, self.settings.criterion
-        if correction == "none":
-            return candidates.scores
-        if correction == "resample":
-            misses = false_alarms = _optimism(candidates, criterion == NEWTON, ridge, self._gaps)
-        else:
-            pairs = zip(candidates.rules[..., 0], candidates.lengths, strict=True)
-            shares = [self.shares(label, rule[:length], among) for rule, length in pairs]
-            # In a logistic fit, the gradients' sizes sum to about twice the curvature.
-            mass = candidates.totals[1] + candidates.totals[int(criterion == NEWTON)]
-            misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
-            misses = misses + false_alarms if criterion == NEWTON else misses
-        first = candidates.sums[:, 0]
-        if criterion == NEWTON:
-            # The step follows the training gradient, and earns by the true one.
+        return candidates.scores
+
+    def forecast(
+        self,
+        choices: Sequence[Choice],
+        tallies: Sequence[Tally],
+        opinions: Floats | None,
+        taught: bool,
+    ) -> Forecasts:
+        """For each tallied rule. Further choices are searches whose rules were not kept."""
+        estimate = self.sample.target.estimate
+        return [
+            (estimate(choice.label, one.mean, one, one.evidence), one.coverage)
+            for choice, one in zip(choices, tallies, strict=False)
+        ]
+
+
+class Resampled(Uncorrected):
+    """Takes off what the reruns lose on their held-out rows, in this and all earlier searches."""
+
+    name: ClassVar[Any] = "resample"
+    checked = True
+
+    def __init__(self, sample: Sample, criterion: int) -> None:
+        super().__init__(sample, criterion)
+        self._gaps = np.zeros((2, LONGEST_RULE + 1))  # For each length, its `shortfall` so far.
+
+    def predict(self, label: int, candidates: Candidates, among: Masks, ridge: float) -> Scores:
+        misses, false_alarms = self._errors(label, candidates, among, ridge)
+        if (
+            self.criterion == NEWTON
+        ):  # The step follows the training gradient, and earns by the true.
             return _scaled(candidates.scores, candidates.sums, misses)
-        counts = np.empty((len(first), 2, WIDTH), dtype=np.float32)
-        counts[:, 0] = np.maximum(first - misses, 0)
-        counts[:, 1] = np.minimum(candidates.sums[:, 1] + false_alarms, candidates.totals[1])
-        scores = score_sums(criterion, ridge, counts, candidates.totals)
+        sums, totals = candidates.sums.copy(), candidates.totals[0]
+        sums[:, 0, 0] = np.maximum(sums[:, 0, 0] - misses, 0)
+        sums[:, 0, 1] = np.minimum(sums[:, 0, 1] + false_alarms, totals[1])
+        scores = score_sums(self.criterion, ridge, sums, totals)
         return np.where(candidates.scores > WORST / 2, scores, candidates.scores)
 
-    def shares(
+    def _errors(
+        self, label: int, candidates: Candidates, among: Masks, ridge: float
+    ) -> tuple[Scores, Scores]:
+        """What luck added to each candidate's first channel, and took from its second."""
+        optimism = _optimism(candidates, self.criterion == NEWTON, ridge, self._gaps)
+        return optimism, optimism
+
+    def forecast(
+        self,
+        choices: Sequence[Choice],
+        tallies: Sequence[Tally],
+        opinions: Floats | None,
+        taught: bool,
+    ) -> Forecasts:
+        sums = [self.sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
+        lengths, labels = np.array([one.lengths for one in choices]), [one.label for one in choices]
+        trials = Trials(np.array(sums, np.float64), lengths, labels, opinions, taught)
+        return forecast_rules(self.sample.target, trials, tallies)
+
+
+class Bounded(Resampled):
+    """Corrects a rule's counts by the theory's bound, for the family on its features and signs."""
+
+    name: ClassVar[Any] = "bound"
+    beam_width = 2  # The theory corrects for given features, so it needs several sets of them.
+
+    def __init__(self, sample: Sample, criterion: int) -> None:
+        super().__init__(sample, criterion)
+        self._families: dict[Any, tuple[float, float]] = {}
+
+    def _errors(
+        self, label: int, candidates: Candidates, among: Masks, ridge: float
+    ) -> tuple[Scores, Scores]:
+        pairs = zip(candidates.rules[..., 0], candidates.lengths, strict=True)
+        shares = [self._shares(label, rule[:length], among) for rule, length in pairs]
+        # In a logistic fit, the gradients' sizes sum to about twice the curvature.
+        newton, (first, second) = self.criterion == NEWTON, candidates.totals[0]
+        mass = second + (second if newton else first)
+        misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
+        return misses + false_alarms if newton else misses, false_alarms
+
+    def forecast(
+        self,
+        choices: Sequence[Choice],
+        tallies: Sequence[Tally],
+        opinions: Floats | None,
+        taught: bool,
+    ) -> Forecasts:
+        """The theory's own prediction, in the reruns' interval, widened to hold it."""
+        forecasts, resampled = [], super().forecast(choices, tallies, opinions, taught)
+        for choice, counted, (estimate, _) in zip(choices, tallies, resampled, strict=False):
+            misses, false_alarms = self._shares(choice.label, choice.conditions, choice.among)
+            reach = self.sample.share(choice.among)
+            right = max(counted.mean * counted.coverage - misses * reach, 0)
+            wrong = (1 - counted.mean) * counted.coverage + false_alarms * reach
+            value, (low, high) = right / (right + wrong or 1), estimate.interval
+            interval = min(low, value), max(high, value)
+            forecasts.append(
+                (Estimate(value, interval, estimate.evidence), min(right + wrong, 1.0))
+            )
+        return forecasts
+
+    def _shares(
         self, label: int, conditions: NDArray[np.int32], among: Masks
-    ) -> tuple[float, float] | None:
-        """The theory's two corrections, for the family of all rules on these features and signs."""
-        if self.settings.correction not in ("bound", "expected"):
-            return None
+    ) -> tuple[float, float]:
+        """The corrections to the misses and the false alarms, as shares of the open rows."""
         from rulecast.theory.predicted import count_corrections
 
         bins, rows = self.sample.bins, np.flatnonzero(among & 1)
@@ -83,41 +154,44 @@ class Corrector:
         key = (label, len(rows), frozenset(family))
         if key not in self._families:
             names = {code: name for name, code in CRITERIA.items()}
-            correction: Any = self.settings.correction
             self._families[key] = count_corrections(
                 np.column_stack(list(family.values())).astype(np.int64),
-                self.sample.labels[rows] == label,
+                self.sample.target.values(label)[rows] == 1,
                 [">=" if part[1] else "<=" for part in family],
-                correction,
-                names.get(self.settings.criterion, "accuracy"),
+                self.name,
+                names.get(self.criterion, "accuracy"),
             )
         return self._families[key]
 
 
+class Expected(Bounded):
+    """The same, by the theory's expected overfitting."""
+
+    name = "expected"
+
+
+CORRECTIONS = {kind.name: kind for kind in (Resampled, Bounded, Expected, Uncorrected)}
+
+
 @kernel
-def _optimism(
-    candidates: Candidates, newton: bool, ridge: float, gaps: NDArray[np.float64]
-) -> Scores:
+def _optimism(candidates: Candidates, newton: bool, ridge: float, gaps: Floats) -> Scores:
     """How much of each candidate's first channel is luck, going by the reruns of its length."""
     sums, totals, lengths = candidates.sums, candidates.totals, candidates.lengths
     optimism = np.empty((len(lengths), WIDTH), dtype=np.float32)
-    for length in range(gaps.shape[1]):
-        gaps[0, length] *= MEMORY
-        gaps[1, length] *= MEMORY
     for place in range(len(lengths)):
         for lane in range(WIDTH):
-            first, mass = sums[place, 0, lane], sums[place, 1, lane]
-            held_first, held_mass = sums[place, 2, lane], sums[place, 3, lane]
+            first, mass = sums[place, 0, 0, lane], sums[place, 0, 1, lane]
+            held_first, held_mass = sums[place, 1, 0, lane], sums[place, 1, 1, lane]
             if newton:
                 noise = math.sqrt(mass + ridge)
                 # Held-out gradients do not sum to zero, and the default would absorb that.
-                held_first -= held_mass * totals[2, lane] / (totals[3, lane] + 1e-9)
+                held_first -= held_mass * totals[1, 0, lane] / (totals[1, 1, lane] + 1e-9)
             else:
                 noise = math.sqrt((first + 1) * (mass + 1) / (first + mass + 2))
                 mass, held_mass = first + mass, held_first + held_mass
-            ratio = held_mass / (mass + 1e-3)
-            gaps[0, lengths[place]] += (ratio * first - held_first) / noise
-            gaps[1, lengths[place]] += ratio
+            gap, evidence = shortfall(first, mass + 1e-3, held_first, held_mass, noise)
+            gaps[0, lengths[place]] += gap
+            gaps[1, lengths[place]] += evidence
             optimism[place, lane] = noise
     luck = 0.0
     for place in range(len(lengths)):  # A longer rule never has less.
@@ -131,7 +205,7 @@ def _scaled(scores: Scores, sums: NDArray[np.float32], optimism: Scores) -> Scor
     """Newton scores, cut by the share of their gradient that is luck."""
     scaled = np.empty((len(scores), WIDTH), dtype=np.float32)
     for place in range(len(scores)):
-        score, gradient = load(scores, place), load(sums[place], 0)
+        score, gradient = load(scores, place), load(sums, 4 * place)
         left = 1.0 - load(optimism, place) / gradient
         store(scaled, place, where(above(score, 0.0) & above(gradient, 1e-6), score * left, score))
     return scaled

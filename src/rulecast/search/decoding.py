@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
-from rulecast.search.finder import Choice
-from rulecast.search.growth import CUT, FEATURE, MEMBERS, NEGATED
-from rulecast.search.layout import MOST_MEMBERS
+from rulecast.search.choice import Choice
+from rulecast.search.coded import CUT, FEATURE, MEMBERS, MOST_MEMBERS, NEGATED
 from rulecast.search.sample import Sample
 from rulecast.table.binning import as_floats, named_categories
 from rulecast.table.schema import Column, Values
@@ -225,11 +224,11 @@ def _round_numbers(low: Any, high: Any) -> Iterator[list[Any]]:
 
 
 def reads_better_reversed(sample: Sample, choice: Choice) -> bool:
-    """For two classes, either side of one condition can be the rule.
+    """For two labels, either side of one condition can be the rule.
 
-    Take `is missing`, or else the smaller side, or else the side of the second class.
+    Take `is missing`, or else the smaller side, or else the side of the second label.
     """
-    if sample.classes > 2 or len(choice.conditions) > 1:
+    if sample.target.labels > 2 or len(choice.conditions) > 1:
         return False
     condition = choice.conditions[0].tolist()
     size = sample.bins.sizes[condition[FEATURE]]

@@ -7,6 +7,7 @@ Each function's Python body says what it means, and runs where the JIT is off. N
 call to the LLVM instructions registered below it, because its own vectoriser does not find them.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -65,45 +66,23 @@ def larger(left: Lanes, right: Lanes) -> Lanes:
     return np.maximum(left, right).astype(np.float32)
 
 
-def add_pair(array: LaneArray, pair: int, first: float, second: float) -> None:
-    """Add to two neighbouring numbers, counted in pairs from the array's start."""
-    array.reshape(-1, 2)[pair] += first, second
-
-
-def unzip(array: LaneArray, row: int) -> None:
-    """Turn two rows of pairs into a row of their first numbers and one of their second."""
-    array[row : row + 2] = array[row : row + 2].reshape(WIDTH, 2).T.copy()
-
-
-def list_lanes(array: NDArray[np.uint32], count: int, first: int, mask: int) -> int:
-    """After `count` items, append `first` plus each lane in the mask. Returns the new count."""
-    lanes = np.flatnonzero(int(mask) & BITS)
-    array[count : count + len(lanes)] = first + lanes
-    return count + len(lanes)
-
-
-def empty(rows: int) -> LaneArray:
+def empty(*shape: int) -> LaneArray:
     """A lane array aligned to cache lines, since a straddling load costs double."""
+    rows = math.prod(shape)
     spare = np.empty((rows + 1) * WIDTH, dtype=np.float32)
     start = -spare.ctypes.data % (4 * WIDTH) // 4
-    return spare[start : start + rows * WIDTH].reshape(rows, WIDTH)
+    return spare[start : start + rows * WIDTH].reshape(*shape, WIDTH)
 
 
 @inner
-def fetch(array: NDArray[np.float32], row: int) -> Lanes:
-    """As `load`, from an array that may have one column for all the lanes."""
-    return load(array, row) if array.shape[1] > 1 else spread(array[row, 0])
+def put(array: LaneArray, row: int, mask: int, value: Lanes) -> None:
+    """As `store`, in the lanes of a mask alone."""
+    store(array, row, where(mask, value, load(array, row)))
 
 
 @inner
 def magnitude(value: Lanes) -> Lanes:
     return larger(value, 0.0 - value)
-
-
-@inner
-def pooled(value: Lanes, sharded: bool) -> Lanes:
-    """A sum over the rows, from each lane's sum over its own."""
-    return spread(total(value)) if sharded else value
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -128,8 +107,6 @@ def _compile(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any)
                 value = context.make_array(kind)(context, builder, value).data
             elif expected is types.Integer:
                 value = context.cast(builder, value, kind, types.int64)
-            elif expected is types.Float:
-                value = context.cast(builder, value, kind, types.float32)
             elif kind != _LANES:
                 value = _broadcast(builder, context.cast(builder, value, kind, types.float32))
             arguments.append(value)
@@ -144,7 +121,6 @@ def _compile(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any)
         1: lambda a: typer(a),
         2: lambda a, b: typer(a, b),
         3: lambda a, b, c: typer(a, b, c),
-        4: lambda a, b, c, d: typer(a, b, c, d),
     }
     type_callable(function)(lambda _: fixed[len(parameters)])
     if function.__module__ == "_operator":
@@ -196,39 +172,6 @@ def _total(builder: Any, value: Any) -> Any:
     )
 
 
-def _add_pair(builder: Any, data: Any, pair: Any, first: Any, second: Any) -> Any:
-    kind = ir.VectorType(ir.FloatType(), 2)
-    address = builder.gep(builder.bitcast(data, kind.as_pointer()), [pair])
-    both = builder.insert_element(kind(ir.Undefined), first, cgutils.int32_t(0))
-    both = builder.insert_element(both, second, cgutils.int32_t(1))
-    return builder.store(builder.fadd(builder.load(address, align=4), both), address, align=4)
-
-
-def _unzip(builder: Any, data: Any, row: Any) -> None:
-    rows = row, builder.add(row, row.type(1))
-    low, high = (_load(builder, data, one) for one in rows)
-    for offset, one in enumerate(rows):
-        picks = _INTEGERS(list(range(offset, 2 * WIDTH, 2)))
-        _store(builder, data, one, builder.shuffle_vector(low, high, picks))
-
-
-def _list_lanes(builder: Any, data: Any, count: Any, first: Any, mask: Any) -> Any:
-    mask, address = builder.trunc(mask, ir.IntType(WIDTH)), builder.gep(data, [count])
-    firsts = _broadcast(builder, builder.trunc(first, cgutils.int32_t))
-    arguments = (
-        builder.add(firsts, _INTEGERS(list(range(WIDTH)))),
-        address,
-        builder.bitcast(mask, _FLAGS),
-    )
-    kind = ir.FunctionType(ir.VoidType(), [one.type for one in arguments])
-    name = f"llvm.masked.compressstore.v{WIDTH}i32"
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-    return builder.add(count, builder.zext(builder.ctpop(mask), count.type))
-
-
-_compile(add_pair, types.none, (types.Array, types.Integer, types.Float, types.Float), _add_pair)
-_compile(unzip, types.none, (types.Array, types.Integer), _unzip)
-_compile(list_lanes, types.int64, (types.Array, *[types.Integer] * 3), _list_lanes)
 _compile(single, types.float32, (_LANES, types.Integer), ir.IRBuilder.extract_element)
 _compile(total, types.float32, (_LANES,), _total)
 _compile(larger, _LANES, (_LANES, _LANES), _larger)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.chance import RIDGE, Shuffler
-from rulecast.search.layout import MOST_MEMBERS
+from rulecast.search.coded import MOST_MEMBERS
 from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
@@ -20,7 +20,7 @@ def p_values(
     shuffler: Shuffler, label: int, scores: NDArray[np.float64], longest: int, width: int
 ) -> NDArray[np.float64]:
     """The lesser of an estimate from shuffles and a bound, or the bound where it is decisive."""
-    bounds = p_bounds(shuffler.sample, scores, longest)
+    bounds = p_bounds(shuffler.sample, label, scores, longest)
     if (bounds < DECISIVE).all():
         return bounds
     best = np.empty(0)
@@ -43,15 +43,20 @@ def _gumbel_tail(best: NDArray[np.float64], scores: NDArray[np.float64]) -> NDAr
     return np.asarray(-np.expm1(-rate))
 
 
-def p_bounds(sample: Sample, scores: NDArray[np.float64], longest: int) -> NDArray[np.float64]:
-    """A bound on the chance that any rule on these bins scores so high; 1 given weights or groups.
+def p_bounds(
+    sample: Sample, label: int, scores: NDArray[np.float64], longest: int
+) -> NDArray[np.float64]:
+    """A bound on the chance that any rule on these bins scores so high.
+
+    It is 1 given weights, groups, or values other than 0 and 1.
 
     A rule's hits in shuffled labels are hypergeometric, so they are distributed as a sum of
     independent trials, and Bennett's inequality holds with their exact variance. The bound is its
     worst case over the variances, times the number of rules.
     """
-    rows, bins = len(sample.labels), sample.bins
-    if sample.grouped or (sample.real != 1).any():
+    rows, bins = len(sample.real), sample.bins
+    values = sample.target.values(label)
+    if sample.grouped or (sample.real != 1).any() or (values * (1 - values)).any():
         return np.ones(len(scores))
     conditions = 0
     for size, ordered, missing in zip(*(part.tolist() for part in bins[1:]), strict=True):

@@ -18,7 +18,7 @@ MAX_CLASSES = 1_000
 MAX_AMOUNT = 1e90  # Of a numeric target, so that sums of its cubes stay finite.
 # Whole numbers may be a quantity if they take more values than this, or half as many with one rare.
 FEW_VALUES = 10
-_CONTINUOUS = "Rules predict classes: cut it into bands first (Unknown label type: continuous)"
+_CONTINUOUS = "For a number, use RuleSetRegressor (Unknown label type: continuous)"
 
 
 def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
@@ -39,6 +39,20 @@ def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
             raise InputError(f"{counted}, so it looks continuous. {_CONTINUOUS}")
         raise InputError(f"{counted}: classes must repeat, and the limit is {MAX_CLASSES:,}")
     return classes, codes
+
+
+def encode_numbers(y: Any) -> NDArray[np.float64]:
+    """A numeric target. True and false count as 1 and 0."""
+    cells = _one_column(y)
+    if not len(cells.values.data):
+        raise InputError("the target has no rows")
+    _require_present(cells.values.missing, "the target")
+    if cells.kind not in ("number", "integer", "boolean"):
+        raise InputError(f"the target must hold numbers, and not values of the kind {cells.kind!r}")
+    numbers = cells.values.data.astype(np.float64)
+    if not (np.abs(numbers) <= MAX_AMOUNT).all():
+        raise InputError(f"the target holds infinity, or a value beyond ±{MAX_AMOUNT:g}")
+    return numbers
 
 
 def task_of(y: Any) -> Literal["number", "classes"] | None:

@@ -1,8 +1,7 @@
 """What every fit runs within: its threads, its random numbers and its progress bar."""
 
-import numbers
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -10,39 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from rulecast.errors import InputError
-from rulecast.search.outcome import Progress
 from rulecast.threads import ALONE, Threads
 
 QUIET_SECONDS = 1.0  # A shorter fit shows no bar.
 
 
-class Run(NamedTuple):
+class Resources(NamedTuple):
     random: np.random.Generator
     threads: Threads
-    progress: Progress
+    progress: Callable[[float], None]  # Takes the share of the work that is done.
 
 
 @contextmanager
-def running(options: Mapping[str, Any]) -> Iterator[Run]:
-    n_jobs, random_state = options["n_jobs"], options["random_state"]
-    if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs != 0)):
-        raise InputError(f"n_jobs must be a count of threads, or -1 for all, not {n_jobs!r}")
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    try:
-        # Spawned, so that the draws do not follow data that was made with the same seed.
-        random = np.random.default_rng(random_state).spawn(1)[0]
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a seed of 0 or more, not {random_state!r}"
-        ) from None
+def resources(random: np.random.Generator, n_jobs: int | None, bar: bool) -> Iterator[Resources]:
     with ExitStack() as stack:
         threads = ALONE
         if (size := effective_n_jobs(n_jobs)) > 1:
-            # As many as asked for, since the caller mostly waits while the pool searches.
-            threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size)))
-        yield Run(random, threads, _Bar(stack) if options.get("progress") else lambda _: None)
+            threads = Threads(size, stack.enter_context(ThreadPoolExecutor(size - 1)))
+        yield Resources(random, threads, _Bar(stack) if bar else lambda _: None)
 
 
 class _Bar:

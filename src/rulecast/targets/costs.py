@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from rulecast.rules.coverage import Coverage
-from rulecast.search.ledger import DECIMALS
-from rulecast.search.outcome import Found, Stage
-from rulecast.search.sample import Sample
+from rulecast.search.lanes import Masks
+from rulecast.search.pool import Stage
 
 ROUNDS = 30  # Of scaling the classes' odds, each of which leaves a fraction of the error.
 
@@ -20,34 +18,34 @@ def stated_costs(costs: NDArray[np.float64]) -> tuple[float, ...]:
     return tuple(float(f"{cost:.6g}") for cost in costs / costs.min()) if np.ptp(costs) else ()
 
 
-def without_costs(sample: Sample, found: Sequence[Found], stages: Sequence[Stage]) -> list[Stage]:
+def without_costs(
+    stages: Sequence[Stage],
+    labels: Sequence[int],
+    covers: Masks,
+    codes: NDArray[np.int64],
+    costs: NDArray[np.float64],
+    real: NDArray[np.float32],
+) -> list[Stage]:
     """The stages, with defaults at which each class's mean probability is its base rate.
 
     Class weights multiply the odds that a vote learns. Dividing them out again falls short by up
     to a fifth, since the vote fits the few heavy rows more closely than the rest.
     """
-    covers = Coverage([rule.conditions for rule in found]).matrix(sample.table)
-    fired = sparse.csc_array(covers[:, sample.order].T)
-    owners = np.eye(sample.classes)[[rule.label for rule in found]]
-    rows = sample.real / sample.real.sum(dtype=np.float64)
-    rates = np.bincount(sample.labels, rows, sample.classes) + 1e-12
+    fired, owners = sparse.csc_array(covers.T & 1), np.eye(len(costs))[list(labels)]
+    rows = real / real.sum(dtype=np.float64)
+    rates = np.bincount(codes, rows, len(costs)) + 1e-12
     moved = []
     for stage in stages:
         weights = owners[: stage.rules] * np.array(stage.weights)[:, None]
         odds = softmax(fired[:, : stage.rules] @ weights + stage.default, axis=1)
-        factors = 1 / sample.costs
+        factors = 1 / costs
         for _ in range(ROUNDS):
             factors = rates / ((rows / (odds @ factors)) @ odds)
         before, after = (
-            float(rows @ ((odds * lean).argmax(axis=1) == sample.labels))
-            for lean in (1, factors * sample.costs)
+            float(rows @ ((odds * lean).argmax(axis=1) == codes)) for lean in (1, factors * costs)
         )
-        default = stage.default + np.log(factors)
+        default = tuple((stage.default + np.log(factors)).tolist())
         moved.append(
-            stage._replace(
-                default=tuple((default - default.min()).round(DECIMALS).tolist()),
-                held_accuracy=float(np.clip(stage.held_accuracy + after - before, 0, 1)),
-                trained_accuracy=stage.trained_accuracy + after - before,
-            )
+            stage._replace(default=default, performance=stage.performance + after - before)
         )
     return moved

@@ -8,16 +8,17 @@ Each lane is guided by its own set, so no lane learns from the labels that it ho
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulecast.search.boosting import vote_shares
+from rulecast.learners.limits import Limits
+from rulecast.learners.rule_set.boosting import Booster
+from rulecast.learners.task import Settings, Task
 from rulecast.search.chance import Verdict
-from rulecast.search.finder import Settings
-from rulecast.search.growth import NEWTON
-from rulecast.search.lanes import WIDTH
-from rulecast.search.outcome import Opinions, Progress, held_out_opinions
+from rulecast.search.corrections import Resampled
+from rulecast.search.folds import Folds
+from rulecast.search.merit import NEWTON
 from rulecast.search.sample import Sample
-from rulecast.threads import Threads
+from rulecast.search.target import Singles
+from rulecast.targets.softmax import Softmax
 
 LEAST_ROWS = 3_000  # A smaller sample is filled up with made-up rows.
 MOST_COPIES = 12
@@ -27,26 +28,21 @@ SHARPNESS = 2.0  # Squared shares keep the list from spending rules far from the
 
 class Guide(NamedTuple):
     sample: Sample  # Made-up rows follow the real ones, and have no `real` weight.
-    shares: NDArray[np.float32]  # Classes by rows by lanes: how far each row is of each class.
+    shares: Singles  # Rows by classes by lanes, or by 1: how far each row is of each class.
     noise: float = 1.0  # From 0, where the set is sure of every row, to 1, where it knows nothing.
-    opinions: Opinions = None
+    opinions: Singles | None = None
 
 
 def plain_guide(sample: Sample) -> Guide:
     """The labels as they are."""
-    is_of_class = sample.labels == np.arange(sample.classes)[:, None]
-    return Guide(sample, np.repeat(is_of_class[:, :, None], WIDTH, axis=2).astype(np.float32))
+    return Guide(
+        sample, np.eye(sample.target.labels, dtype=np.float32)[sample.target.strata, :, None]
+    )
 
 
-def smooth_guide(
-    sample: Sample,
-    settings: Settings,
-    verdict: Verdict,
-    random: np.random.Generator,
-    threads: Threads,
-    progress: Progress,
-) -> Guide:
-    rows, features = len(sample.labels), len(sample.bins.codes)
+def smooth_guide(task: Task, verdict: Verdict) -> Guide:
+    sample, random = task.sample, task.resources.random
+    features, rows = sample.bins.codes.shape
     origins = np.arange(max(rows, min(LEAST_ROWS, MOST_COPIES * rows))) % rows
     codes = sample.bins.codes.take(origins, axis=1)
     swapped = random.random((features, len(origins) - rows), dtype=np.float32) < SWAPPED
@@ -54,20 +50,22 @@ def smooth_guide(
     is_real = np.arange(len(origins)) < rows
     filled = sample._replace(
         bins=sample.bins._replace(codes=codes),
-        labels=sample.labels[origins],
+        target=sample.target.take(origins),
         weights=sample.weights[origins] * is_real,
         real=sample.real[origins] * is_real,
         groups=sample.groups[origins],
-        training=sample.training[origins],
+        folds=Folds(*(masks[origins] for masks in sample.folds)),
     )
-    free = Settings(
-        NEWTON, "resample", settings.max_conditions, settings.directions, settings.label
-    )
-    shares = vote_shares(filled, free, verdict, threads, progress)
+    free = Settings(NEWTON, Resampled, Limits(task.settings.limits.max_conditions))
+    booster = Booster(filled, free, verdict, task.resources)
+    booster.play()
+    assert isinstance(booster.vote, Softmax)
+    shares = booster.vote.shares()
     own = shares[:, :rows, 0]
     noise = (1 - np.square(own).sum(axis=0).mean()) / (1 - np.square(own.mean(axis=1)).sum())
-    opinions = held_out_opinions(filled, shares)
     shares **= SHARPNESS
     shares /= shares.sum(axis=0)
-    weights = sample.weights[origins] * np.float32(rows / len(origins))
-    return Guide(filled._replace(weights=weights), shares, float(max(noise, 0.01)), opinions)
+    filled = filled._replace(weights=sample.weights[origins] * np.float32(rows / len(origins)))
+    return Guide(
+        filled, shares.swapaxes(0, 1).copy(), float(max(noise, 0.01)), booster.vote.opinions()
+    )

@@ -1,0 +1,1 @@
+"""The learners: a rule set, a rule list, and subgroups."""

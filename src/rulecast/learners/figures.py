@@ -1,0 +1,51 @@
+"""Chosen rules, decoded, counted on all rows and forecast."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rulecast.learners.task import Task
+from rulecast.rules.rule import AnyRule
+from rulecast.search.choice import Choice
+from rulecast.search.corrections import Uncorrected
+from rulecast.search.decoding import Decoder
+from rulecast.search.tally import tally
+from rulecast.search.target import Singles, Tally
+
+
+class Measured(NamedTuple):
+    rule: AnyRule
+    tally: Tally
+
+
+def measured(
+    task: Task,
+    correction: Uncorrected,
+    choices: Sequence[Choice],
+    count: int,
+    *,
+    ordered: bool = False,
+    opinions: Singles | None = None,
+) -> list[Measured]:
+    """Lane 0's first `count` rules. The later choices still tell how much the search flatters.
+
+    Rules that are `ordered` make a list. If it has `opinions`, it was fitted to them.
+    """
+    if not count:
+        return []
+    kept, sample = choices[:count], correction.sample
+    decoder, labels = Decoder(sample), [choice.label for choice in kept]
+    conjunctions = [decoder.decode(choice.conditions) for choice in kept]
+    tallies = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)
+    means = None
+    if opinions is not None:
+        rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
+        means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
+    forecasts = correction.forecast(choices, tallies, means, ordered and means is not None)
+    return [
+        Measured(task.examples.target.rule(label, conditions, counted, *forecast), counted)
+        for label, conditions, counted, forecast in zip(
+            labels, conjunctions, tallies, forecasts, strict=True
+        )
+    ]

@@ -1,0 +1,67 @@
+"""The user's limits on rules: what the search aims at, and what the finished rules must meet."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rulecast.rules.rule import AnyRule
+from rulecast.search.finder import Fence
+
+# The search aims inside a limit, since the forecast that judges a rule is made later. It clears
+# `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
+CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_conditions: int
+    max_rules: int | None = None
+    max_total_conditions: int | None = None
+    min_coverage: float = 0.0
+    min_precision: float = 0.0
+    alert_budget: float = math.inf
+
+    @property
+    def budgeted(self) -> bool:
+        return self.alert_budget < math.inf
+
+    @property
+    def strict(self) -> bool:
+        """Whether a limit applies that a rule can meet by growing."""
+        return self.min_precision > 0 or self.budgeted
+
+    def room(self, rules: int, conditions: int) -> int:
+        """The most conditions that the next rule may have, after so many in all."""
+        if rules == self.max_rules:
+            return 0
+        if self.max_total_conditions is None:
+            return self.max_conditions
+        return min(self.max_conditions, self.max_total_conditions - conditions)
+
+    def fence(self, flagged: Any = 0.0, caution: int = 0) -> Fence | None:
+        """What to ask of the search, once a share of the rows is `flagged` in each lane."""
+        if not (self.strict or self.min_coverage):
+            return None
+        budget = (self.alert_budget - flagged) * (1 - BUDGET_MARGIN * (1 + caution))
+        clearance = CLEARANCE + MORE_CLEARANCE * caution
+        return Fence(self.min_coverage, budget, self.min_precision, clearance)
+
+    def broken_by(self, rule: AnyRule, conditions: int = 0, flagged: float = 0.0) -> str | None:
+        """The first limit that a rule breaks, in words, beside what other rules have used up."""
+        assert rule.train
+        assert rule.forecast
+        if (coverage := rule.train.coverage) < self.min_coverage * (1 - 1e-6):
+            return f"min_coverage={self.min_coverage:g}: it covers {coverage:.1%} of the rows"
+        if (flagged := flagged + alerts(rule)) > self.alert_budget:
+            return f"alert_budget={self.alert_budget:g}: it flags {flagged:.1%} of the rows"
+        if self.min_precision and rule.forecast.interval[0] < self.min_precision:
+            low, high = rule.forecast.interval
+            return f"min_precision={self.min_precision:g}: its forecast is {low:.1%} to {high:.1%}"
+        if conditions + len(rule.conditions) > (self.max_total_conditions or math.inf):
+            return f"max_total_conditions={self.max_total_conditions}"
+        return None
+
+
+def alerts(rule: AnyRule) -> float:
+    """The share of rows that a rule flags: in training or by its forecast, whichever is more."""
+    return max(part.coverage for part in (rule.train, rule.forecast) if part)

@@ -1,0 +1,43 @@
+"""What the user should hear of a fit: why it has no rule, and what looks wrong with the table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulecast.learners.limits import Limits
+from rulecast.learners.subgroups import ranked
+from rulecast.learners.task import Task
+from rulecast.rules.rule import AnyRule
+from rulecast.search.merit import NEWTON
+from rulecast.table.screening import likely_codes, likely_leaks
+
+NO_SIGNAL = (
+    "No reliable rule: the same search finds rules as good when the labels are shuffled, so any"
+    " rule here could be luck."
+)
+SUSPECTS = 3  # A column that gives the label away shows in the first rules.
+
+
+def why_none(task: Task, max_p_value: float = 1.0) -> str:
+    """Search again without the user's limits, to name the one that stands in the way."""
+    limits = task.settings.limits
+    free = task.settings._replace(
+        criterion=NEWTON, limits=Limits(limits.max_conditions), beam_width=1
+    )
+    for best, _ in ranked(task, free, max_p_value)[:1]:
+        if limit := limits.broken_by(best):
+            return f"No rule meets the limits. The best candidate ({best}) is ruled out by {limit}."
+    return NO_SIGNAL if max_p_value < 1 else "No rule does better on new rows than none."
+
+
+def notes_on(task: Task, rules: Sequence[AnyRule]) -> tuple[str, ...]:
+    table, strata = task.sample.table, np.empty_like(task.sample.target.strata)
+    strata[task.sample.order] = task.sample.target.strata
+    used = {condition.column.name for rule in rules[:SUSPECTS] for condition in rule.conditions}
+    # A second leak is in no rule, since the first has left it nothing to explain.
+    leaks = likely_leaks(table, strata, used) and likely_leaks(table, strata)
+    named = {condition.column.name for rule in rules for condition in rule.conditions}
+    notes = (*task.notes, *leaks.values(), *likely_codes(table, named).values())
+    if table.rows < task.examples.table.rows:
+        notes += (f"The search drew {table.rows:,} rows; the rules' figures are on all.",)
+    return notes

@@ -1,0 +1,1 @@
+"""Ordered rules, of which the first that holds decides."""

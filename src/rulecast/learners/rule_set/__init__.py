@@ -1,0 +1,1 @@
+"""Rules that vote with weights."""

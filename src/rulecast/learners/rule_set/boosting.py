@@ -1,0 +1,160 @@
+"""The rule set: rules added in turn, each aimed at what the vote so far gets wrong.
+
+Every lane builds a whole set of its own, so the lanes' held-out rows judge the whole procedure.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.learners.assembly import assemble, path_of
+from rulecast.learners.figures import measured
+from rulecast.learners.resources import Resources
+from rulecast.learners.rule_set.ledger import RULES_PER_LABEL, Ledger
+from rulecast.learners.task import Settings, Task
+from rulecast.learners.turns import Rota, Stopping
+from rulecast.rules.model import Model
+from rulecast.search.chance import WIDE_BEAM, Verdict
+from rulecast.search.choice import Choice, Scores, choose
+from rulecast.search.finder import Finder, Shape
+from rulecast.search.lanes import WIDTH, above, load, store, where
+from rulecast.search.merit import NEWTON, WORST
+from rulecast.search.sample import Sample
+
+TURNS_PER_LABEL = RULES_PER_LABEL + 2  # A rule that is found again takes a turn too.
+MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
+EASING = 0.15  # The share of the ridge that is left once no more rules can come.
+# A condition must earn its place: by this much (scores are near χ²), and in proportion too, or
+# strong signals would get long rules.
+CONDITION_COST = 0.75
+PLENTY = 1_000  # Past so many rows the power fades, since the number of rules is what runs out.
+LEAST_GAIN = 1.0
+HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
+SLACK = 0.3  # Of the `Rota`.
+REFITTED = 6  # The rules of its label whose weights are revisited after each new one.
+LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn for each so many.
+PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
+
+
+def learn_set(task: Task) -> Model:
+    sample, limits, target = task.sample, task.settings.limits, task.sample.target
+    booster = Booster(sample, task.settings, task.verdict(), task.resources)
+    booster.play()
+    choices, stages = booster.ledger.path(booster.stopping.best)
+    count = stages[-1].rules
+    covers = np.array([one.cover for one in choices[:count]], np.uint16).reshape(
+        -1, sample.table.rows
+    )
+    stages = target.stated(stages, [one.label for one in choices[:count]], covers, sample.real)
+    # A vote that a limit cut short knows too little of the rows to be worth asking.
+    opinions = None if limits.max_rules or limits.max_total_conditions else booster.vote.opinions()
+    found = measured(task, booster.correction, choices, count, opinions=opinions)
+    rules = [
+        replace(rule, weight=weight)
+        for (rule, _), weight in zip(found, stages[-1].weights, strict=True)
+    ]
+    return assemble(
+        task, booster.verdict.reliable, rules, path_of(task, rules, stages), target.rule_set
+    )
+
+
+class Booster:
+    def __init__(
+        self, sample: Sample, settings: Settings, verdict: Verdict, resources: Resources
+    ) -> None:
+        self.sample, self.settings, self.verdict = sample, settings, verdict
+        self.labels, self.progress = sample.target.labels, resources.progress
+        self.newton, self.everywhere = settings.criterion == NEWTON, sample.everywhere()
+        wanted = settings.limits.max_rules
+        self.most_turns = 2 * min(wanted, MOST_RULES) if wanted else TURNS_PER_LABEL * self.labels
+        self.turns = [self.most_turns if wanted else TURNS_PER_LABEL] * self.labels
+        self.vote = sample.target.vote(sample.weights, sample.real, sample.folds, self.most_turns)
+        self.power = self.vote.length_power * min(1.0, PLENTY / len(sample.real)) ** 0.5
+        self.voters: list[list[int]] = [[] for _ in range(self.labels)]  # Longest unvisited first.
+        self.finder = Finder(sample, settings.criterion, resources.threads)
+        self.correction = settings.correction(sample, settings.criterion)
+        self.ledger, self.rota = Ledger(sample, settings.limits), Rota(self.labels, SLACK)
+        self.stopping = Stopping(settings.correction.checked, PRICE, self.vote.tolerance)
+        self.taken, self.first_loss, self.unexplained = 0, 0.0, 1.0
+        self.vote.refit(range(self.labels), 0.0)
+        self._record()
+
+    def play(self) -> None:
+        """Add rules until none is of use. Where the verdict is that none is reliable, add none."""
+        while self.verdict.reliable and self._room() and self.stopping.waited < PATIENCE:
+            labels = [
+                k for k, turns in enumerate(self.turns) if turns and not self.ledger.is_full(k)
+            ]
+            if not (choices := self.rota.next(labels, self._search)):
+                break
+            self._add(choices[0])
+            if self.taken - self.recorded >= math.ceil(self.labels / LABELS_PER_TURN):
+                self._record()
+            self.progress(self.taken / self.most_turns)
+        if self.taken > self.recorded:
+            self._record()
+        if self._room() == 0 and self.taken < self.most_turns:
+            # The ridge holds weights back for rules to come, but a limit has barred those.
+            self.vote.refit([*range(self.labels + self.taken)] * 3, self.ridge * EASING)
+            self._record()
+
+    def _room(self) -> int:
+        if self.taken == self.most_turns:
+            return 0
+        return self.settings.limits.room(len(self.ledger.choices), self.ledger.size)
+
+    def _search(self, label: int) -> Choice:
+        finder, fence, ridge = self.finder, self.settings.limits.fence(), self.ridge
+        turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
+        self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
+        # Only a wide beam found anything in the test for rules, so the first search is as wide.
+        width = self.settings.beam_width if self.verdict.obvious or self.taken else WIDE_BEAM
+        # Both are in units of the Newton score, and mean nothing to another criterion.
+        handicaps = self.verdict.luck * np.float32(HANDICAP * self.unexplained * self.newton)
+        shape = Shape(self._room(), width, LEAST_GAIN * self.newton)
+        found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps)
+        merits = self.correction.predict(label, found, self.everywhere, ridge)
+        if self.newton:
+            worth, merits = _priced(found.lengths, found.scores, merits, self.power)
+        else:  # With no more missed weight than false, its weight in the vote would be zero.
+            worth = np.where(found.sums[:, 0, 0] > found.sums[:, 0, 1], merits, np.float32(WORST))
+        return choose(label, found, self.everywhere, worth, merits)
+
+    def _add(self, choice: Choice) -> None:
+        entry, label, pool = self.labels + self.taken, choice.label, self.vote.pool
+        pool.labels[entry], pool.covers[entry] = label, choice.cover
+        self.ledger.enter(choice)
+        self.taken += 1
+        self.turns[label] -= 1
+        queue = [*self.voters[label], entry]
+        self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
+        self.vote.refit([entry, label, entry, *sorted(queue[:REFITTED]), label], self.ridge)
+
+    def _record(self) -> None:
+        """Note how the vote stands, as a stage."""
+        self.recorded = self.taken
+        loss, performance = self.vote.assess()
+        self.ledger.record(performance, self.vote.pool.weights[: self.labels + self.taken, 0])
+        self.stopping.add(loss, self.ledger.size)
+        self.first_loss = self.first_loss or loss
+        self.unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0
+        self.ridge = self.vote.ridge(self.unexplained)
+
+
+@kernel
+def _priced(
+    lengths: NDArray[np.int64], scores: Scores, predicted: Scores, power: float
+) -> tuple[Scores, Scores]:
+    """Each candidate's worth once its length is paid for, and its merit against other classes."""
+    worth = np.empty((len(scores), WIDTH), dtype=np.float32)
+    merits = np.empty((len(scores), WIDTH), dtype=np.float32)
+    for place in range(len(scores)):
+        score = load(scores, place)
+        merit = score / lengths[place] ** power
+        net = merit - (score - load(predicted, place)) - CONDITION_COST * lengths[place]
+        store(merits, place, merit)
+        store(worth, place, where(above(score, 1e-4), net, WORST))
+    return worth, merits

@@ -1,0 +1,94 @@
+"""The best distinct rules for one label: one wide beam, ranked by predicted informativeness."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.learners.figures import Measured, measured
+from rulecast.learners.limits import Limits, alerts
+from rulecast.learners.task import Settings, Task
+from rulecast.rules.rule import AnyRule
+from rulecast.search.chance import RIDGE
+from rulecast.search.choice import choose
+from rulecast.search.finder import Finder, Shape
+from rulecast.search.lanes import Masks
+from rulecast.search.merit import WORST
+from rulecast.search.significance import p_values
+from rulecast.search.target import Floats
+
+MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
+
+
+def subgroups(task: Task, max_p_value: float) -> list[AnyRule]:
+    """The best rules that meet every limit, alone and together."""
+    found = ranked(task, task.settings, max_p_value)
+    return _within_limits(found, task.settings.limits, task.examples.weights)
+
+
+def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]:
+    """The distinct rules whose mean is above the table's, and unlikely to be so by chance."""
+    sample, label = task.sample, task.sample.target.labels - 1
+    label, everywhere = label if settings.only is None else settings.only, sample.everywhere()
+    finder = Finder(sample, settings.criterion, task.resources.threads)
+    correction = settings.correction(sample, settings.criterion)
+    shape = Shape(settings.limits.max_conditions, settings.beam_width)
+    finder.aim_at(sample.target.values(label), everywhere)
+    candidates = finder.grow(label, everywhere, shape, RIDGE, settings.limits.fence())
+    useful = finder.enriched(candidates)
+    worth = np.where(
+        useful, correction.predict(label, candidates, everywhere, RIDGE), np.float32(WORST)
+    )
+    # Each lane ranks its own, so the lanes' rules of one rank are reruns of each other.
+    order = np.argsort(-worth, axis=0, kind="stable")
+    ranks = _distinct(candidates.covers, order[: np.count_nonzero(useful[:, 0]), 0].copy())
+    if not len(ranks):
+        return []
+    by_rank = np.where(order.argsort(axis=0) == ranks[:, None, None], worth, np.float32(WORST))
+    choices = [choose(label, candidates, everywhere, own, worth) for own in by_rank]
+
+    # The test has one statistic whatever the criterion, since many saturate on tiny rules.
+    scores = task.shuffler.real_scores(label, np.array([choice.cover for choice in choices]))
+    chances = p_values(task.shuffler, label, scores, shape.longest, shape.width)
+    count = int(np.flatnonzero(chances <= max_p_value).max(initial=-1)) + 1
+    found = zip(measured(task, correction, choices, count), chances.tolist(), strict=False)
+    return [
+        Measured(replace(rule, p_value=chance), counted)
+        for (rule, counted), chance in found
+        if chance <= max_p_value
+    ]
+
+
+def _within_limits(found: Sequence[Measured], limits: Limits, weights: Floats) -> list[AnyRule]:
+    kept: list[AnyRule] = []
+    union, excess, conditions = np.zeros(1, dtype=np.uint8), 0.0, 0
+    for rule, counted in found:
+        others = 0.0  # The share of rows that the kept rules alone flag.
+        if limits.budgeted:
+            rows = np.unpackbits(union & ~counted.cover, count=len(weights), bitorder="little")
+            others = weights @ rows / weights.sum()
+        if limits.room(len(kept), 0) and not limits.broken_by(rule, conditions, others + excess):
+            kept.append(rule)
+            union, conditions = union | counted.cover, conditions + len(rule.conditions)
+            excess += alerts(rule) - counted.coverage  # Where the forecast is for more.
+    return kept
+
+
+@kernel
+def _distinct(covers: Masks, places: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The ranks of lane 0's rules that overlap little with each better one that is kept."""
+    kept, count = np.empty(len(places), dtype=np.intp), 0
+    for rank in range(len(places)):
+        own = covers[places[rank]]
+        for earlier in kept[:count]:
+            other, both, either = covers[places[earlier]], np.int32(0), np.int32(0)
+            for row in range(len(own)):
+                both = np.int32(both + (own[row] & other[row] & 1))
+                either = np.int32(either + ((own[row] | other[row]) & 1))
+            if both > MOST_OVERLAP * either:
+                break
+        else:
+            kept[count], count = rank, count + 1
+    return kept[:count]

@@ -1,0 +1,55 @@
+"""Whose turn it is, and when to stop, for the learners that add one rule at a time."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from rulecast.search.choice import Choice
+
+
+class Rota:
+    """A rule changes little for the other labels, so their last merits tell which to search.
+
+    A new rule is good enough if its merit is within the share `slack` of the best of those.
+    """
+
+    def __init__(self, labels: int, slack: float) -> None:
+        self.merits, self.slack = [math.inf] * labels, slack
+
+    def next(self, labels: Iterable[int], search: Callable[[int], Choice]) -> list[Choice]:
+        """The new rules that it took to find a good enough one, which is first. Or none."""
+        waiting, choices = list(labels), list[Choice]()
+        while waiting:
+            label = max(waiting, key=self.merits.__getitem__)
+            top = self.merits[label]
+            if choices and choices[0].merit >= min(top * (1 - self.slack), top * (1 + self.slack)):
+                break
+            waiting.remove(label)
+            choice = search(label)
+            self.merits[label] = choice.merit
+            if choice.merit > -math.inf:
+                choices = sorted([*choices, choice], key=lambda one: -one.merit)
+        return choices
+
+
+class Stopping:
+    """Follows the held-out loss from stage to stage, with a price on each condition.
+
+    The curve is noisy and flat near its least, and stopping early costs more than stopping late,
+    so the best stage is the last within `tolerance` of the least. Unless `checked`, it is the last.
+    """
+
+    def __init__(self, checked: bool, price: float, tolerance: float) -> None:
+        self.price, self.tolerance = price, tolerance if checked else math.inf
+        self.least, self.best, self.stages = math.inf, 0, 0
+
+    def add(self, loss: float, conditions: int) -> None:
+        cost = loss + self.price * conditions
+        self.least = min(self.least, cost)
+        # The test for any rule has passed, so the first is taken in any case.
+        if cost - self.least <= self.tolerance * (abs(self.least) + 1e-9) or self.stages == 1:
+            self.best = self.stages
+        self.stages += 1
+
+    @property
+    def waited(self) -> int:
+        return self.stages - 1 - self.best

@@ -1,0 +1,37 @@
+"""90% intervals for a share and for a mean, from so many independent rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from rulecast.rules.rule import INTERVAL_LEVEL
+
+QUANTILE = (1 + INTERVAL_LEVEL) / 2
+REACH = float(ndtri(QUANTILE))  # In standard errors.
+
+
+def share_interval(share: float, rows: float) -> tuple[float, float]:
+    """On the arcsine scale, where a share's variance depends on the rows alone."""
+    centre, reach = math.asin(math.sqrt(share)), REACH / (2 * math.sqrt(rows + 1e-9))
+    low, high = max(centre - reach, 0), min(centre + reach, math.pi / 2)
+    return min(math.sin(low) ** 2, share), max(math.sin(high) ** 2, share)
+
+
+def mean_interval(mean: Any, variance: Any, third: Any, rows: Any) -> tuple[Any, Any]:
+    """A 90% interval for a true mean, from a sample's central moments.
+
+    It is Student's, bent by Hall's cubic transformation, so it reaches further into a long tail.
+    """
+    freedom = np.maximum(rows - 1, 1)
+    deviation = np.sqrt(np.maximum(variance, 0) * rows / freedom)
+    skew = third / np.where(deviation > 0, deviation, 1) ** 3
+    reach = stdtrit(freedom, QUANTILE) / np.sqrt(rows)
+
+    def end(bent: Any) -> Any:
+        shifted = bent - skew / (6 * rows)
+        root = np.cbrt(1 + skew * shifted)
+        return mean - deviation * 3 * shifted / (root * root + root + 1)
+
+    return end(reach), end(-reach)

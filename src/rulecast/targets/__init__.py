@@ -1,0 +1,1 @@
+"""What rules can predict: classes, or numbers."""

@@ -1,0 +1,122 @@
+"""A target of two or more classes. A row's value is 1 for its own class, and 0 for the others."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.rules.conditions import Condition
+from rulecast.rules.intervals import share_interval
+from rulecast.rules.model import AccuracyForecast
+from rulecast.rules.rule import Figures, Forecast, Rule
+from rulecast.rules.rule_set import RuleSet
+from rulecast.search.folds import Folds
+from rulecast.search.forecast import FITTED, drawn_to_own
+from rulecast.search.lanes import Masks
+from rulecast.search.pool import Stage
+from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
+from rulecast.table.schema import Label
+from rulecast.targets.costs import stated_costs, without_costs
+from rulecast.targets.softmax import Softmax
+
+DECIMALS = 3  # Of weights, so that the printed model is the model.
+
+
+class Classes(Target):
+    """A model's performance is its accuracy: the reruns' held out and in training, and its own."""
+
+    neutral = 0.5, 0.5
+
+    def __init__(
+        self, classes: NDArray[Any], codes: NDArray[np.int64], base_rates: Floats, costs: Floats
+    ) -> None:
+        self.classes, self.strata, self.base_rates, self.costs = classes, codes, base_rates, costs
+        self.names: list[Label] = classes.tolist()
+        self.labels = len(classes)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        part = copy(self)
+        part.strata = self.strata[rows]
+        return part
+
+    def keys(self) -> NDArray[np.int64]:
+        return self.strata
+
+    def values(self, label: int) -> Singles:
+        return np.asarray(self.strata == label, dtype=np.float32)
+
+    def deviations(self, weights: Floats) -> Floats:
+        shares = np.bincount(self.strata, weights) / weights.sum()
+        return np.asarray((1 - 2 * shares + shares @ shares)[self.strata])
+
+    def scatter(self, weights: Floats, groups: NDArray[np.intp]) -> float:
+        shares = np.bincount(self.strata, weights) / weights.sum()
+        cells = np.bincount(
+            np.unique(groups * self.labels + self.strata, return_inverse=True)[1], weights
+        )
+        sizes, expected = (
+            np.bincount(groups, one) for one in (weights, weights * shares[self.strata])
+        )
+        return float(cells @ cells + sizes @ (sizes * (shares @ shares) - 2 * expected))
+
+    def statistics(self, weights: Floats) -> list[Floats]:
+        return []
+
+    def moments(self, label: int, sums: Floats) -> Floats:
+        return sums[label].repeat(3)  # type: ignore[no-any-return]
+
+    def estimate(self, label: int, value: float, tally: Tally, evidence: float) -> Estimate:
+        value = min(max(value, 0.0), 1.0)
+        low, high = share_interval(value, evidence)
+        exact = tally.mean == 1  # A rule that never erred may be so.
+        return Estimate(value, (low, 1.0 if exact else high), evidence)
+
+    def rule(
+        self,
+        label: int,
+        conditions: tuple[Condition, ...],
+        tally: Tally,
+        estimate: Estimate,
+        coverage: float,
+    ) -> Rule:
+        return Rule(
+            conditions,
+            self.names[label],
+            train=Figures(tally.mean, tally.coverage, tally.rows),
+            forecast=Forecast(estimate.value, coverage, estimate.interval),
+            base_rate=float(self.base_rates[label]),
+        )
+
+    def vote(self, weights: Singles, real: Singles, folds: Folds, room: int) -> Softmax:
+        return Softmax(self.strata, self.costs, weights, real, folds, room)
+
+    def stated(
+        self, stages: Sequence[Stage], labels: Sequence[int], covers: Masks, real: Singles
+    ) -> list[Stage]:
+        if np.ptp(self.costs):
+            stages = without_costs(stages, labels, covers, self.strata, self.costs, real)
+        return [
+            stage._replace(
+                default=tuple(
+                    (np.array(stage.default) - min(stage.default)).round(DECIMALS).tolist()
+                ),
+                weights=tuple(np.round(stage.weights, DECIMALS).tolist()),
+            )
+            for stage in stages
+        ]
+
+    def forecast(self, performance: Floats, evidence: float) -> AccuracyForecast:
+        held, trained, own = performance.tolist()
+        accuracy = min(max(drawn_to_own(held, trained, own, 0.25 / evidence), 0.0), 1.0)
+        return AccuracyForecast(accuracy, share_interval(accuracy, evidence / FITTED.spread))
+
+    def rule_set(self, rules: Sequence[Any], **fields: Any) -> RuleSet:
+        return RuleSet(
+            rules=tuple(rules), costs=stated_costs(self.costs), **self.fields(), **fields
+        )
+
+    def fields(self) -> dict[str, Any]:
+        """What a model holds of its classes."""
+        return {"classes": tuple(self.names), "base_rates": tuple(self.base_rates.tolist())}

@@ -1,0 +1,188 @@
+"""A softmax vote of rules in every lane: its gradients, its weights and its held-out error."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.search.folds import Folds
+from rulecast.search.histograms import list_rows
+from rulecast.search.lanes import (
+    BITS,
+    EVERY_LANE,
+    LaneArray,
+    Masks,
+    above,
+    empty,
+    larger,
+    load,
+    magnitude,
+    single,
+    spread,
+    store,
+    total,
+    where,
+)
+from rulecast.search.pool import Pool, empty_pool
+from rulecast.search.target import Floats, Singles, Vote
+
+RIDGE = 10.0  # On pure noise, and even classes. It fades as the rules explain the labels.
+LEAST_RIDGE = 0.02  # Also keeps a default finite in a lane that trains on none of its class.
+# Of rows whose error is below this share of the typical one, a quarter are searched. Below a
+# quarter of that, a sixteenth are.
+SMALL = 0.25
+LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
+TERMS = 12  # Of the series of exp, which reach float32's precision for such a step.
+
+
+class _Odds(NamedTuple):
+    codes: NDArray[np.int64]
+    weights: Singles
+    training: Masks
+    testing: Masks
+    odds: LaneArray  # Classes by rows: the exponential of each score.
+    total: LaneArray  # Each row's sum of odds.
+
+
+class Softmax(Vote):
+    """Logistic loss to fit, and Brier loss to judge."""
+
+    length_power, tolerance = 0.3, 0.01
+
+    def __init__(
+        self,
+        codes: NDArray[np.int64],
+        costs: Floats,
+        weights: Singles,
+        real: Singles,
+        folds: Folds,
+        room: int,
+    ) -> None:
+        classes, rows = len(costs), len(codes)
+        shares = np.bincount(codes, weights, classes) + 0.1
+        shares /= shares.sum()
+        self.costs, self.real, self.pool = costs, real, empty_pool(classes, rows, room)
+        self.state = _Odds(codes, weights, *folds, empty(classes, rows), empty(rows))
+        self.state.odds[:], self.state.total[:] = classes * shares[:, None, None], classes
+        self.pool.weights[:classes] = np.log(classes * shares)[:, None]
+        self.typical_error = 0.0  # In training, of one class's chance.
+        # A rare class has little curvature, so the same ridge would hold its rules back far more.
+        self.first_ridge = RIDGE * float(np.sqrt(4 * np.mean(shares * (1 - shares))))
+
+    def ridge(self, unexplained: float) -> float:
+        return self.first_ridge * unexplained + LEAST_RIDGE
+
+    def fill_channels(
+        self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
+    ) -> None:
+        _fill_channels(
+            self.state, label, newton, turn, SMALL * self.typical_error, channels, *folds
+        )
+
+    def refit(self, entries: Sequence[int], ridge: float) -> None:
+        _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge)
+
+    def assess(self) -> tuple[float, Floats]:
+        loss, own_loss, *accuracies = _assess(self.state, self.real)
+        self.typical_error = math.sqrt(own_loss / len(self.costs))
+        return loss, np.array(accuracies)
+
+    def shares(self) -> Singles:
+        """Classes by rows by lanes: the probabilities, with the class weights in them."""
+        return np.asarray(self.state.odds / self.state.total)
+
+    def opinions(self) -> Singles:
+        costs, odds = self.costs.astype(np.float32), self.state.odds
+        held = (self.state.testing[:, None] & BITS > 0) / np.einsum("k,krl->rl", 1 / costs, odds)
+        opinions = np.einsum("krl,rl->kr", odds, held.astype(np.float32)) / costs[:, None]
+        return np.asarray(opinions / (opinions.sum(axis=0) + 1e-9))
+
+
+@kernel
+def _fill_channels(
+    vote: _Odds,
+    label: int,
+    newton: bool,
+    turn: int,
+    small: float,
+    channels: LaneArray,
+    training: Masks,
+    testing: Masks,
+) -> None:
+    """Rows that the vote gets nearly right say little, so they are the ones that are thinned."""
+    rows = len(training)
+    for row in range(rows):
+        chance = load(vote.odds, label * rows + row) / load(vote.total, row)
+        chance = where(above(chance, 1.0), 1.0, larger(chance, 0.0))
+        own, stride = np.float32(vote.codes[row] == label), 1
+        if turn >= 0:
+            error = where(vote.training[row], magnitude(own - chance), 0.0)
+            stride = 1 if above(error, small) else 4 if above(error, small / 4) else 16
+        kept, weight = EVERY_LANE * ((row + turn) & (stride - 1) == 0), vote.weights[row] * stride
+        training[row], testing[row] = vote.training[row] & kept, vote.testing[row] & kept
+        gradient, curvature = (own - chance) * weight, chance * (1.0 - chance) * weight
+        store(channels, 2 * row, gradient if newton else gradient * own)
+        store(channels, 2 * row + 1, curvature if newton else gradient * (own - 1))
+
+
+@kernel
+def _refit(vote: _Odds, pool: Pool, entries: NDArray[np.int64], ridge: float) -> None:
+    rows, odds, totals = len(vote.training), vote.odds, vote.total
+    room = np.empty(rows + 1, dtype=np.uint32)
+    for entry in entries:
+        label, cover = pool.labels[entry], pool.covers[entry]
+        covered = room[: list_rows(cover, cover, EVERY_LANE, room)]
+        gradient, curvature = spread(0.0), spread(0.0)
+        for at in covered:
+            chance = load(odds, label * rows + at) / load(totals, at)
+            weight = where(cover[at] & vote.training[at], vote.weights[at], 0.0)
+            gradient += (np.float32(vote.codes[at] == label) - chance) * weight
+            curvature += chance * (1.0 - chance) * weight
+        is_default, value = entry < len(odds), load(pool.weights, entry)
+        penalty = LEAST_RIDGE if is_default else ridge
+        step = (gradient - penalty * value) / larger(curvature + penalty, LEAST_RIDGE)
+        step = where(above(step, LONGEST_STEP), LONGEST_STEP, larger(step, -LONGEST_STEP))
+        if not is_default:
+            step = larger(step, 0.0 - value)
+        store(pool.weights, entry, value + step)
+        growth = spread(0.0)  # exp(step) - 1.
+        for term in range(TERMS, 0, -1):
+            growth = step * (1 / term) * (1.0 + growth)
+        for at in covered:
+            change = where(cover[at], load(odds, label * rows + at) * growth, 0.0)
+            store(odds, label * rows + at, load(odds, label * rows + at) + change)
+            store(totals, at, load(totals, at) + change)
+
+
+@kernel
+def _assess(vote: _Odds, real: Singles) -> tuple[float, ...]:
+    """The held-out loss, lane 0's mean loss, and the performance.
+
+    It also sums each row's odds afresh, so that rounding errors do not build up.
+    """
+    rows, odds = len(vote.training), vote.odds
+    loss, held, held_right = spread(0.0), spread(0.0), spread(0.0)
+    trained_loss, trained, trained_right = spread(0.0), spread(0.0), spread(0.0)
+    for row in range(rows):
+        whole = squares = most = spread(0.0)
+        right, own = 0, load(odds, vote.codes[row] * rows + row)
+        for label in range(len(odds)):
+            value = load(odds, label * rows + row)
+            leads = np.int64(above(value, most))  # Of equals, the first is predicted.
+            right = right & ~leads | leads * (label == vote.codes[row])
+            whole, squares, most = whole + value, squares + value * value, larger(most, value)
+        store(vote.total, row, whole)
+        training, testing, share = vote.training[row], vote.testing[row], 1.0 / whole
+        brier = larger((squares * share - 2.0 * own) * share + 1.0, 0.0)
+        loss += where(testing, brier * vote.weights[row], 0.0)
+        trained_loss += brier * real[row]
+        held += where(testing, real[row], 0.0)
+        held_right += where(right & testing, real[row], 0.0)
+        trained += where(training, real[row], 0.0)
+        trained_right += where(right & training, real[row], 0.0)
+    reruns = total(where(1, 0.0, trained_right)) / (total(where(1, 0.0, trained)) + 1e-9)
+    own_loss, own_right = single(trained_loss / trained, 0), single(trained_right / trained, 0)
+    return total(loss), own_loss, total(held_right) / total(held), reruns, own_right
