@@ -8,7 +8,7 @@ import pytest
 
 from rulecast.rules.conditions import Threshold
 from rulecast.sql.query import to_sql
-from tests.work import cases
+from tests.work import cases, test_numbers
 
 
 def finite(table):
@@ -77,3 +77,11 @@ def test_the_result_has_the_documented_columns_and_the_table_s_own_unchanged(eng
         (0, 1, "NA", "?", 1),
         (1, 0, " 0.1 ", " a", 0),
     ]
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e15])
+def test_a_number_comes_out_with_the_same_digits(engine, scale):
+    model, (X, _) = test_numbers.measured(scale), test_numbers.rows(200)
+    engine.load(pa.table({**X.to_dict("list"), "id": range(len(X))}))
+    _, rows = engine.run(to_sql(model, dialect=engine.dialect, keep=["id"]))
+    assert [row[1] for row in sorted(rows)] == test_numbers.predict(model, X).tolist()

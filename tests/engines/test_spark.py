@@ -8,9 +8,10 @@ import pytest
 from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
 from rulecast.errors import InputError
+from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
-from tests.work import cases
+from tests.work import cases, test_numbers
 
 
 def rows(spark, reading):
@@ -73,3 +74,14 @@ def test_doubtful_columns_are_refused_by_name(spark):
     plain.assert_read(rows(spark, plain))
     with pytest.raises(InputError, match="column 'x': its type is bigint"):
         rows(spark, Reading(DAY, pa.int64(), {45_000: None}))
+
+
+def test_a_number_is_scored_measured_and_audited(spark):
+    X, y = test_numbers.rows(scale=1e-9)
+    table, model = pa.table(X.assign(y=y.where(X.b < 0.9))), test_numbers.measured(1e-9)
+    frame = spark.frame(table)
+    predicted = [row.prediction for row in score(model, frame).collect()]
+    assert sorted(predicted) == sorted(test_numbers.predict(model, X))
+    assert repr(audit(model, frame, "y", by="kind")) == repr(audit(model, table, "y", by="kind"))
+    written = read_rules("a > 0.7", X, y)
+    assert str(measure(written, frame, "y")) == str(measure(written, table, "y"))

@@ -25,12 +25,14 @@ def command(
         str, typer.Option(metavar="day|week|month|quarter|year", help="The period, for dates.")
     ] = "month",
     alpha: Annotated[float, typer.Option(help="The chance of any false alarm.")] = 0.05,
-    tolerance: Annotated[float, typer.Option(help="A fall in precision that is no alarm.")] = 0.0,
+    tolerance: Annotated[
+        float, typer.Option(help="A fall in precision, or a share of a mean, that is no alarm.")
+    ] = 0.0,
     json: Json = False,
     *,
     reading: Reading,
 ) -> None:
-    """Test each rule's precision and coverage against its forecast.
+    """Test each rule's precision, or mean, and its coverage against its forecast.
 
     Exits with 3 if a rule is degraded or its coverage has shifted. Without labels, coverage alone
     is tested. DATA may also be a folder of Parquet files, and larger than memory.

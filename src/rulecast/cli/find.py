@@ -1,6 +1,6 @@
 """`rulecast find`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,6 +13,10 @@ from rulecast.table.reading import Reading
 def command(
     data: options.DataFile,
     target: options.Target,
+    direction: Annotated[
+        Literal["high", "low"] | None,
+        typer.Option(help="For a numeric target: the segments where it is high, or low."),
+    ] = None,
     max_p_value: Annotated[
         float | None, typer.Option(metavar="P", help="Leave out rules with a higher p-value.")
     ] = None,
@@ -21,10 +25,15 @@ def command(
     settings: dict[str, Any],
     reading: Reading,
 ) -> None:
-    """Find the best distinct rules for one class; no model."""
+    """Find the best distinct rules for one class, or where a number is high or low."""
     if max_p_value is not None:
         settings["max_p_value"] = max_p_value
-    features, labels, per_row, parameters = learning.read_training(data, reading, target, settings)
+    if direction:
+        settings["direction"] = direction
+    advice = "add --direction high or --direction low for a quantity, or the --label of a class"
+    features, labels, per_row, parameters, *_ = learning.read_training(
+        data, reading, target, settings, "number" if direction else None, advice
+    )
 
     from rulecast.models.discovery import find_rules
     from rulecast.rules.storage import rule_record

@@ -1,5 +1,6 @@
 """`rulecast fit`."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +26,10 @@ def command(
             "--model", metavar="set|list", help="Rules that vote, or rules tried in order."
         ),
     ] = "set",
+    task: Annotated[
+        learning.Task | None,
+        typer.Option(help="What the target is. By default, fractions mean a number."),
+    ] = None,
     class_cost: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL=X", help="Missing this class costs X, not 1. Repeatable."),
@@ -50,14 +55,28 @@ def command(
         check_report_path(report, data)
         if output is not None and report.resolve() == output.resolve():
             raise InputError(f"--report and --output both name {output}")
-    settings["class_weight"] = options.numbers_by_name("--class-cost", class_cost)
-    features, labels, per_row, parameters = learning.read_training(data, reading, target, settings)
+    if class_cost:
+        settings["class_weight"] = options.numbers_by_name("--class-cost", class_cost)
+    advice = "add --task number or --task classes"
+    features, labels, per_row, parameters, task, notation = learning.read_training(
+        data, reading, target, settings, task, advice
+    )
+    if task == "number" and (kind == "list" or "criterion" in parameters):
+        option = "--model list" if kind == "list" else "--criterion"
+        raise InputError(f"{option} is for classes, and {target!r} is a number")
 
-    from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier
+    from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, RuleSetRegressor
     from rulecast.rules.storage import save
 
-    learner: Any = RuleSetClassifier if kind == "set" else RuleListClassifier
-    model = replace(learner(**parameters).fit(features, labels, **per_row).model_, target=target)
+    if task == "number":
+        fitted = RuleSetRegressor(**parameters).fit(features, labels, **per_row)
+        model: Any = replace(fitted.model_, notation=notation)
+    else:
+        learner: Any = RuleSetClassifier if kind == "set" else RuleListClassifier
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
+            model = learner(**parameters).fit(features, labels, **per_row).model_
+    model = replace(model, target=target)
     if output is not None:
         save(model, output)
     print_model(model, as_json)

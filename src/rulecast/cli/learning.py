@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -11,7 +11,15 @@ from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 
 if TYPE_CHECKING:
-    from rulecast.table.schema import Table
+    from rulecast.table.schema import Notation, Table
+
+Task = Literal["number", "classes"]
+# The options that speak of classes, by the learners' names.
+FOR_CLASSES = {
+    "label": "--label",
+    "class_weight": "--class-cost",
+    "min_precision": "--min-precision",
+}
 
 MaxRules = Annotated[int | None, typer.Option(metavar="N", help="The most rules.")]
 MaxConditions = Annotated[
@@ -50,7 +58,7 @@ Monotone = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN=+1|-1",
-        help="Higher values only raise, or only lower, the odds. Repeatable.",
+        help="Higher values only raise, or only lower, the odds or the number. Repeatable.",
     ),
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The weight of each row.")]
@@ -101,18 +109,30 @@ class TrainingFile(NamedTuple):
     labels: Any
     per_row: dict[str, Any]  # `sample_weight` and `groups`, where they were asked for.
     parameters: dict[str, Any]
+    task: Task
+    notation: "Notation"  # The target's.
 
 
 def read_training(
-    data: Path, reading: Reading, target: str, settings: Mapping[str, Any]
+    data: Path,
+    reading: Reading,
+    target: str,
+    settings: Mapping[str, Any],
+    task: Task | None,
+    advice: str,
 ) -> TrainingFile:
-    """Read the file, and put its columns and classes in place of the names in `settings`."""
+    """Read the file, and put its columns and classes in place of the names in `settings`.
+
+    Without a `task` the target's values tell it. Where they cannot, the error gives the `advice`.
+    """
     from rulecast.table.files import read_table
     from rulecast.table.target import (
         class_named,
         encode_target,
         groups_of,
         labels_of,
+        notation_of,
+        task_of,
         weights_of,
         without,
     )
@@ -124,7 +144,17 @@ def read_training(
     ignore = [name for name in parameters.pop("ignore", ()) if name not in (target, weight, groups)]
     table = read_table(data, reading=reading, unused=ignore)
     labels, per_row = labels_of(table, target), dict[str, Any]()
-    classes = encode_target(labels)[0].tolist()
+    if task is None and {"label", "class_weight"} & set(parameters):
+        task = task_of(labels) or "classes"
+    if (task := task or task_of(labels)) is None:
+        raise InputError(
+            f"the target {target!r} holds {len(set(labels.tolist())):,} different whole numbers,"
+            f" which may be a quantity or classes: {advice}"
+        )
+    if task == "number":
+        for name in FOR_CLASSES.keys() & parameters.keys():
+            raise InputError(f"{FOR_CLASSES[name]} is for classes, and {target!r} is a number")
+    classes = encode_target(labels)[0].tolist() if task == "classes" else []
     if weight is not None:
         per_row["sample_weight"] = weights_of(table, weight)
     if groups is not None:
@@ -135,4 +165,5 @@ def read_training(
         parameters["label"] = class_named(parameters["label"], classes)
     if costs := parameters.pop("class_weight", None):
         parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
-    return TrainingFile(without(table, target, weight, groups), labels, per_row, parameters)
+    features = without(table, target, weight, groups)
+    return TrainingFile(features, labels, per_row, parameters, task, notation_of(table, target))

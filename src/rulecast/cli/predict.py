@@ -35,7 +35,7 @@ def command(
     *,
     reading: Reading,
 ) -> None:
-    """Add a prediction and probabilities to each row, in order.
+    """Add a prediction, and any probabilities, to each row, in order.
 
     DATA may also be a folder of Parquet files, and larger than memory. The output's name ends in
     .csv, .tsv, .json, .jsonl, .parquet or .xlsx; without one, the rows are printed.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def command(
     model_file: options.ModelFile,
     path: Annotated[
-        bool, typer.Option("--path", help="List the smaller models: size against accuracy.")
+        bool, typer.Option("--path", help="List the smaller models: size against forecast.")
     ] = False,
     max_rules: learning.MaxRules = None,
     max_total_conditions: learning.MaxTotalConditions = None,
