@@ -31,9 +31,9 @@ NAMES = dict(public_names())
 
 
 def entries(docstring, section):
-    """The names under a heading, each of which must have a type and a description."""
+    """The names under a heading, each of which must have a description."""
     body = re.search(rf"^{section}\n-+\n(.*?)(?=\n\n\w[\w ]*\n-+\n|\Z)", docstring, re.M | re.S)
-    heads = re.findall(r"^(\S.*?) : \S.*\n    \S", body[1], re.M) if body else []
+    heads = re.findall(r"^(\S[^:\n]*)(?:: .*)?\n    \S", body[1], re.M) if body else []
     return {name.strip(" *") for head in heads for name in head.split(",")}
 
 

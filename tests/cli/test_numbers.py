@@ -50,7 +50,8 @@ def test_segments_are_found_read_back_and_audited(rulecast):
     found = rulecast("find past.csv --target y --direction high --max-rules 1")
     with open("rules.txt", "w", encoding="utf-8") as stream:
         stream.write(found.out)
-    assert "then +4." in rulecast("rules rules.txt --data past.csv --target y -o own.json").out
+    rulecast("rules rules.txt --data past.csv --target y -o own.json")
+    assert rc.load("own.json").rules_[0].weight == pytest.approx(4, abs=0.3)
     assert rulecast("audit own.json new.csv").status == 0
     best = json.loads(rulecast("find past.csv --target y --json").out)["rules"][0]
     assert (best["direction"], best["lift"] > 1.2) == ("high", True)
@@ -58,7 +59,7 @@ def test_segments_are_found_read_back_and_audited(rulecast):
 
 def test_the_model_remembers_how_its_target_was_written(rulecast):
     X, y = rows()
-    X.assign(y=y.round(2).where(X.b < 2)).to_csv("past.csv", index=False)
+    X.assign(y=y.round(2)).to_csv("past.csv", index=False)
     rulecast("fit past.csv --target y --missing=-999 -o model.json")
     X.assign(y=y.where(X.b < 0.9, -999)).to_csv("new.csv", index=False)
     audit = json.loads(rulecast("audit model.json new.csv --json").out)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from rulecast.studies.drawing import add_legend, panels, plot_band
 from rulecast.studies.records import Records, band, field, grouped, mean, pearson, where
 from rulecast.studies.result import Result
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.synthetic import POSITIONS
 from rulecast.studies.thesis import FEWEST, LOWEST, WHOLE, Counts, Q, Setting, compare_criteria
 
@@ -34,7 +34,7 @@ FIGURES = {
 }
 
 
-def scatter(run: Schedule) -> Result:
+def scatter(run: StudyRun) -> Result:
     """Figure 1: the two criteria at L = K = 60, by noise level and position."""
     settings = [Setting(120, noise, position) for noise in MARKERS for position in POSITIONS]
     records = where(_compare(run, settings, CRITERIA), method=Q)
@@ -59,7 +59,7 @@ def scatter(run: Schedule) -> Result:
     return Result(run.name, records, summary, {"figure-1": figure})
 
 
-def correlation(run: Schedule) -> Result:
+def correlation(run: StudyRun) -> Result:
     """Figures 2, 3, 5 and 6: the correlation of the two criteria against length."""
     lengths = LENGTHS[:2] if run.quick else LENGTHS
     kinds = dict.fromkeys(setting for parts in FIGURES.values() for _, setting in parts)
@@ -85,7 +85,7 @@ def correlation(run: Schedule) -> Result:
     return Result(run.name, records, summary, figures, {"correlation-bands": bands})
 
 
-def _compare(run: Schedule, settings: Iterable[Setting], criteria: Sequence[str]) -> Records:
+def _compare(run: StudyRun, settings: Iterable[Setting], criteria: Sequence[str]) -> Records:
     counts = Counts.of(run)
     numbers = range(counts.supersamples)
     tasks = [(setting, number, counts, criteria) for setting in settings for number in numbers]

@@ -55,7 +55,7 @@ def run_study(
     Result
         The measurements and the figures.
     """
-    from rulecast.studies.schedule import Schedule
+    from rulecast.studies.study_run import StudyRun
 
     if name not in STUDIES:
         raise InputError(f"there is no study {name!r}; there are {', '.join(STUDIES)}")
@@ -66,5 +66,5 @@ def run_study(
     check_count("random_state", random_state, least=0)
     study = getattr(import_module(f"rulecast.studies.{_HOMES[name]}"), name)
     folder = None if data is None else Path(data)
-    result: Result = study(Schedule(name, quick, folder, random_state, n_jobs, progress))
+    result: Result = study(StudyRun(name, quick, folder, random_state, n_jobs, progress))
     return result

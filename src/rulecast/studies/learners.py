@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from rulecast.studies.drawing import add_legend, panels
 from rulecast.studies.records import Record, Records, field, grouped, interval, mean, where
 from rulecast.studies.result import Result
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.synthetic import make_conjunction
 from rulecast.studies.tables import Labelled, small_tables
 from rulecast.studies.trials import LEARNERS, fit, folds_of, measure
@@ -46,7 +46,7 @@ DIMENSION = 3
 TEST_ROWS = 5000
 
 
-def learners(run: Schedule) -> Result:
+def learners(run: StudyRun) -> Result:
     """The four corrections in the rule set and the rule list, on the same samples."""
     repeats, folds = (1, 2) if run.quick else (4, 5)
     tables = small_tables(run.data)[: 2 if run.quick else None]

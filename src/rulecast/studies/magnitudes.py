@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from rulecast.studies.drawing import add_legend, panels, plot_band
 from rulecast.studies.records import Records, field, grouped, mean, pearson, where
 from rulecast.studies.result import Result
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.thesis import (
     LAYERS,
     LOWEST,
@@ -41,7 +41,7 @@ STRUCTURE = {"connectivity": "tab:purple", "inferiority": "tab:brown", "rules": 
 GRAPH_LAYERS = 5
 
 
-def eof(run: Schedule) -> Result:
+def eof(run: StudyRun) -> Result:
     """Figure 4: the corrections from Q against those from EOF."""
     counts = Counts.of(run)
     tasks = [(one, number, counts) for one in VARIATIONS for number in range(counts.supersamples)]
@@ -56,7 +56,7 @@ def eof(run: Schedule) -> Result:
     return Result(run.name, records, summary, {"figure-4": _draw_eof(shown)})
 
 
-def length(run: Schedule) -> Result:
+def length(run: StudyRun) -> Result:
     """The corrections against the sample's length, bounded and sampled."""
     lengths, samples, splits = (LENGTHS[:2], 2, 50) if run.quick else (LENGTHS, 20, 1000)
     kinds = [Setting(0, noise=0.0), Setting(0), Setting(0, position="uniform")]

@@ -7,7 +7,7 @@ from rulecast.errors import InputError
 from rulecast.studies.drawing import add_legend, panels
 from rulecast.studies.records import Record, Records, field, interval, mean, where
 from rulecast.studies.result import Result
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.tables import ENDING, Labelled, load, table_paths
 from rulecast.studies.trials import fit, folds_of, measure
 
@@ -24,7 +24,7 @@ ERRORS = {
 VARIANTS = {"default": {}, "none": {"correction": "none"}}
 
 
-def published(run: Schedule) -> Result:
+def published(run: StudyRun) -> Result:
     """The default rule set, and an uncorrected one, over 10 × 10 folds."""
     paths = table_paths(run.data) if run.data else {}
     names = [name for name in ERRORS if name in paths]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.studies.records import Records, mean, pearson
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.synthetic import make_conjunction
 from rulecast.theory import Conjunctions, Corrections, corrections, predicted_informativeness
 from rulecast.theory.measure import ErrorType, Floats
@@ -27,7 +27,7 @@ class Counts(NamedTuple):
     draws: int
 
     @classmethod
-    def of(cls, run: Schedule) -> "Counts":
+    def of(cls, run: StudyRun) -> "Counts":
         return cls(2, 2, 10) if run.quick else cls(10, 4, 100)
 
 

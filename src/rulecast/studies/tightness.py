@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rulecast.studies.drawing import add_legend, panels
 from rulecast.studies.records import Records, field, grouped
 from rulecast.studies.result import Result
-from rulecast.studies.schedule import Schedule
+from rulecast.studies.study_run import StudyRun
 from rulecast.studies.tables import Labelled, small_tables
 from rulecast.studies.thesis import Setting
 from rulecast.theory import (
@@ -33,7 +33,7 @@ LEAST_SHOWN = 1e-3
 COLUMNS = 4
 
 
-def tightness(run: Schedule) -> Result:
+def tightness(run: StudyRun) -> Result:
     """Q(ε) against the splitting-connectivity and Vapnik-Chervonenkis bounds."""
     scale, splits = (2, 200) if run.quick else (10, 10_000)
     # The closed forms need a height of the test size, so a fifth of the objects are for testing.

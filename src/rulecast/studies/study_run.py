@@ -14,7 +14,7 @@ from rulecast.studies.records import Records
 
 
 @dataclass(frozen=True)
-class Schedule:
+class StudyRun:
     name: str
     quick: bool
     data: Path | None
