@@ -225,12 +225,14 @@ def test_odd_shapes(fit, predict, table, kind):
 
 @KINDS
 def test_300_classes(fit, predict, kind):
-    codes = np.arange(1500) % 300
-    model, _ = fit(pd.DataFrame({"a": codes, "y": codes}), f"--model {kind} --max-rules 1")
+    codes, options = np.arange(1500) % 300, f"--model {kind} --task classes --max-rules 1"
+    model, _ = fit(pd.DataFrame({"a": codes, "y": codes}), options)
     assert (len(model.classes), len(model.rules), len(predict())) == (300, 1, 1500)
 
 
-@pytest.mark.parametrize("command", ["fit", "find", "neighbors", "bound --label bad --features a"])
+@pytest.mark.parametrize(
+    "command", ["fit --task classes", "find", "neighbors", "bound --label bad --features a"]
+)
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -241,6 +243,8 @@ def test_300_classes(fit, predict, kind):
     ],
 )
 def test_a_target_that_cannot_be_learned(rulecast, table, command, change, cause):
+    if (command, cause) == ("find", "continuous"):  # Without a label, it would find segments.
+        command, cause = "find --label 1", "--label is for classes"
     change(table).to_csv("data.csv", index=False)
     ran = rulecast(f"{command} data.csv -t y")
     assert (ran.status, ran.err.count("\n")) == (1, 1)

@@ -40,6 +40,12 @@ def test_the_bent_probabilities_of_format_1_are_marked(path):
     assert rc.load(path).model_.calibrated != bent
 
 
+def test_a_file_of_a_number_predicts_as_it_did():
+    folder = Path(__file__).parent / "format-2"
+    recorded = json.loads((folder / "expected.json").read_text())
+    assert rc.load(folder / "sum.json").predict(recorded["rows"]).tolist() == recorded["sum"]
+
+
 def test_a_rule_that_predicted_another_class_than_its_label_says_so():
     model = rc.load(Path(__file__).parent / "format-1" / "mislabelled-list.json").model_
     assert model.decisions == ("good", "bad", "bad")

@@ -1,6 +1,7 @@
 """A user's `y` as a target, with the options that speak of it."""
 
 import numbers
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from rulecast.errors import InputError
 from rulecast.models.options import Options
 from rulecast.search.target import Floats, Target
 from rulecast.table.schema import Label
-from rulecast.table.target import encode_numbers, encode_target, task_of
+from rulecast.table.target import encode_numbers, encode_target, may_be_quantity, task_of
 from rulecast.table.words import some_of
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import DIRECTIONS, Numbers
@@ -30,6 +31,16 @@ def read_classes(y: Any, weights: Floats, options: Options, one: bool) -> tuple[
     codes, weights, names = _weighted(codes, weights), weights[weights > 0], classes.tolist()
     if codes.min() == codes.max():
         raise InputError("the rows of nonzero sample weight hold one class: rules need two")
+    if (
+        options.label is None
+        and classes.dtype.kind in "iuf"
+        and may_be_quantity(np.bincount(codes))
+    ):
+        warnings.warn(
+            f"The target's {len(names):,} whole numbers are taken as classes. If they are a"
+            " quantity, such as a count, use RuleSetRegressor.",
+            stacklevel=2,
+        )
     totals, only = np.bincount(codes, weights, len(names)), None
     if options.label is not None:
         only = _class_index(options.label, names)

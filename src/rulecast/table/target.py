@@ -63,8 +63,12 @@ def task_of(y: Any) -> Literal["number", "classes"] | None:
     values, rows = np.unique(cells.values.present(), return_counts=True)
     if values.dtype.kind == "f" and (values != values.round()).any():
         return "number"
-    counts = len(values) > FEW_VALUES // 2 and rows.min() < rows.mean() / 20
-    return None if counts or len(values) > FEW_VALUES else "classes"
+    return None if may_be_quantity(rows) else "classes"
+
+
+def may_be_quantity(rows: NDArray[np.intp]) -> bool:
+    """Whether whole numbers, each found on so many rows, look like a count or an amount."""
+    return len(rows) > FEW_VALUES or (len(rows) > FEW_VALUES // 2 and rows.min() < rows.mean() / 20)
 
 
 def class_named(word: str, classes: Sequence[Label]) -> Label:
