@@ -1,6 +1,7 @@
 """`rulecast bound`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,19 +11,29 @@ from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 from rulecast.writing import atomic_path
 
+_FOR_A_TABLE = "For a table, give --target, --label and --features"
+
 
 @options.reads_table
 def command(
-    data: options.DataFile,
-    target: options.Target,
-    label: Annotated[str, typer.Option(metavar="CLASS", help="The class that the rule is for.")],
+    context: typer.Context,
+    data: Annotated[
+        Path, typer.Argument(metavar="MODEL|DATA", help="A model file from `fit`, or a table.")
+    ],
+    target: Annotated[
+        str | None,
+        typer.Option("--target", "-t", metavar="COLUMN", help="The column that holds the class."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that the rule is for.")
+    ] = None,
     features: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(
             metavar="A,B",
             help="Numbers, dates or two-valued columns; COLUMN=VALUE for one category of many.",
         ),
-    ],
+    ] = None,
     signs: Annotated[
         str | None,
         typer.Option(metavar="<=,>=", help="Each feature's direction; by default, any."),
@@ -44,7 +55,19 @@ def command(
     *,
     reading: Reading,
 ) -> None:
-    """The best rule on a few features, and a guarantee on how much it overfits."""
+    """Print the proven floors of a model's rules, or bound a search on a table.
+
+    With 95% confidence, all of a MODEL's rules are at least as precise on new rows as their
+    floors. With DATA, --target, --label and --features, it prints the best rule on those
+    features, and a guarantee on how much that search overfits.
+    """
+    if target is None or label is None or features is None:
+        for option in context.command.params:
+            source = context.get_parameter_source(option.name or "")
+            if option.name not in ("data", "as_json") and source and source.name != "DEFAULT":
+                raise InputError(f"{_FOR_A_TABLE}. A model takes no {option.opts[0]}")
+        _print_floors(data, as_json)
+        return
     options.check_plot(plot, data)
     if not 0 < confidence < 1:
         raise InputError(f"--confidence must lie between 0 and 1, such as 0.95, not {confidence:g}")
@@ -79,6 +102,24 @@ def command(
 
         with atomic_path(plot) as draft:
             overview(found.family, found.bound, found.sampled).savefig(draft)
+
+
+def _print_floors(model_file: Path, as_json: bool) -> None:
+    from rulecast.rules.captions import floor_legend
+    from rulecast.rules.storage import load
+
+    try:
+        model = load(model_file)
+    except InputError as error:
+        raise InputError(f"{error}. {_FOR_A_TABLE}") from None
+    if as_json:
+        rules = [
+            {"text": str(rule), "guaranteed_precision": rule.guaranteed_precision}
+            for rule in model.rules
+        ]
+        options.say_json({"confidence": 0.95, "rules": rules, "notes": floor_legend(model.rules)})
+    else:
+        options.say(model.describe_floors())
 
 
 def _split(word: str, columns: Sequence[str]) -> list[str]:

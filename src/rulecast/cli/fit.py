@@ -45,7 +45,7 @@ def command(
     """Learn rules from a table, and forecast how each will hold."""
     if kind not in ("set", "list"):
         raise InputError(f"--model is set or list, not {kind!r}")
-    for name in ("label", "min_precision", "alert_budget", "beam_width"):
+    for name in ("label", "min_precision", "guaranteed", "alert_budget", "beam_width"):
         if kind == "set" and name in settings:
             raise InputError(f"--{name.replace('_', '-')} needs --model list")
     check_output(output, data)

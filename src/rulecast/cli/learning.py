@@ -34,6 +34,9 @@ MinCoverage = Annotated[
 MinPrecision = Annotated[
     float | None, typer.Option(metavar="SHARE", help="The least forecast precision of a rule.")
 ]
+Guaranteed = Annotated[
+    bool | None, typer.Option("--guaranteed", help="Judge --min-precision on the proven floor.")
+]
 AlertBudget = Annotated[
     float | None, typer.Option(metavar="SHARE", help="The largest share of rows to flag.")
 ]
@@ -78,6 +81,7 @@ def _settings(
     max_total_conditions: MaxTotalConditions = None,
     min_coverage: MinCoverage = None,
     min_precision: MinPrecision = None,
+    guaranteed: Guaranteed = None,
     alert_budget: AlertBudget = None,
     criterion: Criterion = None,
     correction: Correction = None,

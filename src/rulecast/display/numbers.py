@@ -15,6 +15,11 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
+def percent_down(share: float) -> str:
+    """Rounded down, so that a lower bound is still one."""
+    return f"{math.floor(1000 * share) / 10:.1f}%"
+
+
 def span(interval: Iterable[float]) -> str:
     return " to ".join(map(percent, interval))
 

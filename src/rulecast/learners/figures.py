@@ -1,10 +1,12 @@
 """Chosen rules, decoded, counted on all rows and forecast."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulecast.floors.precision import Counted, floors
 from rulecast.learners.task import Task
 from rulecast.rules.rule import AnyRule
 from rulecast.search.choice import Choice
@@ -12,6 +14,7 @@ from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
 from rulecast.search.tally import tally
 from rulecast.search.target import Singles, Tally
+from rulecast.targets.classes import Classes
 
 
 class Measured(NamedTuple):
@@ -43,9 +46,26 @@ def measured(
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
     forecasts = correction.forecast(choices, tallies, means, ordered and means is not None)
-    return [
-        Measured(task.examples.target.rule(label, conditions, counted, *forecast), counted)
+    rules = [
+        task.examples.target.rule(label, conditions, counted, *forecast)
         for label, conditions, counted, forecast in zip(
             labels, conjunctions, tallies, forecasts, strict=True
         )
     ]
+    if isinstance(task.examples.target, Classes):
+        rules = _with_floors(task, rules, labels, tallies, ordered)
+    return list(map(Measured, rules, tallies))
+
+
+def _with_floors(
+    task: Task, rules: list[Any], labels: list[int], tallies: list[Tally], ordered: bool
+) -> list[AnyRule]:
+    if task.why_no_floor:
+        return [replace(rule, why_no_floor=task.why_no_floor) for rule in rules]
+    counts = [  # Every weight is 1.
+        Counted(rule.conditions, label, one.rows, int(one.by_stratum[label]), one.cover)
+        for rule, label, one in zip(rules, labels, tallies, strict=True)
+    ]
+    table, strata = task.examples.table, task.examples.target.strata
+    found = zip(rules, floors(table, strata, len(task.columns), counts, ordered), strict=True)
+    return [replace(rule, guaranteed_precision=floor) for rule, floor in found]

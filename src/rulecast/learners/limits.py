@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from rulecast.display.numbers import percent_down
 from rulecast.rules.rule import AnyRule
 from rulecast.search.finder import Fence
 
 # The search aims inside a limit, since the forecast that judges a rule is made later. It clears
 # `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
 CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
+FLOOR_CLEARANCE, MORE_FLOOR_CLEARANCE = 5.0, 1.0  # A floor lies so much further down.
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Limits:
     min_coverage: float = 0.0
     min_precision: float = 0.0
     alert_budget: float = math.inf
+    guaranteed: bool = False  # Whether `min_precision` is judged on the proven floor.
 
     @property
     def budgeted(self) -> bool:
@@ -44,6 +47,8 @@ class Limits:
             return None
         budget = (self.alert_budget - flagged) * (1 - BUDGET_MARGIN * (1 + caution))
         clearance = CLEARANCE + MORE_CLEARANCE * caution
+        if self.guaranteed:
+            clearance = FLOOR_CLEARANCE + MORE_FLOOR_CLEARANCE * caution
         return Fence(self.min_coverage, budget, self.min_precision, clearance)
 
     def broken_by(self, rule: AnyRule, conditions: int = 0, flagged: float = 0.0) -> str | None:
@@ -54,7 +59,10 @@ class Limits:
             return f"min_coverage={self.min_coverage:g}: it covers {coverage:.1%} of the rows"
         if (flagged := flagged + alerts(rule)) > self.alert_budget:
             return f"alert_budget={self.alert_budget:g}: it flags {flagged:.1%} of the rows"
-        if self.min_precision and rule.forecast.interval[0] < self.min_precision:
+        if self.guaranteed:
+            if (floor := rule.guaranteed_precision or 0.0) < self.min_precision:
+                return f"min_precision={self.min_precision:g}: its floor is {percent_down(floor)}"
+        elif self.min_precision and rule.forecast.interval[0] < self.min_precision:
             low, high = rule.forecast.interval
             return f"min_precision={self.min_precision:g}: its forecast is {low:.1%} to {high:.1%}"
         if conditions + len(rule.conditions) > (self.max_total_conditions or math.inf):

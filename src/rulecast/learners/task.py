@@ -34,6 +34,7 @@ class Task(NamedTuple):
     columns: tuple[Column, ...]  # All of them.
     notes: tuple[str, ...]
     resources: Resources
+    why_no_floor: str | None
 
     def verdict(self) -> Verdict:
         """Whether the rows hold any rule. With no check on the search, they are taken to."""

@@ -27,6 +27,7 @@ def find_rules(
     max_total_conditions: int | None = None,
     min_coverage: float = 0.0,
     min_precision: float | None = None,
+    guaranteed: bool = False,
     alert_budget: float | None = None,
     max_p_value: float = 0.05,
     criterion: str = "newton",
@@ -64,6 +65,8 @@ def find_rules(
         The least share of the rows that a rule covers.
     min_precision : float, optional
         The least precision, which a rule's whole forecast interval must reach. For classes only.
+    guaranteed : bool, default=False
+        Whether `min_precision` is judged on each rule's `guaranteed_precision` instead.
     alert_budget : float, optional
         The largest share of the rows that the rules cover together.
     max_p_value : float, default=0.05
@@ -100,6 +103,7 @@ def find_rules(
         max_total_conditions=max_total_conditions,
         min_coverage=min_coverage,
         min_precision=min_precision,
+        guaranteed=guaranteed,
         alert_budget=alert_budget,
         max_p_value=max_p_value,
         label=label,

@@ -164,6 +164,8 @@ class RuleListClassifier(_RuleClassifier):
         The one class to make rules for, and that `monotone` speaks of.
     min_precision : float, optional
         The least precision of a rule, which its whole forecast interval must reach.
+    guaranteed : bool, default=False
+        Whether `min_precision` is judged on each rule's `guaranteed_precision` instead.
     alert_budget : float, optional
         The largest share of rows to flag as `label` (by default, the rarest class), both in
         training and by the forecast.
@@ -202,6 +204,7 @@ class RuleListClassifier(_RuleClassifier):
 
     label: Label | None = None
     min_precision: float | None = None
+    guaranteed: bool = False
     alert_budget: float | None = None
     criterion: str = "m_estimate"
     beam_width: int = 2

@@ -28,6 +28,7 @@ class Options:
     max_total_conditions: int | None = None
     min_coverage: float | None = None
     min_precision: float | None = None
+    guaranteed: bool = False
     alert_budget: float | None = None
     max_p_value: float = 1.0
     label: Label | None = None
@@ -53,6 +54,9 @@ class Options:
         for name in ("min_coverage", "min_precision", "alert_budget", "max_p_value"):
             self._require(name, "a share from 0 to 1", _is_share, optional=name != "max_p_value")
         self._require("alert_budget", "above 0", bool, optional=True)
+        self._require("guaranteed", "True or False", (True, False).__contains__)
+        if self.guaranteed and not self.min_precision:
+            raise InputError("guaranteed needs min_precision, the floor that each rule must reach")
         self._require("criterion", *_one_of(ALL_CRITERIA))
         self._require("correction", *_one_of(CORRECTIONS))
         self._require("direction", *_one_of(DIRECTIONS), optional=True)

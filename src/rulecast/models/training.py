@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
+from rulecast.floors.assumptions import why_no_floor
 from rulecast.learners.limits import Limits
 from rulecast.learners.resources import resources
 from rulecast.learners.task import Settings, Task
@@ -46,6 +47,8 @@ def prepared(
     weights = _weights(sample_weight, table.rows)
     target, only = read_target(y, weights, options, one_label or options.alert_budget is not None)
     groups = None if groups is None else _groups(groups, table.rows)
+    if (no_floor := why_no_floor(weights, groups)) and options.guaranteed:
+        raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
     usable, notes = _usable(table, options)
     if not weights.all():
         rows = np.flatnonzero(weights)
@@ -67,7 +70,8 @@ def prepared(
     with resources(options.random(), options.n_jobs, options.progress) as held:
         sample = draw_sample(examples, held.random, held.threads, settings.correction.checked)
         shuffler = Shuffler(sample, held.random, held.threads)
-        yield Task(examples, sample, shuffler, settings, columns, (*notes, *target.notes), held)
+        notes = (*notes, *target.notes)
+        yield Task(examples, sample, shuffler, settings, columns, notes, held, no_floor)
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:
@@ -162,6 +166,7 @@ def _settings(options: Options, only: int | None) -> Settings:
         options.min_coverage or 0.0,
         options.min_precision or 0.0,
         budget if budget and budget < 1 else math.inf,
+        bool(options.guaranteed),
     )
     width = int(options.beam_width or correction.beam_width)
     guided = bool(options.guided) and correction is Resampled

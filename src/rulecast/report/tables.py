@@ -11,7 +11,7 @@ from rulecast.display.numbers import amount, percent
 from rulecast.display.sheet import Block, filled
 from rulecast.report.calibration import Calibration
 from rulecast.report.evidence import Overlap
-from rulecast.rules.captions import figure_blocks
+from rulecast.rules.captions import figure_blocks, floor_blocks
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule
 
@@ -32,7 +32,7 @@ def rule_blocks(model: Model) -> list[Block]:
     blocks = figure_blocks(rules, model.correction)
     if blocks:
         blocks[0] = Block(blocks[0].title, context | blocks[0].columns)
-    return filled([Block("", answer), *blocks])
+    return filled([Block("", answer), *blocks, *floor_blocks(rules)])
 
 
 def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:

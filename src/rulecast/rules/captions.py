@@ -4,12 +4,14 @@ import json
 from collections.abc import Mapping, Sequence
 
 from rulecast.display.names import by_class, quote
-from rulecast.display.numbers import counted, percent
+from rulecast.display.numbers import counted, percent, percent_down
 from rulecast.display.sheet import Block, filled
 from rulecast.rules.rule import AnyRule
 from rulecast.table.schema import Label
 
 _CLASSES_SHOWN = 12
+_FLOOR = "With 95% confidence, all the rules are at least as precise on new rows as their floors."
+_NOT_FITTED = "The rule was written or edited by hand, or comes from a format 1 file."
 
 
 def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
@@ -33,6 +35,25 @@ def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
     if correction == "none":
         blocks[:2] = [Block("training, uncorrected", forecast | training)]
     return filled(blocks)
+
+
+def floor_blocks(rules: Sequence[AnyRule]) -> list[Block]:
+    floors = [rule.guaranteed_precision for rule in rules]
+    cells = ["" if one is None else percent_down(one) for one in floors]
+    return filled([Block("proven", {"floor": cells})])
+
+
+def floor_legend(rules: Sequence[AnyRule]) -> list[str]:
+    """What the floors mean, and why any rule has none."""
+    lacking: dict[str, list[str]] = {}
+    for number, rule in enumerate(rules, 1):
+        if rule.guaranteed_precision is None:
+            lacking.setdefault(rule.why_no_floor or _NOT_FITTED, []).append(str(number))
+    lines = [_FLOOR] if any(rule.guaranteed_precision is not None for rule in rules) else []
+    for why, numbers in lacking.items():
+        which = f" for rule{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
+        lines.append(f"There is no proven floor{which * (len(numbers) < len(rules))}. {why}")
+    return lines
 
 
 def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:

@@ -5,7 +5,15 @@ from dataclasses import replace
 from typing import overload
 
 from rulecast.display.sheet import Sheet
-from rulecast.rules.captions import base_rates, column_lines, count_of, figure_blocks, legend
+from rulecast.rules.captions import (
+    base_rates,
+    column_lines,
+    count_of,
+    figure_blocks,
+    floor_blocks,
+    floor_legend,
+    legend,
+)
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule, SomeRule
 
@@ -52,12 +60,13 @@ class Rules(Sequence[SomeRule]):
 
     def _sheet(self) -> Sheet:
         rules = self._rules
+        floors = floor_legend(rules) if rules and isinstance(rules[0], Rule) else []
         return Sheet(
             [count_of(len(rules), "rule").capitalize(), *_bases(rules)],
             [rule.phrases() for rule in rules],
-            figure_blocks(rules, self.correction),
+            [*figure_blocks(rules, self.correction), *floor_blocks(rules)],
             column_lines(rules),
-            [*legend(rules, self.correction), *self.notes],
+            [*legend(rules, self.correction), *floors, *self.notes],
         )
 
 

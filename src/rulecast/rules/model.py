@@ -13,7 +13,15 @@ from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import amount, counted, percent
 from rulecast.display.sheet import Sheet
 from rulecast.errors import InputError
-from rulecast.rules.captions import base_rates, column_lines, count_of, figure_blocks, legend
+from rulecast.rules.captions import (
+    base_rates,
+    column_lines,
+    count_of,
+    figure_blocks,
+    floor_blocks,
+    floor_legend,
+    legend,
+)
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.rule import AnyRule, Interval, Rule
@@ -166,14 +174,19 @@ class Model(ABC):
     def _repr_html_(self) -> str:
         return self._sheet().html()
 
-    def _sheet(self) -> Sheet:
-        cautions = [self.caution] if self.caution else []
+    def describe_floors(self) -> str:
+        """The rules, each with the precision that is proven of it."""
+        return self._sheet(floors=True).text()
+
+    def _sheet(self, floors: bool = False) -> Sheet:
+        proven = self.rules if floors or self.parameters.get("guaranteed") else ()
+        remarks = [*floor_legend(proven), *([self.caution] if self.caution else [])]
         return Sheet(
             self._summary(),
             [self._phrases(rule) for rule in self.rules],
-            figure_blocks(self.rules, self.correction),
+            [*figure_blocks(self.rules, self.correction), *floor_blocks(proven)],
             [*self.last_lines(), *column_lines(self.rules)],
-            [*self.how_it_answers(), *legend(self.rules, self.correction), *cautions, *self.notes],
+            [*self.how_it_answers(), *legend(self.rules, self.correction), *remarks, *self.notes],
         )
 
     def _summary(self) -> list[str]:

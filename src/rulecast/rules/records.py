@@ -138,6 +138,8 @@ class _Rule(Record):
     base_rate: Share | None = None
     p_value: Share | None = None
     measured_weight: Score | None = None
+    guaranteed_precision: Share | None = None
+    why_no_floor: str | None = None
 
 
 class _Step(Record):

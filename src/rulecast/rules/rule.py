@@ -141,6 +141,8 @@ class Rule(_Conditional):
     base_rate: float | None = None  # The share of `label` among all training rows.
     p_value: float | None = None  # From `find_rules` alone; it allows for the search.
     measured_weight: float | None = None  # See `RuleSet`.
+    guaranteed_precision: float | None = None  # A proven floor, at 95% for all rules at once.
+    why_no_floor: str | None = None  # A sentence, where a fit's rows allow no floor.
 
     @property
     def lift(self) -> float | None:
@@ -177,6 +179,8 @@ class MeanRule(_Conditional):
 
     figure: ClassVar[str] = "mean"
     base_name: ClassVar[str] = "overall mean"
+    guaranteed_precision: ClassVar[None] = None
+    why_no_floor: ClassVar[str] = "The target is a number, so its rules have no precision."
 
     weight: float | None = None  # Of either sign, in the target's units.
     direction: Direction | None = None

@@ -25,6 +25,7 @@ GUIDED, UNGUIDED = (0.5, 0.0), (6.0, 0.05)
 # Both of these fade with the root of the guide's noise, since exact labels reward exact rules.
 PRICE = 0.5  # What a condition must take off the held-out loss.
 BREADTH = 1.3  # The m of the m-estimate, in roots of the open rows.
+FLOOR_BREADTH = 200.0  # Each rule lowers the floors of those after it, so few and broad are best.
 LENGTH_COST = 0.025  # The share of its score that a condition costs,
 PLENTY = 500  # which fades past so many rows.
 SLACK = 0.03  # Of the `Rota`.
@@ -53,6 +54,8 @@ class Coverer:
         self.stages: list[Stage] = []
         self.prior_rows, tolerance = UNGUIDED if guide.opinions is None else GUIDED
         self.breadth = BREADTH * guide.noise**0.5
+        if settings.limits.guaranteed:
+            self.breadth = FLOOR_BREADTH
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
         self.least_hits = LEAST_HITS * sample.real[sample.real > 0].min()
         self.size = 0
