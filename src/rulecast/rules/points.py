@@ -4,7 +4,9 @@ Their sums are exact in any order, so NumPy and every SQL engine see the same to
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,8 @@ from rulecast.rules.coverage import STACKED_ROWS, Coverage
 from rulecast.table.schema import Table
 
 
-class Points(NamedTuple):
+@dataclass(frozen=True)
+class Points:
     """The defaults and weights times `scale`. `owners` is the default that each weight adds to."""
 
     default: list[int]
@@ -26,11 +29,15 @@ class Points(NamedTuple):
         """Whether every sum, and every difference of sums, fits 32 bits."""
         return sum(map(abs, self.default + self.weights)) < 2**31
 
-    def totals(self, coverage: Coverage, table: Table) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """For each block of rows, defaults by rows: the sums of the points that hold."""
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[Any], ...]:
         integer = np.int32 if self.narrow else np.int64
         default, weights = np.array(self.default, integer), np.array(self.weights, integer)
-        owners = np.array(self.owners, np.intp)
+        return default, weights, np.array(self.owners, np.intp)
+
+    def totals(self, coverage: Coverage, table: Table) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """For each block of rows, defaults by rows: the sums of the points that hold."""
+        default, weights, owners = self._arrays
         for rows, block in coverage.blocks(table):
             totals = np.repeat(default[:, None], block.rows, axis=1)
             if block.rows <= STACKED_ROWS:
