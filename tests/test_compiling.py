@@ -69,6 +69,17 @@ def test_an_edit_to_a_callee_compiles_again_and_no_other_edit_does(probe):
     assert not first & second
 
 
+def test_a_callers_type_can_be_renamed_after_a_callee_was_compiled_for_it(probe):
+    first = "from rulecast.compiling import kernel\n@kernel\ndef first(pair):\n    return pair[0]"
+    (probe / "middle.py").write_text(first)
+    for name in ("Old", "Newer"):
+        (probe / "caller.py").write_text(
+            "from collections import namedtuple\nfrom rulecast.probe.middle import first\n"
+            f"{name} = namedtuple('{name}', 'a b')\nanswer = lambda: first({name}(3, 4))"
+        )
+        assert run(probe)[0] == 3
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="The user's cache folder is set as on Linux.")
 def test_kernels_run_where_no_folder_can_be_written(probe):
     (blocked := probe / "__pycache__").touch()  # A file in a folder's place stops root too.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, event, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _IMPORT = re.compile(r"^from (rulecast[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -60,12 +60,17 @@ def _imports(module: str) -> list[str]:
 
 
 @cache
-def _digest(module: str) -> str:
-    """Changes with the source of a module, and of all that it imports, directly or not."""
+def _closure(module: str) -> list[str]:
+    """A module, and all that it imports, directly or not."""
     modules = [module]
     for one in modules:
         modules += [other for other in _imports(one) if other not in modules]
-    return hashlib.sha256("".join(map(_source, modules)).encode()).hexdigest()[:16]
+    return modules
+
+
+@cache
+def _digest(module: str) -> str:
+    return hashlib.sha256("".join(map(_source, _closure(module))).encode()).hexdigest()[:16]
 
 
 class _SourceCache(caching.FunctionCache):  # type: ignore[misc]
@@ -76,15 +81,19 @@ class _SourceCache(caching.FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self.package, digest = function.__module__.rpartition(".")[0], _digest(function.__module__)
+        self.module, digest = function.__module__, _digest(function.__module__)
         name = f"{self._impl.filename_base}.{digest}"
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, digest)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Also deletes what was compiled from older source, in this folder."""
+        named = re.findall(rb"rulecast\.[\w.]+", serialize.dumps(signature))
+        if any(name.decode() not in _closure(self.module) for name in named):
+            return  # It takes a caller's type, which its digest misses. The caller's code holds it.
         super().save_overload(signature, compiled)
+        package = self.module.rpartition(".")[0]
         for file in Path(self.cache_path).glob("*.nb[ic]"):
-            if _digest(f"{self.package}.{file.name.partition('.')[0]}") not in file.name:
+            if _digest(f"{package}.{file.name.partition('.')[0]}") not in file.name:
                 with suppress(OSError):  # Another process may be at it too.
                     file.unlink()
 
