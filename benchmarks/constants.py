@@ -35,7 +35,7 @@ def fits(folder, draws):
                 if not rules:
                     continue
                 given = spy.call_args_list[0].args
-                places = {(one.rows, one.mean): place for place, one in enumerate(given[2])}
+                places = {(one.rows, one.mean): place for place, one in enumerate(given[1].tallies)}
                 truths = []
                 for index, (rule, rows) in enumerate(
                     zip(rules, covers(learner, rules, new), strict=True)

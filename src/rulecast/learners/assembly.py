@@ -1,7 +1,7 @@
 """A finished model, from its rules and the stages that led to it."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from typing import Any
 
 from rulecast.learners.notes import NO_SIGNAL, notes_on, why_none
 from rulecast.learners.task import Task
@@ -11,29 +11,15 @@ from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.search.pool import Stage
 
 
-def path_of(task: Task, rules: Sequence[AnyRule], stages: Sequence[Stage]) -> list[Step]:
-    """Of several stages with the same rules, the last has the best weights."""
-    sizes = [0, *accumulate(len(rule.conditions) for rule in rules)]
-    target, evidence = task.sample.target, float(task.sample.real.sum())
-    checked = task.settings.correction.checked
-    return [
-        Step(
-            stage.rules,
-            sizes[stage.rules],
-            target.forecast(stage.performance, evidence) if checked else None,
-            stage.default,
-            stage.weights,
-        )
-        for stage in {stage.rules: stage for stage in stages}.values()
-    ]
+def step_of(task: Task, rules: Sequence[AnyRule], stage: Stage) -> Step:
+    size, forecast = sum(len(rule.conditions) for rule in rules[: stage.rules]), None
+    if task.settings.correction.checked:
+        forecast = task.sample.target.forecast(stage.performance, float(task.sample.real.sum()))
+    return Step(stage.rules, size, forecast, stage.default, stage.weights)
 
 
 def assemble(
-    task: Task,
-    reliable: bool,
-    rules: Sequence[AnyRule],
-    path: Sequence[Step],
-    make: Callable[..., Model],
+    task: Task, reliable: bool, rules: Sequence[Any], path: list[Step], make: Callable[..., Model]
 ) -> Model:
     """`make` takes the fields that every model has, and knows the others."""
     notes, table = notes_on(task, rules), task.examples.table

@@ -12,6 +12,7 @@ from rulecast.rules.rule import AnyRule
 from rulecast.search.choice import Choice
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
+from rulecast.search.forecast import Trials
 from rulecast.search.tally import tally
 from rulecast.search.target import Singles, Tally
 from rulecast.targets.classes import Classes
@@ -45,26 +46,24 @@ def measured(
     if opinions is not None:
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
-    forecasts = correction.forecast(choices, tallies, means, ordered and means is not None)
-    rules = [
-        task.examples.target.rule(label, conditions, counted, *forecast)
-        for label, conditions, counted, forecast in zip(
-            labels, conjunctions, tallies, forecasts, strict=True
-        )
-    ]
+    sums = [sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
+    lengths = np.array([choice.lengths for choice in choices])
+    trials = Trials(np.array(sums, float), lengths, tallies, means, ordered and means is not None)
+    pairs = zip(tallies, correction.forecast(choices, trials), strict=True)
+    rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(task.examples.target, Classes):
-        rules = _with_floors(task, rules, labels, tallies, ordered)
+        rules = _with_floors(task, rules, tallies, ordered)
     return list(map(Measured, rules, tallies))
 
 
 def _with_floors(
-    task: Task, rules: list[Any], labels: list[int], tallies: list[Tally], ordered: bool
+    task: Task, rules: list[Any], tallies: list[Tally], ordered: bool
 ) -> list[AnyRule]:
     if task.why_no_floor:
         return [replace(rule, why_no_floor=task.why_no_floor) for rule in rules]
     counts = [  # Every weight is 1.
-        Counted(rule.conditions, label, one.rows, int(one.by_stratum[label]), one.cover)
-        for rule, label, one in zip(rules, labels, tallies, strict=True)
+        Counted(one.conditions, one.label, one.rows, int(one.by_stratum[one.label]), one.cover)
+        for one in tallies
     ]
     table, strata = task.examples.table, task.examples.target.strata
     found = zip(rules, floors(table, strata, len(task.columns), counts, ordered), strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulecast.learners.limits import Limits
 from rulecast.learners.subgroups import ranked
-from rulecast.learners.task import Task
+from rulecast.learners.task import Settings, Task
 from rulecast.rules.rule import AnyRule
 from rulecast.search.merit import NEWTON
 from rulecast.table.screening import likely_codes, likely_leaks
@@ -20,10 +20,8 @@ SUSPECTS = 3  # A column that gives the label away shows in the first rules.
 
 def why_none(task: Task, max_p_value: float = 1.0) -> str:
     """Search again without the user's limits, to name the one that stands in the way."""
-    limits = task.settings.limits
-    free = task.settings._replace(
-        criterion=NEWTON, limits=Limits(limits.max_conditions), beam_width=1
-    )
+    settings, limits = task.settings, task.settings.limits
+    free = Settings(NEWTON, settings.correction, Limits(limits.max_conditions), settings.only)
     for best, _ in ranked(task, free, max_p_value)[:1]:
         if limit := limits.broken_by(best):
             return f"No rule meets the limits. The best candidate ({best}) is ruled out by {limit}."

@@ -38,9 +38,8 @@ def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]
     finder.aim_at(sample.target.values(label), everywhere)
     candidates = finder.grow(label, everywhere, shape, RIDGE, settings.limits.fence())
     useful = finder.enriched(candidates)
-    worth = np.where(
-        useful, correction.predict(label, candidates, everywhere, RIDGE), np.float32(WORST)
-    )
+    worth = correction.predict(label, candidates, everywhere, RIDGE)
+    worth = np.where(useful, worth, np.float32(WORST))
     # Each lane ranks its own, so the lanes' rules of one rank are reruns of each other.
     order = np.argsort(-worth, axis=0, kind="stable")
     ranks = _distinct(candidates.covers, order[: np.count_nonzero(useful[:, 0]), 0].copy())

@@ -40,6 +40,6 @@ class Task(NamedTuple):
         """Whether the rows hold any rule. With no check on the search, they are taken to."""
         settings, sample = self.settings, self.sample
         if not settings.correction.checked:
-            return Verdict(True, True, np.zeros(len(sample.bins.codes), np.float32))
+            return Verdict(True, np.zeros(len(sample.bins.codes), np.float32))
         labels = range(sample.target.labels) if settings.only is None else [settings.only]
         return test_for_rules(self.shuffler, labels, settings.limits.max_conditions)

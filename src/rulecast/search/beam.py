@@ -9,26 +9,11 @@ from rulecast.compiling import inner, kernel, pasted
 from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, MOST_MEMBERS, NEGATED
 from rulecast.search.folds import covered_sums
 from rulecast.search.histograms import BLOCK, LAYER, SLOTS, Rows, fill_histograms, list_rows
-from rulecast.search.lanes import (
-    EVERY_LANE,
-    WIDTH,
-    LaneArray,
-    Masks,
-    above,
-    empty,
-    larger,
-    load,
-    magnitude,
-    put,
-    spread,
-    store,
-    where,
-)
+from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, empty
 from rulecast.search.merit import WORST
 from rulecast.search.splitting import best_condition
+from rulecast.search.vectors import above, larger, load, magnitude, put, spread, store, where
 from rulecast.table.binning import Bins
-
-QUORUM = 5  # Reruns grow on without lane 0 only where this many of them want to.
 
 
 class Goal(NamedTuple):
@@ -144,24 +129,21 @@ def extend(bins: Bins, goal: Goal, beam: Beam, length: int, offers: Offers) -> b
                     for earlier in range(length - 1):
                         for field in range(FIELDS):
                             rules[place, earlier, field, lane] = rules[origin, earlier, field, lane]
-                    for field in range(FIELDS):
+                    for field in range(FEATURE + 1, FIELDS):
                         offer = offers[origin - parents[0], stage, feature, field, lane]
-                        rules[place, length - 1, field, lane] = (
-                            np.floor(offer) if field else feature
-                        )
-                    _cover(bins.codes, rules, covers, origin, place, length - 1, lane)
+                        rules[place, length - 1, field, lane] = np.floor(offer)
+                    rules[place, length - 1, FEATURE, lane] = feature
+                    _cover(bins, rules[place, length - 1], covers[origin], covers[place], lane)
 
     weakest = spread(-WORST if length > 1 else WORST)
     for place in range(*parents):
         score = load(scores, place)
         weakest = where(growing[place] & above(weakest, score), score, weakest)
-    lanes = voices = 0
+    lanes = 0
     for place in range(*_places(goal, 0, length)):
         growing[place] = above(load(scores, place), larger(weakest + goal.least_gain, WORST / 2))
         lanes |= growing[place]
-    for lane in range(WIDTH):
-        voices += lanes >> lane & 1
-    return lanes & 1 == 1 or voices >= QUORUM
+    return lanes != 0
 
 
 @inner
@@ -203,18 +185,9 @@ def _admit(
 
 
 @inner
-def _cover(
-    codes: NDArray[np.uint8],
-    rules: NDArray[np.int32],
-    covers: Masks,
-    origin: int,
-    place: int,
-    last: int,
-    lane: int,
-) -> None:
+def _cover(bins: Bins, condition: NDArray[np.int32], among: Masks, cover: Masks, lane: int) -> None:
     """Copy a lane's bit from the cover of a rule's origin to its own, where its condition holds."""
-    condition, among, cover = rules[place, last], covers[origin], covers[place]
-    column = codes[condition[FEATURE, lane]]
+    column = bins.codes[condition[FEATURE, lane]]
     cut = np.int16(condition[CUT, lane])
     a, b = np.int16(condition[MEMBERS, lane]), np.int16(condition[MEMBERS + 1, lane])
     c, d = np.int16(condition[MEMBERS + 2, lane]), np.int16(condition[MEMBERS + 3, lane])
@@ -253,9 +226,7 @@ def scan(
                 judge = goal.criterion, goal.ridge, goal.limits[stage], len(goal.channels) > 1
                 for feature in range(*block):
                     histogram = work.histogram[2 * SLOTS * (feature - start) :]
-                    best, direction = (
-                        offers[parent - first, stage, feature],
-                        goal.directions[feature],
-                    )
+                    best = offers[parent - first, stage, feature]
+                    direction = goal.directions[feature]
                     best_condition(bins, feature, direction, judge, histogram, work.spare, best)
             start = block[1]

@@ -25,7 +25,6 @@ WIDE_BEAM = 4
 
 class Verdict(NamedTuple):
     reliable: bool
-    obvious: bool
     luck: NDArray[np.float32]  # Per feature: the mean score of its best condition, by chance.
 
 
@@ -108,7 +107,7 @@ def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> V
     if _is_obvious(single) or any(
         _is_obvious(shuffler.scores(k, 0, longest, 1)[-1]) for k in labels
     ):
-        return Verdict(True, True, luck)
+        return Verdict(True, luck)
 
     runs = []
     for index in range(RUNS // WIDTH):
@@ -119,8 +118,8 @@ def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> V
             batch.append([together, *shuffler.scores(label, index, longest, WIDE_BEAM)])
         runs.append(np.array(batch))
         if _as_good(np.concatenate(runs, axis=2)) > MOST_AS_GOOD:
-            return Verdict(False, False, luck)
-    return Verdict(True, False, luck)
+            return Verdict(False, luck)
+    return Verdict(True, luck)
 
 
 def _is_obvious(scores: NDArray[np.float32]) -> bool:

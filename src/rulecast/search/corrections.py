@@ -12,10 +12,11 @@ from rulecast.search.beam import Candidates
 from rulecast.search.choice import Choice, Scores
 from rulecast.search.coded import FEATURE, LONGEST_RULE, MEMBERS, NEGATED
 from rulecast.search.forecast import Trials, forecast_rules, shortfall
-from rulecast.search.lanes import WIDTH, Masks, above, load, store, where
+from rulecast.search.lanes import WIDTH, Masks
 from rulecast.search.merit import NEWTON, WORST, score_sums
 from rulecast.search.sample import Sample
-from rulecast.search.target import Estimate, Floats, Tally
+from rulecast.search.target import Estimate, Floats
+from rulecast.search.vectors import above, load, store, where
 from rulecast.theory.criteria import CRITERIA
 
 MOST_THEORY_FEATURES = 8
@@ -37,19 +38,10 @@ class Uncorrected:
         """The predicted score of each candidate in each lane, or WORST where there is no rule."""
         return candidates.scores
 
-    def forecast(
-        self,
-        choices: Sequence[Choice],
-        tallies: Sequence[Tally],
-        opinions: Floats | None,
-        taught: bool,
-    ) -> Forecasts:
-        """For each tallied rule. Further choices are searches whose rules were not kept."""
+    def forecast(self, choices: Sequence[Choice], trials: Trials) -> Forecasts:
+        """For each tallied rule, given the choices behind the trials."""
         estimate = self.sample.target.estimate
-        return [
-            (estimate(choice.label, one.mean, one, one.evidence), one.coverage)
-            for choice, one in zip(choices, tallies, strict=False)
-        ]
+        return [(estimate(one, one.mean, one.evidence), one.coverage) for one in trials.tallies]
 
 
 class Resampled(Uncorrected):
@@ -64,9 +56,8 @@ class Resampled(Uncorrected):
 
     def predict(self, label: int, candidates: Candidates, among: Masks, ridge: float) -> Scores:
         misses, false_alarms = self._errors(label, candidates, among, ridge)
-        if (
-            self.criterion == NEWTON
-        ):  # The step follows the training gradient, and earns by the true.
+        # A Newton step follows the training gradient, and earns by the true one.
+        if self.criterion == NEWTON:
             return _scaled(candidates.scores, candidates.sums, misses)
         sums, totals = candidates.sums.copy(), candidates.totals[0]
         sums[:, 0, 0] = np.maximum(sums[:, 0, 0] - misses, 0)
@@ -81,17 +72,8 @@ class Resampled(Uncorrected):
         optimism = _optimism(candidates, self.criterion == NEWTON, ridge, self._gaps)
         return optimism, optimism
 
-    def forecast(
-        self,
-        choices: Sequence[Choice],
-        tallies: Sequence[Tally],
-        opinions: Floats | None,
-        taught: bool,
-    ) -> Forecasts:
-        sums = [self.sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
-        lengths, labels = np.array([one.lengths for one in choices]), [one.label for one in choices]
-        trials = Trials(np.array(sums, np.float64), lengths, labels, opinions, taught)
-        return forecast_rules(self.sample.target, trials, tallies)
+    def forecast(self, choices: Sequence[Choice], trials: Trials) -> Forecasts:
+        return forecast_rules(self.sample.target, trials)
 
 
 class Bounded(Resampled):
@@ -115,25 +97,17 @@ class Bounded(Resampled):
         misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
         return misses + false_alarms if newton else misses, false_alarms
 
-    def forecast(
-        self,
-        choices: Sequence[Choice],
-        tallies: Sequence[Tally],
-        opinions: Floats | None,
-        taught: bool,
-    ) -> Forecasts:
+    def forecast(self, choices: Sequence[Choice], trials: Trials) -> Forecasts:
         """The theory's own prediction, in the reruns' interval, widened to hold it."""
-        forecasts, resampled = [], super().forecast(choices, tallies, opinions, taught)
-        for choice, counted, (estimate, _) in zip(choices, tallies, resampled, strict=False):
+        forecasts, resampled = [], super().forecast(choices, trials)
+        for choice, counted, (estimate, _) in zip(choices, trials.tallies, resampled, strict=False):
             misses, false_alarms = self._shares(choice.label, choice.conditions, choice.among)
             reach = self.sample.share(choice.among)
             right = max(counted.mean * counted.coverage - misses * reach, 0)
             wrong = (1 - counted.mean) * counted.coverage + false_alarms * reach
             value, (low, high) = right / (right + wrong or 1), estimate.interval
-            interval = min(low, value), max(high, value)
-            forecasts.append(
-                (Estimate(value, interval, estimate.evidence), min(right + wrong, 1.0))
-            )
+            widened = estimate._replace(value=value, interval=(min(low, value), max(high, value)))
+            forecasts.append((widened, min(right + wrong, 1.0)))
         return forecasts
 
     def _shares(

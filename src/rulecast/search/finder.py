@@ -11,20 +11,10 @@ from rulecast.search import beam, merit
 from rulecast.search.beam import Candidates, Goal
 from rulecast.search.coded import FIELDS
 from rulecast.search.folds import Folds, covered_sums
-from rulecast.search.lanes import (
-    WIDTH,
-    LaneArray,
-    Lanes,
-    Masks,
-    empty,
-    larger,
-    load,
-    spread,
-    store,
-    where,
-)
+from rulecast.search.lanes import WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.merit import NEWTON
 from rulecast.search.sample import Sample
+from rulecast.search.vectors import larger, load, spread, store, where
 from rulecast.threads import ALONE, Threads
 
 SHARED_CELLS = 400_000  # On a smaller scan, waking another thread costs what it saves.

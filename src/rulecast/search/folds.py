@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, load, spread, store, where
+from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
+from rulecast.search.vectors import load, spread, store, where
 
 ROUNDS, FOLDS = 3, 5  # They fill the lanes beside lane 0.
 

@@ -34,12 +34,12 @@ FITTED = Constants()
 
 
 class Trials(NamedTuple):
-    """The searches of one fit. The first are those of the rules to forecast."""
+    """The searches of one fit."""
 
     # Searches; the rule's rows, and all that were open to it; then as `Sample.sums` gives them.
     sums: Floats
     lengths: NDArray[np.int64]  # Searches by lanes.
-    labels: Sequence[int]
+    tallies: Sequence[Tally]  # Of the rules to forecast, whose searches are the first.
     opinions: Floats | None = None
     taught: bool = False
 
@@ -55,7 +55,7 @@ def shortfall(total: Any, weight: Any, held_total: Any, held_weight: Any, noise:
 
 
 def forecast_rules(
-    target: Target, trials: Trials, tallies: Sequence[Tally], constants: Constants = FITTED
+    target: Target, trials: Trials, constants: Constants = FITTED
 ) -> list[tuple[Estimate, float]]:
     """Each rule's mean value, and its coverage."""
     (covered, held), (searched, _) = trials.sums.transpose(1, 2, 3, 0, 4)
@@ -75,7 +75,7 @@ def forecast_rules(
     )
     luck = np.maximum(gaps, 0) / (evidence + 1e-9) * (not trials.taught)
 
-    count = len(tallies)
+    tallies, count = trials.tallies, len(trials.tallies)
     means, coverages, rows = np.array([(one.mean, one.coverage, one.evidence) for one in tallies]).T
     # Where the search drew only some of the rows, the others dilute its luck.
     chosen = np.minimum(1, weight[:count, 0] / (rows + added))
@@ -86,7 +86,7 @@ def forecast_rules(
         heed = constants.taught_opinion if trials.taught else constants.opinion
         values += heed * chosen * (trials.opinions - values)
     coverages *= 1 - _coverage_luck(trials) * np.sqrt((1 - coverages) * chosen / (rows + 1))
-    parts = trials.labels, values.tolist(), tallies, ((rows + added) / constants.spread).tolist()
+    parts = tallies, values.tolist(), ((rows + added) / constants.spread).tolist()
     return list(zip(map(target.estimate, *parts), coverages.clip(0, 1).tolist(), strict=True))
 
 

@@ -4,13 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import inner
-from rulecast.search.lanes import (
-    LaneArray,
-    Masks,
-    load,
-    store,
-    where,
-)
+from rulecast.search.lanes import LaneArray, Masks
+from rulecast.search.vectors import load, store, where
 from rulecast.table.binning import Bins
 
 SLOTS = 260  # Bins in a histogram; not a power of two, or several would contend for the cache.

@@ -8,18 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
-from rulecast.search.lanes import (
-    WIDTH,
-    LaneArray,
-    Lanes,
-    above,
-    load,
-    magnitude,
-    single,
-    spread,
-    store,
-    where,
-)
+from rulecast.search.lanes import WIDTH, LaneArray, Lanes
+from rulecast.search.vectors import above, load, magnitude, single, spread, store, where
 from rulecast.theory.criteria import M_ESTIMATE, informativeness, m_estimate
 
 NEWTON = -1

@@ -3,19 +3,9 @@
 from rulecast.compiling import inner
 from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, MOST_MEMBERS, NEGATED
 from rulecast.search.histograms import LAYER, SLOTS
-from rulecast.search.lanes import (
-    EVERY_LANE,
-    LaneArray,
-    above,
-    larger,
-    load,
-    magnitude,
-    put,
-    spread,
-    store,
-    where,
-)
+from rulecast.search.lanes import EVERY_LANE, LaneArray
 from rulecast.search.merit import NEWTON, WORST, Judge, Sums, merit_of
+from rulecast.search.vectors import above, larger, load, magnitude, put, spread, store, where
 from rulecast.table.binning import Bins
 
 
@@ -36,9 +26,8 @@ def best_condition(
     if not bins.ordered[feature]:
         _best_set(judge, histogram, size, has_missing, spare, best)
     elif criterion == NEWTON and not limited:  # Given constants, it compiles to a tighter loop.
-        _best_threshold(
-            (NEWTON, ridge, limits, False), histogram, size, has_missing, direction, best
-        )
+        plain = NEWTON, ridge, limits, False
+        _best_threshold(plain, histogram, size, has_missing, direction, best)
     else:
         _best_threshold(judge, histogram, size, has_missing, direction, best)
 

@@ -29,13 +29,13 @@ def tally(
     )
     total = float(weights.sum())
 
-    def measure(label: int, cover: NDArray[np.uint8]) -> Tally:
+    def measure(label: int, rule: tuple[Condition, ...], cover: NDArray[np.uint8]) -> Tally:
         rows, sums = _sum(target.strata, len(target.costs), statistics, cover)
         variance, weight = np.maximum(sums[:, :2].sum(axis=0), 1e-150).tolist()
         moments, coverage = target.moments(label, sums[:, 1:]) / weight, min(weight / total, 1.0)
-        return Tally(moments, coverage, rows, weight**2 / variance, sums[:, 1], cover)
+        return Tally(label, rule, moments, coverage, rows, weight**2 / variance, sums[:, 1], cover)
 
-    return threads.map(measure, labels, covers)
+    return threads.map(measure, labels, rules, covers)
 
 
 def _covers(table: Table, rules: Conjunctions, threads: Threads) -> NDArray[np.uint8]:

@@ -5,9 +5,8 @@ A rule speaks for a *label*: a class, or the low or the high side of a number. E
 quarter or less, as a class's 0 and 1 do, so that one ridge suits all targets.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,9 @@ from numpy.typing import NDArray
 from rulecast.rules.conditions import Condition
 from rulecast.rules.model import AccuracyForecast, ErrorForecast, Model
 from rulecast.rules.rule import AnyRule
+from rulecast.search.choice import Choice
 from rulecast.search.folds import Folds
-from rulecast.search.lanes import LaneArray, Masks
+from rulecast.search.lanes import LaneArray
 from rulecast.search.pool import Pool, Stage
 
 Floats = NDArray[np.float64]
@@ -32,8 +32,10 @@ class Estimate(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What a rule does on the whole training table."""
+    """A rule, and what it does on the whole training table."""
 
+    label: int
+    conditions: tuple[Condition, ...]
     moments: Floats  # The means of its rows' values, of their squares and of their cubes.
     coverage: float
     rows: int
@@ -46,18 +48,16 @@ class Tally(NamedTuple):
         return float(self.moments[0])
 
 
-class Vote(ABC):
+class Vote(Protocol):
     """The scores that a pool's rules give each row in each lane, under a target's loss."""
 
     pool: Pool
     length_power: float  # A rule's score is divided by its length to this power.
     tolerance: float  # The share by which the held-out loss may rise again before the set ends.
 
-    @abstractmethod
     def ridge(self, unexplained: float) -> float:
         """The penalty on a weight, once this share of the first held-out loss is left."""
 
-    @abstractmethod
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
     ) -> None:
@@ -66,20 +66,17 @@ class Vote(ABC):
         With a `turn` of 0 or more, it may thin the `folds`, and let some rows stand for others.
         """
 
-    @abstractmethod
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         """One Newton step on each given entry's weight in turn. No rule's goes below zero."""
 
-    @abstractmethod
     def assess(self) -> tuple[float, Floats]:
         """The reruns' held-out loss, and the performance that `Target.forecast` takes."""
 
-    @abstractmethod
     def opinions(self) -> Singles:
         """Labels by rows: each row's expected value, by the reruns that held it out."""
 
 
-class Target(ABC):
+class Target(Protocol):
     """The rows' outcomes."""
 
     labels: int  # How many there are.
@@ -88,66 +85,46 @@ class Target(ABC):
     neutral: tuple[
         float, float
     ]  # The mean value and mean square of a row that nothing is known of.
-    smoothing = 1.0  # How far a rule's mean is drawn toward that, and toward the mean of all rows.
+    smoothing: float = (
+        1.0  # How far a rule's mean is drawn toward that, and toward the mean of all rows.
+    )
     notes: tuple[str, ...] = ()
 
-    @abstractmethod
     def take(self, rows: NDArray[np.intp]) -> Self:
         """The same target, on some of its rows."""
 
-    @abstractmethod
     def keys(self) -> NDArray[np.int64]:
         """Integers that are equal where the outcomes are."""
 
-    @abstractmethod
     def values(self, label: int) -> Singles:
         """Each row's value, as the search sees it."""
 
-    @abstractmethod
     def deviations(self, weights: Floats) -> Floats:
         """Each row's squared distance from the weighted mean outcome."""
 
-    @abstractmethod
     def scatter(self, weights: Floats, groups: NDArray[np.intp]) -> float:
         """The sum of the squares of each group's total weighted distance from that mean."""
 
-    @abstractmethod
     def statistics(self, weights: Floats) -> list[Floats]:
         """What to sum over a rule's rows, beside their weight, for `moments`."""
 
-    @abstractmethod
     def moments(self, label: int, sums: Floats) -> Floats:
         """The sums of the values' first three powers, from each stratum's weight and statistics."""
 
-    @abstractmethod
-    def estimate(self, label: int, value: float, tally: Tally, evidence: float) -> Estimate:
+    def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         """A forecast of a rule's mean value, with its interval."""
 
-    @abstractmethod
-    def rule(
-        self,
-        label: int,
-        conditions: tuple[Condition, ...],
-        tally: Tally,
-        estimate: Estimate,
-        coverage: float,
-    ) -> AnyRule:
+    def rule(self, tally: Tally, estimate: Estimate, coverage: float) -> AnyRule:
         """A rule with its figures, in the user's terms."""
 
-    @abstractmethod
     def vote(self, weights: Singles, real: Singles, folds: Folds, room: int) -> Vote:
         """The vote of the defaults alone, with room for so many rules."""
 
-    @abstractmethod
-    def stated(
-        self, stages: Sequence[Stage], labels: Sequence[int], covers: Masks, real: Singles
-    ) -> list[Stage]:
+    def stated(self, stages: list[Stage], rules: list[Choice], real: Singles) -> list[Stage]:
         """A vote's stages with their numbers as a model prints them, given its rules."""
 
-    @abstractmethod
     def forecast(self, performance: Floats, evidence: float) -> AccuracyForecast | ErrorForecast:
         """What to expect of a whole model on new rows."""
 
-    @abstractmethod
     def rule_set(self, rules: Sequence[Any], **fields: Any) -> Model:
         """The model in which these rules vote, given the fields that every model has."""

@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.rules.conditions import Condition
 from rulecast.rules.intervals import share_interval
 from rulecast.rules.model import AccuracyForecast
 from rulecast.rules.rule import Figures, Forecast, Rule
 from rulecast.rules.rule_set import RuleSet
+from rulecast.search.choice import Choice
 from rulecast.search.folds import Folds
 from rulecast.search.forecast import FITTED, drawn_to_own
-from rulecast.search.lanes import Masks
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
 from rulecast.table.schema import Label
@@ -53,12 +52,9 @@ class Classes(Target):
 
     def scatter(self, weights: Floats, groups: NDArray[np.intp]) -> float:
         shares = np.bincount(self.strata, weights) / weights.sum()
-        cells = np.bincount(
-            np.unique(groups * self.labels + self.strata, return_inverse=True)[1], weights
-        )
-        sizes, expected = (
-            np.bincount(groups, one) for one in (weights, weights * shares[self.strata])
-        )
+        places = np.unique(groups * self.labels + self.strata, return_inverse=True)[1]
+        cells, sizes = np.bincount(places, weights), np.bincount(groups, weights)
+        expected = np.bincount(groups, weights * shares[self.strata])
         return float(cells @ cells + sizes @ (sizes * (shares @ shares) - 2 * expected))
 
     def statistics(self, weights: Floats) -> list[Floats]:
@@ -67,44 +63,33 @@ class Classes(Target):
     def moments(self, label: int, sums: Floats) -> Floats:
         return sums[label].repeat(3)  # type: ignore[no-any-return]
 
-    def estimate(self, label: int, value: float, tally: Tally, evidence: float) -> Estimate:
+    def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         value = min(max(value, 0.0), 1.0)
         low, high = share_interval(value, evidence)
         exact = tally.mean == 1  # A rule that never erred may be so.
         return Estimate(value, (low, 1.0 if exact else high), evidence)
 
-    def rule(
-        self,
-        label: int,
-        conditions: tuple[Condition, ...],
-        tally: Tally,
-        estimate: Estimate,
-        coverage: float,
-    ) -> Rule:
+    def rule(self, tally: Tally, estimate: Estimate, coverage: float) -> Rule:
         return Rule(
-            conditions,
-            self.names[label],
+            tally.conditions,
+            self.names[tally.label],
             train=Figures(tally.mean, tally.coverage, tally.rows),
             forecast=Forecast(estimate.value, coverage, estimate.interval),
-            base_rate=float(self.base_rates[label]),
+            base_rate=float(self.base_rates[tally.label]),
         )
 
     def vote(self, weights: Singles, real: Singles, folds: Folds, room: int) -> Softmax:
         return Softmax(self.strata, self.costs, weights, real, folds, room)
 
-    def stated(
-        self, stages: Sequence[Stage], labels: Sequence[int], covers: Masks, real: Singles
-    ) -> list[Stage]:
+    def stated(self, stages: list[Stage], rules: list[Choice], real: Singles) -> list[Stage]:
         if np.ptp(self.costs):
-            stages = without_costs(stages, labels, covers, self.strata, self.costs, real)
+            stages = without_costs(stages, rules, self.strata, self.costs, real)
         return [
-            stage._replace(
-                default=tuple(
-                    (np.array(stage.default) - min(stage.default)).round(DECIMALS).tolist()
-                ),
-                weights=tuple(np.round(stage.weights, DECIMALS).tolist()),
+            one._replace(
+                default=_rounded(np.subtract(one.default, min(one.default))),
+                weights=_rounded(one.weights),
             )
-            for stage in stages
+            for one in stages
         ]
 
     def forecast(self, performance: Floats, evidence: float) -> AccuracyForecast:
@@ -120,3 +105,7 @@ class Classes(Target):
     def fields(self) -> dict[str, Any]:
         """What a model holds of its classes."""
         return {"classes": tuple(self.names), "base_rates": tuple(self.base_rates.tolist())}
+
+
+def _rounded(scores: Any) -> tuple[float, ...]:
+    return tuple(np.round(scores, DECIMALS).tolist())

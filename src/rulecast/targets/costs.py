@@ -1,14 +1,13 @@
 """A vote that was learned with class weights, taken apart into true scores and costs."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from rulecast.search.lanes import Masks
+from rulecast.search.choice import Choice
 from rulecast.search.pool import Stage
+from rulecast.search.target import Floats, Singles
 
 ROUNDS = 30  # Of scaling the classes' odds, each of which leaves a fraction of the error.
 
@@ -19,19 +18,15 @@ def stated_costs(costs: NDArray[np.float64]) -> tuple[float, ...]:
 
 
 def without_costs(
-    stages: Sequence[Stage],
-    labels: Sequence[int],
-    covers: Masks,
-    codes: NDArray[np.int64],
-    costs: NDArray[np.float64],
-    real: NDArray[np.float32],
+    stages: list[Stage], rules: list[Choice], codes: NDArray[np.int64], costs: Floats, real: Singles
 ) -> list[Stage]:
     """The stages, with defaults at which each class's mean probability is its base rate.
 
     Class weights multiply the odds that a vote learns. Dividing them out again falls short by up
     to a fifth, since the vote fits the few heavy rows more closely than the rest.
     """
-    fired, owners = sparse.csc_array(covers.T & 1), np.eye(len(costs))[list(labels)]
+    covers = np.array([rule.cover for rule in rules], np.uint16).reshape(-1, len(codes))
+    fired, owners = sparse.csc_array(covers.T & 1), np.eye(len(costs))[[one.label for one in rules]]
     rows = real / real.sum(dtype=np.float64)
     rates = np.bincount(codes, rows, len(costs)) + 1e-12
     moved = []

@@ -9,22 +9,10 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.folds import Folds
 from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import (
-    BITS,
-    EVERY_LANE,
-    LaneArray,
-    Masks,
-    above,
-    empty,
-    larger,
-    load,
-    spread,
-    store,
-    total,
-    where,
-)
+from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Masks, empty
 from rulecast.search.pool import Pool, empty_pool
 from rulecast.search.target import Floats, Singles, Vote
+from rulecast.search.vectors import above, larger, load, spread, store, total, where
 
 RIDGE = 200.0  # As if weights lay about a seventh of the target's deviation from zero.
 FARTHEST = 3.0  # In standard deviations: a residual draws the search no more than one so large.

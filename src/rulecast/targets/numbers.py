@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.rules.conditions import Condition
 from rulecast.rules.intervals import REACH, mean_interval
 from rulecast.rules.model import ErrorForecast
 from rulecast.rules.rule import Direction, Interval, MeanFigures, MeanForecast, MeanRule
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.search.choice import Choice
 from rulecast.search.folds import Folds
 from rulecast.search.forecast import FITTED
-from rulecast.search.lanes import Masks
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
 from rulecast.targets.least_squares import FARTHEST, LeastSquares
@@ -84,7 +83,7 @@ class Numbers(Target):
     def moments(self, label: int, sums: Floats) -> Floats:
         return np.asarray(sums[:, 1:].sum(axis=0) * (2 * label - 1) ** np.arange(1, 4))
 
-    def estimate(self, label: int, value: float, tally: Tally, evidence: float) -> Estimate:
+    def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         mean, squares, cubes = tally.moments.tolist()
         variance, third = max(squares - mean**2, 0), cubes - 3 * mean * squares + 2 * mean**3
         # The rows that smooth the mean add their variance, so that equal values leave some doubt.
@@ -95,19 +94,12 @@ class Numbers(Target):
         low, high = mean_interval(value, variance, third, max(evidence, 1))
         return Estimate(value, (min(float(low), value), max(float(high), value)), evidence)
 
-    def rule(
-        self,
-        label: int,
-        conditions: tuple[Condition, ...],
-        tally: Tally,
-        estimate: Estimate,
-        coverage: float,
-    ) -> MeanRule:
-        values = np.array([tally.mean, estimate.value, *estimate.interval]) * (2 * label - 1)
+    def rule(self, tally: Tally, estimate: Estimate, coverage: float) -> MeanRule:
+        values = np.array([tally.mean, estimate.value, *estimate.interval]) * (2 * tally.label - 1)
         mean, forecast, *ends = (self.centre + self.scale * values).clip(*self.range).tolist()
         return MeanRule(
-            conditions,
-            direction=DIRECTIONS[label],
+            tally.conditions,
+            direction=DIRECTIONS[tally.label],
             train=MeanFigures(mean, tally.coverage, tally.rows),
             forecast=MeanForecast(forecast, coverage, (min(ends), max(ends))),
             base_mean=self.mean,
@@ -117,11 +109,9 @@ class Numbers(Target):
         excess = np.where(self.is_stray, self.true - self.capped, 0)
         return LeastSquares(self.capped, excess, weights, folds, room)
 
-    def stated(
-        self, stages: Sequence[Stage], labels: Sequence[int], covers: Masks, real: Singles
-    ) -> list[Stage]:
+    def stated(self, stages: list[Stage], rules: list[Choice], real: Singles) -> list[Stage]:
         decimals = 3 - math.floor(math.log10(self.scale))
-        units = (2 * np.array(labels) - 1) * self.scale
+        units = np.array([2 * rule.label - 1 for rule in rules]) * self.scale
         return [
             stage._replace(
                 default=(round(self.centre + self.scale * (high - low), decimals),),

@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.folds import Folds
 from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import (
-    BITS,
-    EVERY_LANE,
-    LaneArray,
-    Masks,
+from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Masks, empty
+from rulecast.search.pool import Pool, empty_pool
+from rulecast.search.target import Floats, Singles, Vote
+from rulecast.search.vectors import (
     above,
-    empty,
     larger,
     load,
     magnitude,
@@ -26,8 +24,6 @@ from rulecast.search.lanes import (
     total,
     where,
 )
-from rulecast.search.pool import Pool, empty_pool
-from rulecast.search.target import Floats, Singles, Vote
 
 RIDGE = 10.0  # On pure noise, and even classes. It fades as the rules explain the labels.
 LEAST_RIDGE = 0.02  # Also keeps a default finite in a lane that trains on none of its class.
@@ -78,9 +74,8 @@ class Softmax(Vote):
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
     ) -> None:
-        _fill_channels(
-            self.state, label, newton, turn, SMALL * self.typical_error, channels, *folds
-        )
+        small = SMALL * self.typical_error
+        _fill_channels(self.state, label, newton, turn, small, channels, folds)
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge)
@@ -103,17 +98,10 @@ class Softmax(Vote):
 
 @kernel
 def _fill_channels(
-    vote: _Odds,
-    label: int,
-    newton: bool,
-    turn: int,
-    small: float,
-    channels: LaneArray,
-    training: Masks,
-    testing: Masks,
+    vote: _Odds, label: int, newton: bool, turn: int, small: float, channels: LaneArray, thin: Folds
 ) -> None:
     """Rows that the vote gets nearly right say little, so they are the ones that are thinned."""
-    rows = len(training)
+    (training, testing), rows = thin, len(vote.codes)
     for row in range(rows):
         chance = load(vote.odds, label * rows + row) / load(vote.total, row)
         chance = where(above(chance, 1.0), 1.0, larger(chance, 0.0))

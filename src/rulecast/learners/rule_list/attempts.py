@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 
 import numpy as np
 
-from rulecast.learners.assembly import assemble, path_of
+from rulecast.learners.assembly import assemble, step_of
 from rulecast.learners.figures import Measured, measured
 from rulecast.learners.limits import alerts
 from rulecast.learners.rule_list.answers import with_answers
@@ -29,23 +28,14 @@ def learn_list(task: Task) -> Model:
     verdict = task.verdict()
     found, stages = _best_attempt(task, verdict)
     rules, defaults = with_answers(task, target, found)
-    # The list's own accuracy in training, after each rule.
-    total = task.examples.weights.sum()
-    right = accumulate((one.mean * one.coverage for _, one in found), initial=0.0)
-    taken = accumulate((one.by_stratum / total for _, one in found), initial=0 * target.base_rates)
-    stages = [
-        stage._replace(
-            performance=np.append(
-                stage.performance, hits + (target.base_rates - gone)[last.decision]
-            ),
-            default=last.probabilities,
-        )
-        for stage, hits, gone, last in zip(stages, right, taken, defaults, strict=True)
-    ]
-    path = [
-        replace(step, otherwise=target.names[last.decision])
-        for step, last in zip(path_of(task, rules, stages), defaults, strict=True)
-    ]
+    total, right, left, path = task.examples.weights.sum(), 0.0, target.base_rates, []
+    for stage, last in zip(stages, defaults, strict=True):
+        if stage.rules:
+            counted = found[stage.rules - 1].tally
+            right, left = right + counted.mean * counted.coverage, left - counted.by_stratum / total
+        performance = np.append(stage.performance, right + left[last.decision])  # With its own.
+        step = step_of(task, rules, Stage(stage.rules, performance, last.probabilities))
+        path.append(replace(step, otherwise=target.names[last.decision]))
     make = partial(RuleList, otherwise=path[-1].otherwise, **target.fields())
     return assemble(task, verdict.reliable, rules, path, make)
 

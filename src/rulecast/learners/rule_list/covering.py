@@ -69,11 +69,8 @@ class Coverer:
         settings, sample = self.settings, self.sample
         for _ in range(settings.limits.max_rules or RULES_PER_CLASS * self.classes):
             present = np.bincount(sample.target.strata, sample.real * (self.open & 1)) > 0
-            if (
-                not self._room()
-                or present.sum() < 2
-                or self.stopping.waited >= PATIENCE + self.classes
-            ):
+            tired = self.stopping.waited >= PATIENCE + self.classes
+            if tired or not self._room() or present.sum() < 2:
                 break
             if self.classes == 2:  # A rule for one changes much for the other.
                 self.rota = Rota(2, SLACK)
@@ -94,7 +91,7 @@ class Coverer:
         shape = Shape(self._room(), self.settings.beam_width)
         found = finder.grow(label, self.open, shape, ridge, fence)
         worth = self.correction.predict(label, found, self.open, ridge)
-        worth = worth - np.abs(worth) * (self.length_cost * found.lengths[:, None]).astype(
+        worth = (worth - np.abs(worth) * self.length_cost * found.lengths[:, None]).astype(
             np.float32
         )
         hits = covered_sums(self.real[:, label, None].copy(), found.covers, *self.sample.folds)
@@ -108,11 +105,8 @@ class Coverer:
             return choice
         real, own = self.sample.real > 0, self.sample.target.strata == choice.label
         clean = np.array_equal(choice.cover & real, self.open & real & own)
-        return (
-            other
-            if clean and not ((choice.cover ^ other.cover ^ self.open) & real).any()
-            else choice
-        )
+        overlap = (choice.cover ^ other.cover ^ self.open) & real
+        return other if clean and not overlap.any() else choice
 
     def _take(self, choice: Choice) -> None:
         self.choices.append(choice)
@@ -147,6 +141,5 @@ class Coverer:
         loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1)
         self.stopping.add(loss, self.size)
-        self.stages.append(
-            Stage(len(self.choices), np.array([held / held_rows, trained / trained_rows]))
-        )
+        accuracies = np.array([held / held_rows, trained / trained_rows])
+        self.stages.append(Stage(len(self.choices), accuracies))

@@ -35,9 +35,8 @@ class Guide(NamedTuple):
 
 def plain_guide(sample: Sample) -> Guide:
     """The labels as they are."""
-    return Guide(
-        sample, np.eye(sample.target.labels, dtype=np.float32)[sample.target.strata, :, None]
-    )
+    shares = np.eye(sample.target.labels, dtype=np.float32)[sample.target.strata]
+    return Guide(sample, shares[:, :, None])
 
 
 def smooth_guide(task: Task, verdict: Verdict) -> Guide:
@@ -66,6 +65,5 @@ def smooth_guide(task: Task, verdict: Verdict) -> Guide:
     shares **= SHARPNESS
     shares /= shares.sum(axis=0)
     filled = filled._replace(weights=sample.weights[origins] * np.float32(rows / len(origins)))
-    return Guide(
-        filled, shares.swapaxes(0, 1).copy(), float(max(noise, 0.01)), booster.vote.opinions()
-    )
+    opinions = booster.vote.opinions()
+    return Guide(filled, shares.swapaxes(0, 1).copy(), float(max(noise, 0.01)), opinions)

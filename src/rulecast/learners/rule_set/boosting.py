@@ -10,25 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.learners.assembly import assemble, path_of
+from rulecast.learners.assembly import assemble, step_of
 from rulecast.learners.figures import measured
 from rulecast.learners.resources import Resources
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL, Ledger
 from rulecast.learners.task import Settings, Task
 from rulecast.learners.turns import Rota, Stopping
 from rulecast.rules.model import Model
-from rulecast.search.chance import WIDE_BEAM, Verdict
+from rulecast.search.chance import Verdict
 from rulecast.search.choice import Choice, Scores, choose
 from rulecast.search.finder import Finder, Shape
-from rulecast.search.lanes import WIDTH, above, load, store, where
+from rulecast.search.lanes import WIDTH
 from rulecast.search.merit import NEWTON, WORST
 from rulecast.search.sample import Sample
+from rulecast.search.vectors import above, load, store, where
 
 TURNS_PER_LABEL = RULES_PER_LABEL + 2  # A rule that is found again takes a turn too.
 MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
 EASING = 0.15  # The share of the ridge that is left once no more rules can come.
-# A condition must earn its place: by this much (scores are near χ²), and in proportion too, or
-# strong signals would get long rules.
+# A condition must earn its place: by this much (scores are near χ²), and by the vote's
+# `length_power` too, or strong signals would get long rules.
 CONDITION_COST = 0.75
 PLENTY = 1_000  # Past so many rows the power fades, since the number of rules is what runs out.
 LEAST_GAIN = 1.0
@@ -45,20 +46,15 @@ def learn_set(task: Task) -> Model:
     booster.play()
     choices, stages = booster.ledger.path(booster.stopping.best)
     count = stages[-1].rules
-    covers = np.array([one.cover for one in choices[:count]], np.uint16).reshape(
-        -1, sample.table.rows
-    )
-    stages = target.stated(stages, [one.label for one in choices[:count]], covers, sample.real)
+    stages = target.stated(stages, choices[:count], sample.real)
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     opinions = None if limits.max_rules or limits.max_total_conditions else booster.vote.opinions()
     found = measured(task, booster.correction, choices, count, opinions=opinions)
-    rules = [
-        replace(rule, weight=weight)
-        for (rule, _), weight in zip(found, stages[-1].weights, strict=True)
-    ]
-    return assemble(
-        task, booster.verdict.reliable, rules, path_of(task, rules, stages), target.rule_set
-    )
+    pairs = zip(found, stages[-1].weights, strict=True)
+    rules = [replace(rule, weight=weight) for (rule, _), weight in pairs]
+    # Of several stages with the same rules, the last has the best weights.
+    path = [step_of(task, rules, stage) for stage in {one.rules: one for one in stages}.values()]
+    return assemble(task, booster.verdict.reliable, rules, path, target.rule_set)
 
 
 class Booster:
@@ -85,9 +81,7 @@ class Booster:
     def play(self) -> None:
         """Add rules until none is of use. Where the verdict is that none is reliable, add none."""
         while self.verdict.reliable and self._room() and self.stopping.waited < PATIENCE:
-            labels = [
-                k for k, turns in enumerate(self.turns) if turns and not self.ledger.is_full(k)
-            ]
+            labels = (k for k, left in enumerate(self.turns) if left and not self.ledger.is_full(k))
             if not (choices := self.rota.next(labels, self._search)):
                 break
             self._add(choices[0])
@@ -110,11 +104,9 @@ class Booster:
         finder, fence, ridge = self.finder, self.settings.limits.fence(), self.ridge
         turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
         self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
-        # Only a wide beam found anything in the test for rules, so the first search is as wide.
-        width = self.settings.beam_width if self.verdict.obvious or self.taken else WIDE_BEAM
         # Both are in units of the Newton score, and mean nothing to another criterion.
         handicaps = self.verdict.luck * np.float32(HANDICAP * self.unexplained * self.newton)
-        shape = Shape(self._room(), width, LEAST_GAIN * self.newton)
+        shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton)
         found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps)
         merits = self.correction.predict(label, found, self.everywhere, ridge)
         if self.newton:
@@ -148,7 +140,7 @@ class Booster:
 def _priced(
     lengths: NDArray[np.int64], scores: Scores, predicted: Scores, power: float
 ) -> tuple[Scores, Scores]:
-    """Each candidate's worth once its length is paid for, and its merit against other classes."""
+    """Each candidate's worth once its length is paid for, and its merit against other labels."""
     worth = np.empty((len(scores), WIDTH), dtype=np.float32)
     merits = np.empty((len(scores), WIDTH), dtype=np.float32)
     for place in range(len(scores)):

@@ -53,13 +53,10 @@ class Ledger:
         weights[weights < LEAST_WEIGHT] = 0
         active = weights[-1] > 0
         places, stages = np.flatnonzero(active).tolist(), []
-        rows = zip(
-            counts, performances, defaults.tolist(), weights[:, active].tolist(), strict=True
-        )
-        for (count, performance, default, row), leans in zip(rows, weights @ ~active, strict=True):
-            if not leans:  # On a rule that was dropped.
-                kept = bisect_left(places, count)
-                stages.append(Stage(kept, performance, tuple(default), tuple(row[:kept])))
+        for index in np.flatnonzero(weights @ ~active == 0):  # The others lean on a dropped rule.
+            kept = bisect_left(places, counts[index])
+            default, own = defaults[index].tolist(), weights[index, active][:kept].tolist()
+            stages.append(Stage(kept, performances[index], tuple(default), tuple(own)))
         return [self.choices[place] for place in places] + self.choices[counts[-1] :], stages
 
     def _merged(self, pooled: tuple[NDArray[np.float32], ...], rules: int) -> tuple[Floats, Floats]:
