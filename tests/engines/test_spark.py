@@ -10,6 +10,7 @@ from rulecast.auditing.audit import audit
 from rulecast.errors import InputError
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
+from tests.books import formulas
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
 from tests.work import cases, test_numbers
 
@@ -85,3 +86,10 @@ def test_a_number_is_scored_measured_and_audited(spark):
     assert repr(audit(model, frame, "y", by="kind")) == repr(audit(model, table, "y", by="kind"))
     written = read_rules("a > 0.7", X, y)
     assert str(measure(written, frame, "y")) == str(measure(written, table, "y"))
+
+
+def test_formulas_are_computed_as_in_memory(spark):
+    model, table, flags = formulas.book(0)
+    with pytest.warns(UserWarning, match="not measured"):
+        scored = score(model, spark.frame(table), keep=["id"], rules=True)
+    assert [list(row[4:]) for row in sorted(scored.collect())] == flags

@@ -124,7 +124,7 @@ def test_a_null_check_joins_its_comparison():
         ("# Rule list: 1 rule\nif age > 1 then bad", "lost its last line"),
         ("age > 'old'", "holds numbers"),
         ("job LIKE 'c%'", "line 1: cannot use"),
-        ("age + 1 > 2", "expected a column"),
+        ("1 + 1 > 2", "expected a column"),
         ("age > 1; DROP TABLE t", "line 1"),
         ("job NOT IN ('clerk', NULL)", "found NULL"),
         ("job = 'open", "quote"),

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, Protocol
+from itertools import count, islice
+from typing import Any, Protocol, cast
 
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
+from rulecast.rules.inputs import on_columns
 from rulecast.rules.model import Model
+from rulecast.sql.arithmetic import computed
 from rulecast.sql.dialects import conjunction, constant, field
+from rulecast.sql.engines import engine_for
 from rulecast.sql.query import Names, stages
 from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty
-from rulecast.table.schema import Column
+from rulecast.table.schema import Column, Formula
 
 
 class Source(Protocol):
@@ -83,6 +86,7 @@ class Applied:
     frame: Any
     names: Names
     counted: dict[Column, list[str]]
+    model: Model  # With its conditions on the frame's columns.
 
     @property
     def sums(self) -> list[str]:
@@ -96,23 +100,27 @@ class Applied:
 
 def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
     """The model's query over a source, beside the `carried` expressions by name."""
-    used = model.used_columns
+    used, dialect = model.used_columns, source.dialect
     # Engines ignore case in names, and tables do not: so the query sees none of the table's own.
     inputs = {column.name: replace(column, name=f"input_{column.position}") for column in used}
-    rules = tuple(
-        replace(
-            rule,
-            conditions=tuple(
-                replace(part, column=inputs[part.column.name]) for part in rule.conditions
-            ),
-        )
-        for rule in model.rules
-    )
-    renamed = replace(model, columns=tuple(inputs.values()), rules=rules)
-    dialect, names = source.dialect, Names(renamed)
-    typed = zip(renamed.columns, source.typed(used, model.named), strict=True)
+    typed = zip(inputs.values(), source.typed(used, model.named), strict=True)
     first = {column.name: sql for column, sql in typed} | carried
     frame = source.select(source.frame, [f"{sql} AS {name}" for name, sql in first.items()] or "*")
+    numbers = count()
+
+    def step(purpose: str, sql: object) -> str:
+        nonlocal frame
+        name = f"{purpose}_{next(numbers)}"
+        frame = source.select(frame, [f"{sql} AS {name}", "*"])
+        return name
+
+    for column in model.derived:
+        formula = cast(Formula, column.formula)
+        name = computed(formula, lambda one: inputs[one.name].name, engine_for(dialect), step)
+        inputs[column.name] = replace(column, name=name, formula=None)
+    rules = (replace(rule, conditions=on_columns(rule.conditions, inputs)) for rule in model.rules)
+    renamed = replace(model, columns=tuple(inputs.values()), rules=tuple(rules))
+    names = Names(renamed)
     for stage in stages(renamed, names, dialect):
         added = [
             f"{sql.sql(dialect, copy=False)} AS {quoted(name, dialect)}"
@@ -120,7 +128,7 @@ def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
         ]
         frame = source.select(frame, [*added, "*"])
     counted = {column: _novelty_sums(inputs[column.name], dialect) for column in used}
-    return Applied(frame, names, counted)
+    return Applied(frame, names, counted, renamed)
 
 
 def _novelty_sums(column: Column, dialect: str) -> list[str]:

@@ -14,6 +14,7 @@ from rulecast.auditing.periods import Every
 from rulecast.auditing.precisions import observe_precisions
 from rulecast.auditing.surprise import Numbers, at_most, belief_from_rows, holm
 from rulecast.errors import InputError
+from rulecast.rules.inputs import inputs_of
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import AnyRule, MeanRule
 from rulecast.rules.rule_set import RuleSet
@@ -130,7 +131,7 @@ def _as_model(rules: Sequence[Any]) -> Model:
         raise InputError("there is no rule to audit")
     if len(set(map(type, rules))) > 1:
         raise InputError("rules for classes and rules for a number need an audit each")
-    columns = tuple({part.column: 0 for rule in rules for part in rule.conditions})
+    columns = tuple(inputs_of(part for rule in rules for part in rule.conditions).values())
     fields: dict[str, Any] = {
         "columns": columns,
         "rules": tuple(replace(rule, weight=0.0) for rule in rules),

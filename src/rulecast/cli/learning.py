@@ -50,6 +50,12 @@ Correction = Annotated[
 BeamWidth = Annotated[
     int | None, typer.Option(metavar="N", help="How many rules of each length the search keeps.")
 ]
+Derive = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=EXPRESSION", help="One more column, such as load=debt/income. Repeatable."
+    ),
+]
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Make no rule on it. Repeatable.")
 ]
@@ -86,6 +92,7 @@ def _settings(
     criterion: Criterion = None,
     correction: Correction = None,
     beam_width: BeamWidth = None,
+    derive: Derive = None,
     ignore: Ignore = None,
     keep: Keep = None,
     monotone: Monotone = None,
@@ -101,7 +108,12 @@ def _settings(
         if not set(directions.values()) <= {1, -1}:
             raise InputError("--monotone takes COLUMN=+1 or COLUMN=-1")
         settings["monotone"] = {name: int(sign) for name, sign in directions.items()}
-    renamed = {"jobs": "n_jobs", "seed": "random_state"}
+    if derive:
+        pairs = [option.partition("=") for option in derive]
+        settings["derive"] = {name.strip(): formula for name, _, formula in pairs if formula}
+        if len(settings["derive"]) < len(derive):
+            raise InputError("--derive takes NAME=EXPRESSION, with a new name each time")
+    renamed = {"derive": "derived", "jobs": "n_jobs", "seed": "random_state"}
     return {renamed.get(name, name): value for name, value in settings.items()}
 
 
@@ -146,7 +158,9 @@ def read_training(
     if target in (weight, groups):
         raise InputError(f"the target {target!r} cannot also give the weights or the groups")
     ignore = [name for name in parameters.pop("ignore", ()) if name not in (target, weight, groups)]
-    table = read_table(data, reading=reading, unused=ignore)
+    formulas = " ".join(parameters.get("derived", {}).values()).casefold()
+    unused = [name for name in ignore if name.casefold() not in formulas]
+    table = read_table(data, reading=reading, unused=unused)
     labels, per_row = labels_of(table, target), dict[str, Any]()
     if task is None and {"label", "class_weight"} & set(parameters):
         task = task_of(labels) or "classes"

@@ -34,6 +34,7 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
     max_total_conditions: int | None = None
     min_coverage: float = 0.0
     correction: str = "resample"
+    derived: Mapping[str, str] | None = None
     ignore: Columns = None
     keep: Columns = None
     missing: Any = None

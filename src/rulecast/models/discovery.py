@@ -33,6 +33,7 @@ def find_rules(
     criterion: str = "newton",
     correction: str = "resample",
     beam_width: int = 10,
+    derived: Mapping[str, str] | None = None,
     ignore: Iterable[str | int] | None = None,
     keep: Iterable[str | int] | None = None,
     missing: Any = None,
@@ -75,7 +76,7 @@ def find_rules(
         As in `RuleSetClassifier`. A number takes "newton", and "resample" or "none".
     beam_width : int, default=10
         How many rules of each length the search keeps.
-    ignore, keep, missing, n_jobs, random_state
+    derived, ignore, keep, missing, n_jobs, random_state
         As in `RuleSetClassifier`.
     monotone : dict, optional
         Columns whose higher values only raise (+1) or lower (-1) the odds of `label`, or the
@@ -111,6 +112,7 @@ def find_rules(
         criterion=criterion,
         correction=correction,
         beam_width=beam_width,
+        derived=derived,
         ignore=ignore,
         keep=keep,
         missing=missing,

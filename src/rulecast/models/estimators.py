@@ -104,6 +104,9 @@ class RuleSetClassifier(_RuleClassifier):
         How a rule's score is corrected for the search.
     class_weight : dict or "balanced", optional
         The cost of missing each class.
+    derived : dict, optional
+        More columns to make rules on, each a name and its formula: {"load": "debt / income"}. The
+        model computes them itself.
     ignore : list of str, int or bool, optional
         Columns to make no rule on.
     keep : list of str, int or bool, optional
@@ -178,7 +181,7 @@ class RuleListClassifier(_RuleClassifier):
         labels. It applies only with the correction "resample".
     max_conditions, max_total_conditions, min_coverage, correction, class_weight
         As in `RuleSetClassifier`.
-    ignore, keep, missing, monotone, n_jobs, random_state, progress
+    derived, ignore, keep, missing, monotone, n_jobs, random_state, progress
         As in `RuleSetClassifier`.
 
     Attributes
@@ -228,7 +231,7 @@ class RuleSetRegressor(RegressorMixin, RuleEstimator[RuleSum]):  # type: ignore[
         How a rule's score is corrected for the search.
     monotone : dict, optional
         Columns whose higher values only raise (+1) or lower (-1) the prediction.
-    ignore, keep, missing, n_jobs, random_state, progress
+    derived, ignore, keep, missing, n_jobs, random_state, progress
         As in `RuleSetClassifier`.
 
     Attributes
@@ -300,7 +303,7 @@ def from_model(model: Model) -> Estimator:
     # JSON keys are text, so mappings are kept as pairs.
     saved |= {
         name: dict(saved[name])
-        for name in ("class_weight", "monotone", "missing")
+        for name in ("class_weight", "derived", "monotone", "missing")
         if isinstance(saved.get(name), list) and all(isinstance(one, list) for one in saved[name])
     }
     estimator.set_params(**saved)

@@ -38,6 +38,7 @@ class Options:
     beam_width: int | None = None
     guided: bool = False
     class_weight: Mapping[Label, float] | str | None = None
+    derived: Mapping[str, str] | None = None
     ignore: Iterable[str | int] | None = None
     keep: Iterable[str | int] | None = None
     missing: Any = None

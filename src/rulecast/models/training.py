@@ -16,6 +16,7 @@ from rulecast.learners.limits import Limits
 from rulecast.learners.resources import resources
 from rulecast.learners.task import Settings, Task
 from rulecast.models.options import ALL_CRITERIA, Options
+from rulecast.parse.deriving import derive
 from rulecast.search.chance import Shuffler
 from rulecast.search.corrections import CORRECTIONS, Resampled
 from rulecast.search.folds import FOLDS
@@ -44,6 +45,7 @@ def prepared(
     """The task, for as long as its threads run."""
     require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     table = as_table(X, missing=options.missing)
+    table = table if options.derived is None else derive(table, options.derived)
     weights = _weights(sample_weight, table.rows)
     target, only = read_target(y, weights, options, one_label or options.alert_budget is not None)
     groups = None if groups is None else _groups(groups, table.rows)
@@ -106,8 +108,9 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
     names = [column.name for column in table.columns]
     listed = [wanted] if isinstance(wanted, str | int) else [] if wanted is None else list(wanted)
     if any(isinstance(one, bool | np.bool_) for one in listed):
-        if len(listed) != len(names) or not all(isinstance(one, bool | np.bool_) for one in listed):
-            raise InputError(f"a mask needs True or False for each of the {len(names):,} columns")
+        given = sum(not column.formula for column in table.columns)
+        if len(listed) != given or not all(isinstance(one, bool | np.bool_) for one in listed):
+            raise InputError(f"a mask needs True or False for each of the {given:,} columns")
         return list(compress(names, listed))
     found = [
         names[one]
@@ -130,7 +133,7 @@ def _usable(table: Table, options: Options) -> tuple[Table, tuple[str, ...]]:
         )
 
     keep, allowed = _names(table, options.keep), without(table, _names(table, options.ignore))
-    identifiers = identifier_columns(without(allowed, keep))
+    identifiers = identifier_columns(without(allowed, [*keep, *(options.derived or ())]))
     usable = without(allowed, identifiers)
     if not usable.columns:
         raise InputError(" ".join(["no column is left to make rules from.", *identifiers.values()]))

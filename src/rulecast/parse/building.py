@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, product
-from math import inf, prod
+from itertools import chain
+from math import inf
 from typing import Any, get_args
 
-from rulecast.parse.drafts import MAX_ALTERNATIVES, Chances, Draft, DraftRule, Place
+from rulecast.parse.drafts import Chances, Draft, DraftRule, Place
 from rulecast.parse.matching import Schema
 from rulecast.rules.conditions import Condition
 from rulecast.rules.records import MAX_SCORE
@@ -116,10 +116,6 @@ def _fields(draft: Draft, schema: Schema, answers: Sequence[AnyRule]) -> dict[st
     for written, answer in zip(draft.rules, answers, strict=True):
         alternatives = _expanded(written, schema)
         if len(alternatives) > 1:
-            if answer.weight:  # A row that met two of them would get it twice.
-                raise written.place.error(
-                    "in a set, compare numbers and dates by < and >, not by a list"
-                )
             numbers = f"{len(rules) + 1} to {len(rules) + len(alternatives)}"
             notes.append(f"Line {written.place.line} has alternatives, and became rules {numbers}.")
         rules += [replace(answer, conditions=one) for one in alternatives]
@@ -194,8 +190,4 @@ def _costs(draft: Draft, classes: Sequence[Label]) -> tuple[float, ...]:
 
 
 def _expanded(rule: DraftRule, schema: Schema) -> list[tuple[Condition, ...]]:
-    choices = [list(map(schema.conditions, tests)) for tests in rule.alternatives]
-    count = sum(prod(map(len, one)) for one in choices)
-    if count > MAX_ALTERNATIVES:
-        raise rule.place.error(f"its alternatives would make more than {MAX_ALTERNATIVES} rules")
-    return [tuple(chain(*parts)) for one in choices for parts in product(*one)]
+    return [tuple(chain(*map(schema.conditions, tests))) for tests in rule.alternatives]

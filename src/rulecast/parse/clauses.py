@@ -1,6 +1,8 @@
-"""Reads SQL WHERE clauses, one a line, with SQL's own treatment of NULL."""
+"""Reads SQL WHERE clauses, a rule in each, with SQL's own treatment of NULL."""
 
 import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, product
 from math import prod
 from typing import Any
@@ -12,13 +14,23 @@ from sqlglot.errors import ParseError, SqlglotError
 from rulecast.parse.drafts import (
     MAX_ALTERNATIVES,
     Comparison,
+    Definition,
     Draft,
     DraftRule,
     Operator,
     Place,
     Value,
 )
+from rulecast.parse.formulas import (
+    Side,
+    arithmetic,
+    comparison,
+    negative,
+    sides_compared,
+    unmatched,
+)
 from rulecast.sql.dialects import COMPARISONS
+from rulecast.table.schema import Sign
 from rulecast.table.words import number_in
 
 Alternatives = list[tuple[Comparison, ...]]
@@ -33,37 +45,67 @@ _PAIRS: list[tuple[Operator, Operator]] = [
 ]
 _OPPOSITES = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
 _PARSERS = (exp.Date, exp.DateStrToDate, exp.StrToDate, exp.StrToTime, exp.TsOrDsToDate)
-_MIRRORS = str.maketrans("<>", "><")
+_ARITHMETIC: dict[type, Sign] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
+_JOINERS = (TokenType.AND, TokenType.OR, TokenType.THEN)
+_FRAMES = ([TokenType.CASE], [TokenType.END], [TokenType.END, TokenType.ALIAS])
 
 
 def read_clauses(text: str, dialect: str) -> Draft:
-    """Lines of the form `[WHERE] condition [THEN class]`, and perhaps a last `ELSE class`."""
-    draft = Draft()
-    for number, line in enumerate(text.split("\n"), start=1):
-        place = Place(number)
-        try:
-            if not line.lstrip().startswith("#"):
-                _read_line(line, place, dialect, draft)
-        except ParseError as error:
-            near = (error.errors[0].get("highlight") if error.errors else None) or line
-            raise place.error(f"this is not a SQL condition, near {near[:40]!r}") from None
-        except SqlglotError:
-            raise place.error("this is not a SQL condition: is a quote left open?") from None
-        except RecursionError:
-            raise place.error("the brackets are nested too deeply") from None
+    """Rules of the form `[WHERE] condition [THEN class]`, and perhaps a last `ELSE class`.
+
+    `LET name = formula` names a formula.
+    """
+    draft, engine = Draft(), sqlglot.Dialect.get_or_raise(dialect)
+    for number, lines in _statements(text, engine).items():
+        place, statement = Place(number), "\n".join(lines)
+        with _as_sql(statement, place):
+            _read_statement(statement, place, engine, draft)
     return draft
 
 
-def _read_line(line: str, place: Place, dialect: str, draft: Draft) -> None:
-    engine = sqlglot.Dialect.get_or_raise(dialect)
+@contextmanager
+def _as_sql(text: str, place: Place) -> Iterator[None]:
+    try:
+        yield
+    except ParseError as error:
+        near = (error.errors[0].get("highlight") if error.errors else None) or text
+        raise place.error(f"this is not a SQL condition, near {near[:40]!r}") from None
+    except SqlglotError:
+        raise place.error("this is not a SQL condition: is a quote left open?") from None
+    except RecursionError:
+        raise place.error("the brackets are nested too deeply") from None
+
+
+def _statements(text: str, engine: Any) -> dict[int, list[str]]:
+    """The lines of each rule, by the number of its first.
+
+    A rule goes on where a bracket is open, and where AND, OR or THEN stands at the line break.
+    """
+    statements: dict[int, list[str]] = {}
+    first, brackets, unfinished = 0, 0, False
+    for number, line in enumerate(text.split("\n"), start=1):
+        with _as_sql(line, Place(number)):
+            tokens = [] if line.lstrip().startswith("#") else engine.tokenize(line)
+        kinds = [token.token_type for token in tokens if token.token_type != TokenType.SEMICOLON]
+        if not kinds or kinds[:2] in _FRAMES:  # A CASE around the rules says nothing more.
+            continue
+        if not (first and (unfinished or kinds[0] in _JOINERS)):
+            first, brackets = number, 0
+        lines = statements.setdefault(first, [])
+        lines += [*[""] * (number - first - len(lines)), line]
+        brackets += kinds.count(TokenType.L_PAREN) - kinds.count(TokenType.R_PAREN)
+        unfinished = brackets > 0 or kinds[-1] in _JOINERS
+    return statements
+
+
+def _read_statement(line: str, place: Place, engine: Any, draft: Draft) -> None:
     tokens = engine.tokenize(line)
     if tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
-    if not tokens:
-        return
-    if draft.otherwise is not None:
-        raise place.error("nothing may follow the ELSE line")
-    draft.end = place
+    if tokens[0].token_type == TokenType.CASE and tokens[1].token_type == TokenType.WHEN:
+        tokens.pop(0)
+    if tokens[-1].token_type == TokenType.END and len(tokens) > 2:
+        tokens.pop()
     kinds = [token.token_type for token in tokens]
 
     def parsed(start: int, stop: int) -> Any:
@@ -81,6 +123,13 @@ def _read_line(line: str, place: Place, dialect: str, draft: Draft) -> None:
         value = node.name if isinstance(node, exp.Column) else _value(node, place)
         return str(value) if isinstance(value, dt.date) else value
 
+    if tokens[0].text.upper() == "LET" and kinds[2:3] == [TokenType.EQ]:
+        formula = _side(parsed(3, len(tokens)), place)
+        draft.definitions.append(Definition(place, tokens[1].text, formula))
+        return
+    if draft.otherwise is not None:
+        raise place.error("nothing may follow the ELSE line")
+    draft.end = place
     if kinds[0] == TokenType.ELSE:
         draft.otherwise = label(1)
         return
@@ -121,9 +170,9 @@ def _alternatives(node: Any, negated: bool, place: Place) -> Alternatives:
 def _merged(alternatives: Alternatives) -> Alternatives:
     """`a = 1 OR a = 2` is one comparison, and so is `a < 1 OR a IS NULL`."""
     merged: Alternatives = []
-    lone: dict[str, int] = {}  # Where each column's first lone comparison is.
+    lone: dict[object, int] = {}  # Where each column's first lone comparison is.
     for tests in alternatives:
-        if len(tests) == 1 and (name := tests[0].name) in lone:
+        if len(tests) == 1 and (name := (tests[0].name, tests[0].formula)) in lone:
             first, second = sorted(
                 (merged[lone[name]][0], tests[0]), key=lambda one: not one.values
             )
@@ -138,24 +187,21 @@ def _merged(alternatives: Alternatives) -> Alternatives:
                 merged[lone[name]] = (first._replace(values=values, or_missing=missing),)
                 continue
         elif len(tests) == 1:
-            lone[tests[0].name] = len(merged)
+            lone[tests[0].name, tests[0].formula] = len(merged)
         merged.append(tests)
     return merged
 
 
 def _comparison(node: Any, place: Place) -> Comparison:
-    def test(column: Any, operator: Operator, *values: Any) -> Comparison:
-        column = column.unnest()
-        if not isinstance(column, exp.Column) or not isinstance(column.this, exp.Identifier):
-            raise place.error(f"expected a column, found {column.sql()[:60]}")
-        where = Place(place.line, column.this.meta.get("start", 0) + 1)
-        return Comparison(where, column.name, operator, tuple(_value(one, place) for one in values))
+    where = _place_of(node, place)
+
+    def test(subject: Any, operator: Operator, *values: Any) -> Comparison:
+        constants = (_value(one, place) for one in values)
+        return comparison(where, _side(subject, place), operator, *constants)
 
     if type(node) in _SIGNS:
-        sign, left, right = _SIGNS[type(node)], node.this, node.expression
-        if isinstance(right.unnest(), exp.Column) and not left.find(exp.Column):
-            return test(right, sign.translate(_MIRRORS), left)
-        return test(left, sign, right)
+        left, right = _side(node.this, place), _side(node.expression, place)
+        return sides_compared(where, left, _SIGNS[type(node)], right)
     if isinstance(node, exp.In) and node.expressions:
         return test(node.this, "in", *node.expressions)
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
@@ -163,9 +209,37 @@ def _comparison(node: Any, place: Place) -> Comparison:
     if isinstance(node, exp.Column):
         return test(node, "in", exp.true())
     raise place.error(
-        f"cannot use {node.sql()[:60]}: compare a column with constants, by <, =, IN, BETWEEN or"
-        " IS NULL"
+        f"cannot use {node.sql()[:60]}: compare columns, or arithmetic on them, by <, =, IN,"
+        " BETWEEN or IS NULL"
     )
+
+
+def _place_of(node: Any, place: Place) -> Place:
+    """Where its first column stands."""
+    name = node.find(exp.Identifier, bfs=False)
+    if not name or "line" not in name.meta:
+        return place
+    meta = name.meta  # Its `col` is that of the name's end.
+    return Place(place.line + meta["line"] - 1, meta["col"] - meta["end"] + meta["start"])
+
+
+def _side(node: Any, place: Place) -> Side:
+    node = node.unnest()
+    if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
+        return unmatched(node.name)
+    if type(node) in _ARITHMETIC:
+        left, right = node.this, node.expression.unnest()
+        # NULLIF(divisor, 0) here, and a cast to a double below, ask for what is done anyway.
+        if isinstance(node, exp.Div) and isinstance(right, exp.Nullif):
+            right = right.this if _side(right.expression, place) == 0 else right
+        return arithmetic(_ARITHMETIC[type(node)], _side(left, place), _side(right, place), place)
+    if isinstance(node, exp.Cast) and node.to.is_type("double", "float"):
+        return _side(node.this, place)
+    if isinstance(node, exp.Neg):
+        return negative(_side(node.this, place), place)
+    if node.find(exp.Column):
+        raise place.error(f"cannot use {node.sql()[:60]}: arithmetic is +, -, *, / and brackets")
+    return _value(node, place)
 
 
 def _value(node: Any, place: Place) -> Value:

@@ -1,11 +1,13 @@
 """Rules as a person wrote them, before their names and values are matched to a table's."""
 
 import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rulecast.errors import InputError
-from rulecast.table.schema import Label
+from rulecast.table.schema import Formula, Label
 
 MAX_ALTERNATIVES = 256  # The rules that one line's ORs may turn into.
 
@@ -21,6 +23,14 @@ class Place(NamedTuple):
         column = "" if self.column is None else f", column {self.column}"
         return InputError(f"line {self.line}{column}: {cause}")
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this place before an `InputError` from the block."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error)) from None
+
 
 class Comparison(NamedTuple):
     place: Place
@@ -28,6 +38,16 @@ class Comparison(NamedTuple):
     operator: Operator
     values: tuple[Value, ...] = ()
     or_missing: bool = False
+    formula: Formula | None = None  # What is compared, if that is more than the column `name`.
+    doubtful: bool = False  # Its value may be a column's name: `grade >= C`, or `debt > income`.
+
+
+class Definition(NamedTuple):
+    """A name for a formula."""
+
+    place: Place
+    name: str
+    formula: Any
 
 
 class Listing(NamedTuple):
@@ -72,6 +92,7 @@ class Draft:
     origin: float | None = None  # The `default` of a number, to which each rule's label is added.
     orders: list[Listing] = field(default_factory=list)
     codes: list[Listing] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
     end: Place = field(default=Place(1))
 
     @property

@@ -1,6 +1,7 @@
 """Reads rules as they are printed.
 
-    text       = {rule} [default] {order | codes}
+    text       = {let} {rule} [default] {let | order | codes}
+    let        = "let" name "=" formula
     codes      = "missing" name "(" STRING {"," STRING} ")"         codes for a missing value
     order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
@@ -12,11 +13,13 @@
     score      = NUMBER ["(" "measured" NUMBER ")"]
     costs      = "costs" value NUMBER {"," value NUMBER}
     chances    = "probability" NUMBER ["(" value NUMBER {"," value NUMBER} ")"]
-    condition  = test | "(" test "or" "missing" ")" | name "is" ["not"] "missing"
-    test       = name ("<=" | "<" | ">=" | ">") bound
-               | bound ("<" | "<=") name ("<=" | "<") bound
-               | name "is" ["not"] value
-               | name ["not"] "in" "(" value {"," value} ")"
+    condition  = test | "(" test "or" "missing" ")" | formula "is" ["not"] "missing"
+    test       = side ("<=" | "<" | ">=" | ">" | "=" | "<>" | "!=") side
+               | side ("<" | "<=") side ("<=" | "<") side
+               | formula "is" ["not"] value
+               | formula ["not"] "in" "(" value {"," value} ")"
+    side       = formula | bound
+    formula    = names and NUMBERs, joined by + - * / and brackets
     bound      = NUMBER | "inf" | "-inf" | 2024-01-31 | 2024-01-31T09:30:00[.000000]
                | value                                          of a column of ranked categories
     name       = WORD | STRING
@@ -24,13 +27,14 @@
 
 A WORD matches `names.WORD` and is no keyword; other text is a JSON STRING. Outside a STRING,
 `#` and `|` hide the rest of the line, and a line break is a space. A test without "or missing"
-is false on a missing value. Classes that `chances` leaves out share the rest evenly.
+is false on a missing value. Classes that `chances` leaves out share the rest evenly. A WORD may
+hold a hyphen, so a minus between two names needs a space.
 """
 
 import datetime as dt
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -40,17 +44,29 @@ from rulecast.display.names import WORD
 from rulecast.parse.drafts import (
     Chances,
     Comparison,
+    Definition,
     Draft,
     DraftRule,
     Listing,
-    Operator,
     Place,
     Score,
 )
+from rulecast.parse.formulas import (
+    Side,
+    arithmetic,
+    comparison,
+    negative,
+    sides_compared,
+    unmatched,
+)
+from rulecast.table.arithmetic import MAX_OPERANDS
+from rulecast.table.schema import Column
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: rule* (default costs? | otherwise | origin)? (order | codes)*
+start: let* (rule+ _last? | _last) (let | order | codes)*
+_last: default costs? | otherwise | origin
+let: LET _name EQUAL sum
 codes: "missing"i _name "(" _cell ("," _cell)* ")"
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
@@ -64,17 +80,20 @@ chances: PROBABILITY NUMBER ("(" _by_class ")")?
 _by_class: _value NUMBER ("," _value NUMBER)*
 _condition: _test | or_missing | missing
 or_missing: "(" _test "or"i "missing"i ")"
-missing: _name "is"i [NOT] "missing"i
+missing: sum "is"i [NOT] "missing"i
 _test: threshold | interval | membership
-threshold: _name (BELOW | ABOVE) (_bound | _name)
-interval: _bound BELOW _name BELOW _bound
-membership: _name "is"i [NOT] _cell | _name [NOT] "in"i "(" _cell ("," _cell)* ")"
-_bound: NUMBER | INF | MOMENT
-_name: WORD | STRING | COSTS | MEASURED | ORDER | PROBABILITY
+threshold: sum (BELOW | ABOVE | EQUAL | UNEQUAL) sum
+interval: sum BELOW sum BELOW sum
+membership: sum "is"i [NOT] _cell | sum [NOT] "in"i "(" _cell ("," _cell)* ")"
+?sum: product | sum SIGN product -> operation
+?product: factor | product TIMES factor -> operation
+?factor: _cell | "(" sum ")" | SIGN factor -> signed
+_name: WORD | STRING | COSTS | LET | MEASURED | ORDER | PROBABILITY
 _value: _name | NUMBER | TRUE | FALSE
-_cell: _value | MOMENT
+_cell: _value | MOMENT | INF
 
 COSTS: "costs"i
+LET: "let"i
 MEASURED: "measured"i
 ORDER: "order"i
 PROBABILITY: "probability"i
@@ -82,6 +101,10 @@ NOT: "not"i
 TRUE: "true"i
 FALSE: "false"i
 INF: "inf"i
+SIGN.-1: /[+-]/
+TIMES: /[*\/]/
+EQUAL: /==?/
+UNEQUAL.2: /<>|!=/
 BELOW: /<=?/
 ABOVE: />=?/
 MOMENT.2: /\d{{4}}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?)?(?![\w.:+-])/
@@ -92,7 +115,8 @@ STRING: /"(?:[^"\\\n]|\\.)*"/
 %ignore /[#|][^\n]*/
 """
 _OPENING = re.compile(
-    r"(?:\s|[#|][^\n]*+)*+(?:(?:\d+\s*\.\s*)?if\s|(?:default|otherwise)\s++(?![<>=!]|(?:is|in|not)\b))",
+    r"(?:\s|[#|][^\n]*+|let\s[^\n]*+)*+"
+    r"(?:(?:\d+\s*\.\s*)?if\s|(?:default|otherwise)\s++(?![<>=!*/]|[+-]\s|(?:is|in|not)\b))",
     re.IGNORECASE,
 )
 _EXPECTED = {
@@ -101,6 +125,8 @@ _EXPECTED = {
     "BELOW": "'<='",
     "COMMA": "','",
     "DOT": "'.'",
+    "EQUAL": "'='",
+    "UNEQUAL": "'<>'",
     "LPAR": "'('",
     "MOMENT": "a date",
     "NUMBER": "a number",
@@ -108,6 +134,9 @@ _EXPECTED = {
     "STRING": '"text in quotes"',
     "WORD": "a word",
 }
+_SOFT_KEYWORDS = {"COSTS", "LET", "MEASURED", "ORDER", "PROBABILITY"}
+_NAMES = {"WORD", "STRING", *_SOFT_KEYWORDS}
+_OPERATORS = {"=": "in", "==": "in", "<>": "not in", "!=": "not in"}
 
 
 def is_printed(text: str) -> bool:
@@ -116,12 +145,12 @@ def is_printed(text: str) -> bool:
 
 
 def read_printed(text: str) -> Draft:
-    try:
-        tree = _parser().parse(text)
-    except UnexpectedInput as error:
-        raise _explained(error, text) from None
     draft = Draft()
-    for part in tree.children:
+    for part in _parsed(text, "start").children:
+        if part.data == "let":
+            _, name, _, formula = part.children
+            draft.definitions.append(Definition(_place(name), _value(name), _side(formula)))
+            continue
         if part.data in ("order", "codes"):
             name, *words = part.children[part.data == "order" :]
             listing = Listing(_place(name), _value(name), tuple(map(_value, words)))
@@ -145,6 +174,35 @@ def read_printed(text: str) -> Draft:
     return draft
 
 
+def read_formula(text: str) -> Side:
+    """Arithmetic alone."""
+    return _side(_parsed(text, "sum"))
+
+
+def _parsed(text: str, start: str) -> Any:
+    try:
+        return _parser().parse(text, start)
+    except UnexpectedInput as error:
+        raise _explained(error, text) from None
+
+
+class _Signs:
+    """In arithmetic, the sign of a number that follows an operand is an operator: `a -1`."""
+
+    always_accept = ()
+
+    def process(self, tokens: Iterator[Token]) -> Iterator[Token]:
+        arithmetic = after_operand = False
+        for token in tokens:
+            if arithmetic and after_operand and token.type == "NUMBER" and token[0] in "+-":
+                yield token.update("SIGN", token[0])
+                token = token.update(value=token[1:])
+            arithmetic |= token.type in ("IF", "EQUAL")
+            arithmetic &= token.type not in ("THEN", "DEFAULT", "OTHERWISE")
+            after_operand = token.type in (*_NAMES, "NUMBER", "RPAR")
+            yield token
+
+
 def _by_class(parts: list[Any], read: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
     return list(zip(map(_value, parts[::2]), map(read, parts[1::2]), strict=True))
 
@@ -160,7 +218,8 @@ def _chances(tree: Any) -> Chances | None:
 
 @cache
 def _parser() -> Any:
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True)
+    options: dict[str, Any] = {"start": ["start", "sum"], "postlex": _Signs()}
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True, **options)
 
 
 def _explained(error: Any, text: str) -> Exception:
@@ -170,9 +229,8 @@ def _explained(error: Any, text: str) -> Exception:
         return place.error(f"cannot read {word!r}; put a name or a category in double quotes")
     found = "the end" if error.token.type == "$END" else repr(str(error.token)[:40])
     # These are keywords in one place alone, so that they remain plain words everywhere else.
-    names = error.accepts - (
-        {"COSTS", "MEASURED", "ORDER", "PROBABILITY"} if "WORD" in error.accepts else set()
-    )
+    names = error.accepts - (_SOFT_KEYWORDS if "WORD" in error.accepts else set())
+    names -= {"SIGN", "TIMES"}  # Arithmetic could go on after most things, and is seldom meant.
     expected = sorted(_EXPECTED.get(name, repr(name.lower())) for name in names)
     return place.error(f"expected {' or '.join(expected)}, found {found}")
 
@@ -181,20 +239,39 @@ def _comparisons(tree: Tree[Any]) -> list[Comparison]:
     parts: list[Any] = tree.children
     if tree.data == "or_missing":
         return [test._replace(or_missing=True) for test in _comparisons(parts[0])]
-    name = parts[2 if tree.data == "interval" else 0]
+    subject = parts[2 if tree.data == "interval" else 0]
+    place, left = _place(subject), _side(subject)
 
-    def test(operator: Any, *values: Token) -> Comparison:
-        sign: Operator = operator[:]  # A plain string, not a token.
-        return Comparison(_place(name), _value(name), sign, tuple(map(_value, values)))
+    def test(sign: str, other: Any) -> Comparison:
+        operator: Any = _OPERATORS.get(sign, sign[:])  # A plain string, not a token.
+        right = _side(other)
+        if isinstance(right, Column) and isinstance(left, Column):
+            return comparison(place, left, operator, right.name)._replace(doubtful=True)
+        return sides_compared(place, left, operator, right)
 
     match tree.data:
         case "missing":
-            return [test("not missing" if parts[1] else "missing")]
+            return [comparison(place, left, "not missing" if parts[1] else "missing")]
         case "membership":
-            return [test("not in" if parts[1] else "in", *parts[2:])]
+            return [
+                comparison(place, left, "not in" if parts[1] else "in", *map(_value, parts[2:]))
+            ]
         case "threshold":
             return [test(parts[1], parts[2])]
     return [test(parts[1].replace("<", ">"), parts[0]), test(parts[3], parts[4])]
+
+
+def _side(part: Any, depth: int = 0) -> Side:
+    if isinstance(part, Token):
+        return unmatched(_value(part)) if part.type in _NAMES else _value(part)
+    place = _place(part)
+    if depth > MAX_OPERANDS:
+        raise place.error(f"the formula is past the limit of {MAX_OPERANDS} columns and constants")
+    *left, sign, right = part.children
+    right = _side(right, depth + 1)
+    if left:
+        return arithmetic(sign[:], _side(left[0], depth + 1), right, place)
+    return negative(right, place) if sign == "-" else right
 
 
 def _value(token: Token) -> Any:
@@ -213,5 +290,6 @@ def _value(token: Token) -> Any:
     return str(token)
 
 
-def _place(token: Token) -> Place:
-    return Place(token.line or 1, token.column)
+def _place(part: Token | Tree[Any]) -> Place:
+    where = part if isinstance(part, Token) else part.meta
+    return Place(where.line or 1, where.column)

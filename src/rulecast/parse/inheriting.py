@@ -6,7 +6,9 @@ from typing import Any
 from rulecast.parse.building import shares_of
 from rulecast.parse.drafts import Place
 from rulecast.parse.grammar import read_printed
+from rulecast.rules.captions import formulas
 from rulecast.rules.conditions import describe_conditions
+from rulecast.rules.inputs import on_columns
 from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
 from rulecast.table.schema import Label
@@ -30,7 +32,7 @@ def inherit(model: Model, like: Model) -> Model:
     rules: list[Any] = list(model.rules)
     for index, identity in enumerate(_identities(model)):
         if old := originals.get(identity):
-            parts = tuple(replace(one, column=columns[one.column.name]) for one in old.conditions)
+            parts = on_columns(old.conditions, columns)
             answers = _own(rules[index], _ANSWERS)
             if isinstance(like, RuleList) and _is_printed(like, rules[index], old):
                 answers = {}
@@ -75,7 +77,7 @@ def _identities(model: Model) -> list[object]:
     identities: list[object] = []
     above = 0
     for rule in model.rules:
-        conditions = frozenset(describe_conditions(rule.conditions))
+        conditions = frozenset([*describe_conditions(rule.conditions), *formulas([rule])])
         identities.append((conditions, getattr(rule, "label", None), above))
         above += hash(conditions) if model.ordered else 0
     return identities

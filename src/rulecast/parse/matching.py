@@ -4,14 +4,16 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
-from rulecast.parse.drafts import Comparison, Listing, Value
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
+from rulecast.display.formulas import describe_formula
+from rulecast.errors import InputError
+from rulecast.parse.drafts import Comparison, Definition, Listing, Value
+from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold, ranks
+from rulecast.table.arithmetic import derived_column, sources_of, with_sources
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
 from rulecast.table.conforming import conform
-from rulecast.table.schema import Column, Kind
+from rulecast.table.schema import Column, Kind, Operand
 from rulecast.table.words import BOOLEANS, no_such_column, number_in, some_of
 
 _SETS = ("in", "not in")
@@ -22,18 +24,28 @@ class Schema:
 
     def __init__(self, columns: Sequence[Column], growing: bool) -> None:
         self.columns = {column.name: column for column in columns}
+        self.derived: dict[str, Column] = {}
         self.notes: list[str] = []
         self._growing = growing
 
     @classmethod
-    def guessed(cls, tests: Sequence[Comparison]) -> "Schema":
+    def guessed(cls, tests: Sequence[Comparison], definitions: Sequence[Definition]) -> "Schema":
         by_name: dict[str, list[Comparison]] = {}
-        for test in tests:
-            by_name.setdefault(test.name, []).append(test)
+        computed = set()
+        written: list[Comparison | Definition] = [*tests, *definitions]
+        for test in written:
+            if isinstance(test, Comparison) and not test.formula:
+                by_name.setdefault(test.name, []).append(test)
+            for source in sources_of(test.formula or 0.0):
+                by_name.setdefault(source.name, [])
+                computed.add(source.name)
+        for definition in definitions:
+            by_name.pop(definition.name, None)
         from_array = all(re.fullmatch(r"x(0|[1-9][0-9]{0,4})", name) for name in by_name)
         columns = []
         for place, (name, own) in enumerate(by_name.items()):
             kind = _kind(own)
+            kind = "number" if name in computed and kind == "category" else kind
             words = tuple(sorted({text_of(value) for test in own for value in test.values}))
             categories = {"boolean": BOOLEANS, "category": words}.get(kind, ())
             position = int(name[1:]) if from_array else place
@@ -60,6 +72,20 @@ class Schema:
             column, notation=replace(column.notation, missing=missing)
         )
 
+    def define(self, name: str, formula: Any) -> Column:
+        """Add a derived column. Its formula may name those that were added before it."""
+        if name in self.columns or name in self.derived:
+            raise InputError(f"there is a column {name!r} already: give the formula another name")
+        self.derived[name] = derived_column(name, self._matched(formula))
+        return self.derived[name]
+
+    def _matched(self, formula: Operand) -> Any:
+        def source(written: Column) -> Operand:
+            column = self.named(written.name)
+            return column.formula or column
+
+        return with_sources(formula, source)
+
     def admit(self, test: Comparison) -> None:
         """Check a comparison's column and categories. Do so for all before `conditions`."""
         column = self._column(test)
@@ -75,18 +101,18 @@ class Schema:
                 column = replace(column, categories=(*column.categories, word))
         self.columns[column.name] = column
 
-    def conditions(self, test: Comparison) -> list[tuple[Condition, ...]]:
-        """The alternatives that make up a comparison: `n is not 3` is `n < 3` or `n > 3`."""
+    def conditions(self, test: Comparison) -> tuple[Condition, ...]:
+        """The condition that a comparison comes to: one, unless no day can equal its time."""
         column, missing = self._column(test), test.or_missing
         if not test.values:
-            return [(Absence(column, test.operator == "missing"),)]
+            return (Absence(column, test.operator == "missing"),)
         if column.ranked and test.operator not in _SETS:
-            return [(self._ranks(test, column),)]
+            return (self._ranks(test, column),)
         if not column.ordered:
             if test.operator not in _SETS:
                 raise test.place.error(f"{column.name!r} holds categories, which have no order")
             words = tuple(dict.fromkeys(self._words(test, column)))
-            return [(Membership(column, words, test.operator == "not in", missing),)]
+            return (Membership(column, words, test.operator == "not in", missing),)
 
         def threshold(operator: Any, value: int | float) -> Threshold:
             if column.kind == "date":  # Round to the day on the side that keeps the same days.
@@ -94,13 +120,17 @@ class Schema:
                 value = -(-value // MICROSECONDS_PER_DAY) if up else value // MICROSECONDS_PER_DAY
             return Threshold(column, operator, value, missing)
 
-        limits = sorted({_limit(value, column, test) for value in test.values})
+        first, *_ = limits = sorted({_limit(value, column, test) for value in test.values})
+        if test.operator not in _SETS:
+            return (threshold(test.operator, first),)
+        if column.kind == "date":
+            days = (divmod(limit, MICROSECONDS_PER_DAY) for limit in limits)
+            limits = [day for day, time in days if not time]
+        if limits:
+            return (Equality(column, tuple(limits), test.operator == "not in", missing),)
         if test.operator == "in":
-            return [(threshold(">=", limit), threshold("<=", limit)) for limit in limits]
-        if test.operator == "not in":
-            gaps = [(threshold(">", low), threshold("<", high)) for low, high in pairwise(limits)]
-            return [(threshold("<", limits[0]),), *gaps, (threshold(">", limits[-1]),)]
-        return [(threshold(test.operator, limits[0]),)]
+            return threshold(">=", first), threshold("<=", first)
+        return () if missing else (Absence(column, False),)
 
     def _ranks(self, test: Comparison, column: Column) -> Membership:
         (word,) = self._words(test, column)
@@ -112,12 +142,23 @@ class Schema:
         return side
 
     def _column(self, test: Comparison | Listing) -> Column:
-        if test.name in self.columns:
-            return self.columns[test.name]
-        alike = [name for name in self.columns if name.casefold() == test.name.casefold()]
-        if len(alike) != 1:  # SQL ignores case.
-            raise test.place.error(no_such_column([test.name], list(self.columns)))
-        return self.columns[alike[0]]
+        with test.place.blamed():
+            if not (isinstance(test, Comparison) and test.formula):
+                return self.named(test.name)
+            formula = self._matched(test.formula)
+            known = self.derived.get(name := describe_formula(formula))
+            return known if known and known.formula == formula else self.define(name, formula)
+
+    def named(self, name: str) -> Column:
+        """The column of this name, in any case if that leaves no doubt, as SQL ignores it."""
+        if column := self.columns.get(name) or self.derived.get(name):
+            return column
+        columns = self.columns | self.derived
+        alike = [one for one in columns if one.casefold() == name.casefold()]
+        if len(alike) == 1:
+            return columns[alike[0]]
+        hint = ". To subtract, put spaces around the minus" * (name.split("-")[0] in columns)
+        raise InputError(no_such_column([name], list(columns)) + hint)
 
     def _words(self, test: Comparison, column: Column) -> list[str]:
         words = []

@@ -11,7 +11,9 @@ from typing import Any
 
 from rulecast.errors import InputError
 from rulecast.parse.building import DIRECTIONS, build_list, build_segments, build_set, build_sum
+from rulecast.parse.deriving import uncomputable_notes
 from rulecast.parse.drafts import Draft
+from rulecast.parse.formulas import settle_doubts
 from rulecast.parse.grammar import is_printed, read_printed
 from rulecast.parse.inheriting import inherit
 from rulecast.parse.matching import Schema
@@ -123,6 +125,7 @@ def _model(
     if table and not like:
         rules = tuple(with_spans(model.rules, table))
         model = replace(model, rules=rules, columns=as_in_rules(model.columns, rules))
+        model = replace(model, notes=(*model.notes, *uncomputable_notes(model.derived, table)))
     return inherit(model, like) if like else model
 
 
@@ -156,21 +159,26 @@ def _built(
 
 def _schema(draft: Draft, table: Table | None, like: Model | None) -> tuple[Schema, bool]:
     """The columns, and whether a table's are matched to them by name."""
-    tests = [test for rule in draft.rules for test in chain(*rule.alternatives)]
+    columns: Sequence[Column] | None = table.columns if table else None
     if like:
         columns = _joined(like.columns, table.columns if table and table.named else ())
-        schema, named = Schema(columns, growing=False), like.named
-    elif table:
-        schema, named = Schema(table.columns, growing=True), table.named
-    else:
-        schema = Schema.guessed(tests)
+    settle_doubts(draft, columns)
+    tests = [test for rule in draft.rules for test in chain(*rule.alternatives)]
+    if columns is None:
+        schema = Schema.guessed(tests, draft.definitions)
         named = any(name != f"x{column.position}" for name, column in schema.columns.items())
+    else:
+        schema = Schema(columns, growing=not like)
+        named = like.named if like else bool(table and table.named)
     for order in draft.orders:
         if order.name in schema.columns:  # Its rules may have been deleted.
             schema.rank(order)
     for codes in draft.codes:
         if codes.name in schema.columns:
             schema.add_codes(codes)
+    for place, name, formula in draft.definitions:
+        with place.blamed():
+            schema.define(name, formula)
     for test in tests:
         schema.admit(test)
     return schema, named

@@ -22,7 +22,7 @@ from rulecast.errors import InputError
 from rulecast.printing import printable
 from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence
-from rulecast.rules.captions import floor_legend, legend
+from rulecast.rules.captions import floor_legend, formulas, legend
 from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.model import Model, describe_fit
 from rulecast.rules.storage import dumps
@@ -93,6 +93,7 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
     environment.globals |= {
         "legend": legend,
         "floor_legend": floor_legend,
+        "formulas": formulas,
         "describe_conditions": describe_conditions,
         "describe_fit": describe_fit,
         "tables": tables,

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from rulecast.display.formulas import bare_formula, describe_formula
 from rulecast.display.names import by_class, quote
 from rulecast.display.numbers import counted, percent, percent_down
 from rulecast.display.sheet import Block, filled
+from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.rule import AnyRule
 from rulecast.table.schema import Label
 
@@ -61,6 +63,8 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
     if not rules:
         return []
     lines = ['A comparison is false on a missing value unless it says "or missing".']
+    if any(part.column.formula for rule in rules for part in rule.conditions):
+        lines.append("A formula is missing where one of its columns is, or where it divides by 0.")
     if any(rule.forecast for rule in rules):
         if correction == "none":
             lines.append(
@@ -75,9 +79,9 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
 
 
 def column_lines(rules: Sequence[AnyRule]) -> list[str]:
-    """The orders of categories and the codes for a missing value, on which the rules rest."""
-    columns = {part.column.name: part.column for rule in rules for part in rule.conditions}
-    return [
+    """The formulas, orders of categories and codes for a missing value on which rules rest."""
+    columns = inputs_of(part for rule in rules for part in rule.conditions)
+    listings = [
         f"{word} {quote(name)} ({', '.join(map(quote, values))})"
         for name, column in columns.items()
         for word, values in (
@@ -85,6 +89,16 @@ def column_lines(rules: Sequence[AnyRule]) -> list[str]:
             ("missing", column.notation.missing),
         )
         if values
+    ]
+    return [*formulas(rules), *listings]
+
+
+def formulas(rules: Sequence[AnyRule]) -> list[str]:
+    """A line for each derived column that has a name."""
+    return [
+        f"let {quote(name)} = {describe_formula(column.formula)}"
+        for name, column in derived_in(part for rule in rules for part in rule.conditions).items()
+        if column.formula and not bare_formula(column)
     ]
 
 

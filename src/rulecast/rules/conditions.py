@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.display.formulas import bare_formula, describe_column, describe_formula
 from rulecast.display.names import quote
 from rulecast.display.numbers import exact
-from rulecast.table.schema import Column, Values
+from rulecast.table.schema import Column, Operand, Values
 
 Mask = NDArray[np.bool_]
 _COMPARE = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
@@ -26,21 +27,67 @@ class Threshold:
     missing: bool = False
 
     def covers(self, values: Values) -> Mask:
-        # A bare Python float would be rounded to a float32 column's precision; SQL would not.
-        value = np.float64(self.value) if values.data.dtype.kind == "f" else self.value
-        return _with_missing(_COMPARE[self.operator](values.data, value), values, self.missing)
+        covered = _COMPARE[self.operator](values.data, _widened(self.value, values))
+        return _with_missing(covered, values, self.missing)
 
     def __str__(self) -> str:
-        return _or_missing(f"{quote(self.column.name)} {self.operator} {self.bound}", self.missing)
+        if sides := self.sides:
+            left, right = map(describe_formula, sides)
+        else:
+            left, right = describe_column(self.column), self.bound
+        return _or_missing(f"{left} {self.operator} {right}", self.missing)
 
     @property
     def bound(self) -> str:
         """The value as text."""
-        if self.column.kind == "date":
-            return str(np.datetime64(int(self.value), "D"))
-        if self.column.kind == "datetime":
-            return str(np.datetime64(int(self.value), "us")).removesuffix(".000000")
-        return exact(self.value)
+        return describe_value(self.value, self.column)
+
+    @property
+    def sides(self) -> tuple[Operand, Operand] | None:
+        """`debt > 2 * income` is held as a difference that is above zero. These are its sides."""
+        formula = bare_formula(self.column)
+        if not formula or formula.sign != "-" or self.value != 0:
+            return None
+        left, right = formula.left, formula.right
+        # Alone on the right, a name in quotes could be read back as a number or a date.
+        doubtful = isinstance(right, Column) and quote(right.name) != right.name
+        return None if doubtful or float in (type(left), type(right)) else (left, right)
+
+
+@dataclass(frozen=True)
+class Equality:
+    """A number or a date is one of `values`, or is none of them."""
+
+    column: Column
+    values: tuple[int | float, ...]
+    negated: bool = False
+    missing: bool = False
+
+    def covers(self, values: Values) -> Mask:
+        inside = np.zeros(len(values.data), dtype=np.bool_)
+        for value in self.values:
+            inside |= values.data == _widened(value, values)
+        return _with_missing(~inside if self.negated else inside, values, self.missing)
+
+    def __str__(self) -> str:
+        listed = ", ".join(describe_value(value, self.column) for value in self.values)
+        test = f"{'not in' if self.negated else 'in'} ({listed})"
+        if len(self.values) == 1:
+            test = f"{'<>' if self.negated else '='} {listed}"
+        return _or_missing(f"{describe_column(self.column)} {test}", self.missing)
+
+
+def describe_value(value: int | float, column: Column) -> str:
+    if column.kind == "date":
+        return str(np.datetime64(int(value), "D"))
+    if column.kind == "datetime":
+        return str(np.datetime64(int(value), "us")).removesuffix(".000000")
+    return exact(value)
+
+
+def _widened(value: int | float, values: Values) -> int | float:
+    """A bare Python float would be rounded to a float32 column's precision; SQL would not."""
+    return np.float64(value) if values.data.dtype.kind == "f" else value
 
 
 @dataclass(frozen=True)
@@ -91,10 +138,10 @@ class Absence:
         return _with_missing(np.full(len(values.data), not self.missing), values, self.missing)
 
     def __str__(self) -> str:
-        return f"{quote(self.column.name)} is {'missing' if self.missing else 'not missing'}"
+        return f"{describe_column(self.column)} is {'missing' if self.missing else 'not missing'}"
 
 
-Condition = Threshold | Membership | Absence
+Condition = Threshold | Equality | Membership | Absence
 
 
 def describe_conditions(conditions: Sequence[Condition]) -> list[str]:
@@ -113,7 +160,7 @@ def describe_conditions(conditions: Sequence[Condition]) -> list[str]:
             waiting.remove(opposite[0])
             high, low = sorted((first, opposite[0]), key=lambda part: part.operator)
             above = f"{low.bound} {low.operator.replace('>', '<')}"
-            test = f"{above} {quote(low.column.name)} {high.operator} {high.bound}"
+            test = f"{above} {describe_column(low.column)} {high.operator} {high.bound}"
             phrases.append(_or_missing(test, low.missing and high.missing))
         else:
             phrases.append(str(first))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulecast.rules.conditions import Condition, Mask, Threshold
+from rulecast.table.arithmetic import values_of
 from rulecast.table.schema import Table, Values
 
 BLOCK_ROWS = 16384  # Enough to hide NumPy's cost per call, and few enough to stay in cache.
@@ -17,7 +18,7 @@ STACKED_ROWS = 128  # Up to here, it pays to test many conditions in one call.
 
 def all_hold(conditions: Sequence[Condition], table: Table) -> Mask:
     """For each row, whether it meets every condition."""
-    masks = (part.covers(table.values[part.column.name]) for part in conditions)
+    masks = (part.covers(values_of(part.column, table)) for part in conditions)
     covered = next(masks) if conditions else np.ones(table.rows, dtype=np.bool_)
     for mask in masks:
         covered &= mask
@@ -45,7 +46,7 @@ class Coverage:
             return result
         result[:] = True
         if self._stacks:
-            masks = np.vstack([one.covers(table.values[one.column.name]) for one in self._stacks])
+            masks = np.vstack([one.covers(values_of(one.column, table)) for one in self._stacks])
             conditions, failing = np.nonzero(~masks)
             result[self._owners[conditions], failing] = False
         return result
@@ -61,7 +62,7 @@ class Coverage:
         if table.rows <= FEW_ROWS:
             yield slice(None), table
             return
-        values = {column.name: table.values[column.name] for column in self._columns}
+        values = {column.name: values_of(column, table) for column in self._columns}
         used = Table(self._columns, values, table.rows)
         for start in range(0, table.rows, BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)

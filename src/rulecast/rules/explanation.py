@@ -14,6 +14,7 @@ from rulecast.display.numbers import exact, percent, signed
 from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import AnyRule, MeanRule, Rule
+from rulecast.table.arithmetic import sources_of, values_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label, Table
 
@@ -164,7 +165,8 @@ class Explanation(Sequence[RowExplanation | SumExplanation]):
             int(at) + 1: model.rules[at] for at in np.flatnonzero(self.fired[index])
         }
         read = [condition.column for rule in acting.values() for condition in rule.conditions]
-        values = {column.name: self._cell(column, index) for column in read}
+        row = self._table.take(np.array([index]))
+        values = {one.name: _cell(one, row) for own in read for one in (own, *sources_of(own))}
         if isinstance(model, ClassModel):
             return self._classes(model, index, acting, values)
         terms = [Term(None, None, *model.default)]
@@ -203,17 +205,18 @@ class Explanation(Sequence[RowExplanation | SumExplanation]):
         rest = [f"... and {len(self) - ROWS_SHOWN:,} more rows"] if len(self) > ROWS_SHOWN else []
         return "\n\n".join([*map(repr, self[:ROWS_SHOWN]), *rest])
 
-    def _cell(self, column: Column, row: int) -> Any:
-        data, missing = self._table.values[column.name]
-        if missing is not None and missing[row]:
-            return None
-        value = data[row].item()
-        if column.kind in ("date", "datetime"):
-            return np.datetime64(value, "D" if column.kind == "date" else "us").item()
-        if column.kind == "boolean" and value < 2:
-            return bool(value)
-        other = UNNAMED if column.partial else UNSEEN
-        return value if column.ordered else (*column.categories, other)[value]
+
+def _cell(column: Column, row: Table) -> Any:
+    data, missing = values_of(column, row)
+    if missing is not None and missing[0]:
+        return None
+    value = data[0].item()
+    if column.kind in ("date", "datetime"):
+        return np.datetime64(value, "D" if column.kind == "date" else "us").item()
+    if column.kind == "boolean" and value < 2:
+        return bool(value)
+    other = UNNAMED if column.partial else UNSEEN
+    return value if column.ordered else (*column.categories, other)[value]
 
 
 def explain(model: Model, X: Any) -> Explanation:

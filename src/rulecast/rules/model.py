@@ -24,6 +24,7 @@ from rulecast.rules.captions import (
 )
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
+from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.rule import AnyRule, Interval, Rule
 from rulecast.table.schema import Column, Label, Table
 
@@ -131,9 +132,14 @@ class Model(ABC):
 
     @cached_property
     def used_columns(self) -> tuple[Column, ...]:
-        """The columns that some rule reads, in the model's order."""
-        names = {condition.column.name for rule in self.rules for condition in rule.conditions}
+        """The columns that some rule reads, itself or through a formula, in the model's order."""
+        names = inputs_of(part for rule in self.rules for part in rule.conditions)
         return tuple(column for column in self.columns if column.name in names)
+
+    @cached_property
+    def derived(self) -> tuple[Column, ...]:
+        """The columns that its rules compute from others. They are not among `columns`."""
+        return tuple(derived_in(part for rule in self.rules for part in rule.conditions).values())
 
     @cached_property
     def coverage(self) -> Coverage:

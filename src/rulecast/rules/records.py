@@ -80,10 +80,33 @@ class ColumnRecord(Record):
         require(sound, f"column {self.name!r} is ranked, but holds no categories")
 
 
+class FormulaRecord(Record):
+    """Text is a column's name, and a number a constant."""
+
+    sign: schema.Sign
+    left: "FormulaRecord | str | float"
+    right: "FormulaRecord | str | float"
+
+
+class DerivedRecord(Record):
+    name: str
+    formula: FormulaRecord
+
+
+ValueRecord = int | float | Literal["inf", "-inf"]
+
+
 class ThresholdRecord(Record, tag="threshold"):
     column: str
     operator: Literal["<=", ">", "<", ">="]
-    value: int | float | Literal["inf", "-inf"]
+    value: ValueRecord
+    missing: bool
+
+
+class EqualityRecord(Record, tag="equality"):
+    column: str
+    values: Annotated[tuple[ValueRecord, ...], Meta(min_length=1)]
+    negated: bool
     missing: bool
 
 
@@ -99,7 +122,7 @@ class AbsenceRecord(Record, tag="absence"):
     missing: bool
 
 
-ConditionRecord = ThresholdRecord | MembershipRecord | AbsenceRecord
+ConditionRecord = ThresholdRecord | EqualityRecord | MembershipRecord | AbsenceRecord
 _Conditions = Annotated[tuple[ConditionRecord, ...], Meta(max_length=MAX_CONDITIONS)]
 
 
@@ -211,10 +234,12 @@ class _File(Record, tag_field="kind", kw_only=True):
     parameters: dict[str, Any]
     notes: tuple[str, ...]
     columns: Annotated[tuple[ColumnRecord, ...], Meta(max_length=MAX_COLUMNS)]
+    derived: Annotated[tuple[DerivedRecord, ...], Meta(max_length=MAX_COLUMNS)] = ()
 
     def check(self) -> None:
         require(_nested_within(self.parameters, MAX_NESTING), "parameters are nested too deeply")
-        require(_distinct([one.name for one in self.columns]), "two columns share a name")
+        names = [one.name for one in self.columns] + [one.name for one in self.derived]
+        require(_distinct(names), "two columns share a name")
         require(_distinct([one.position for one in self.columns]), "two columns share a place")
 
     def _check_path(self, path: Sequence[_Step | _SumStep], rules: int) -> None:

@@ -13,6 +13,7 @@ from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, exact, percent, signed
 from rulecast.rules.conditions import Condition, Mask, describe_conditions
 from rulecast.rules.coverage import all_hold
+from rulecast.rules.inputs import inputs_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Label
 
@@ -102,7 +103,7 @@ class _Conditional:
         ndarray of bool
             One value for each row.
         """
-        columns = tuple(dict.fromkeys(part.column for part in self.conditions))
+        columns = tuple(inputs_of(self.conditions).values())
         return all_hold(self.conditions, as_table(X, columns))
 
     def phrases(self) -> list[str]:

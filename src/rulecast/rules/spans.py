@@ -4,35 +4,33 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rulecast.rules.inputs import inputs_of, on_columns
 from rulecast.rules.rule import AnyRule, SomeRule
+from rulecast.table.arithmetic import sources_of
 from rulecast.table.schema import Column, Table
 
 
 def with_spans(rules: Sequence[SomeRule], table: Table) -> list[SomeRule]:
     """The rules, with a `span` on each of their numeric or dated columns that the table has."""
-    columns = {}
-    for column in {
-        part.column.name: part.column for rule in rules for part in rule.conditions
-    }.values():
-        known = column.ordered and not column.span and column.name in table.values
-        if known and (extent := table.values[column.name].extent()):
-            columns[column.name] = replace(column, span=_outward(*extent))
-    return [
-        replace(
-            rule,
-            conditions=tuple(
-                replace(part, column=columns.get(part.column.name, part.column))
-                for part in rule.conditions
-            ),
-        )
-        for rule in rules
-    ]
+    columns: dict[str, Column] = {}
+    for column in (
+        one for rule in rules for part in rule.conditions for one in sources_of(part.column)
+    ):
+        if column.span or column.name not in columns:
+            columns[column.name] = column if column.span else with_span(column, table)
+    return [replace(rule, conditions=on_columns(rule.conditions, columns)) for rule in rules]
+
+
+def with_span(column: Column, table: Table) -> Column:
+    known = column.ordered and column.name in table.values
+    extent = known and table.values[column.name].extent()
+    return replace(column, span=_outward(*extent)) if extent else column
 
 
 def as_in_rules(columns: Sequence[Column], rules: Sequence[AnyRule]) -> tuple[Column, ...]:
-    """The columns, each as the rules have it if they use it."""
-    used = {part.column.name: part.column for rule in rules for part in rule.conditions}
-    return tuple(used.get(column.name, column) for column in columns)
+    """The columns, less the derived ones, each as the rules have it if they use it."""
+    used = inputs_of(part for rule in rules for part in rule.conditions)
+    return tuple(used.get(column.name, column) for column in columns if not column.formula)
 
 
 def _outward(low: float, high: float) -> tuple[float, float]:

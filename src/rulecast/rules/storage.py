@@ -7,20 +7,21 @@ from typing import Any
 
 import msgspec
 
-from rulecast.errors import InputError
+from rulecast.errors import InputError, about_column
 from rulecast.rules import records
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold
 from rulecast.rules.migration import from_format_1
 from rulecast.rules.model import Model
 from rulecast.rules.records import require
 from rulecast.rules.rule import AnyRule
-from rulecast.table.schema import Column, Label, Notation
+from rulecast.table.arithmetic import MAX_OPERANDS, combined, derived_column
+from rulecast.table.schema import Column, Formula, Label, Notation, Operand
 from rulecast.writing import PathLike, write_text
 
 FORMAT = 2
 MAX_BYTES = 256 * 2**20
 
-_LISTED = ("rules", "columns", "notes", "path")  # These come last, with an item on each line.
+_LISTED = ("rules", "derived", "columns", "notes", "path")  # These come last, an item on each line.
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
 _WHOLE_RANGES = {
     "date": range(-719_162, 2_932_897),
@@ -55,6 +56,9 @@ def dumps(model: Model) -> str:
     fields |= {name: getattr(model, name) for name in (*names, *_LISTED) if name != "format"}
     fields["rules"] = [rule_record(rule) for rule in model.rules]
     fields["columns"] = [_column_record(column) for column in model.columns]
+    fields["derived"] = [derived_record(column) for column in model.derived]
+    if not model.derived:
+        del fields["derived"]
     encode = msgspec.json.Encoder(enc_hook=operator.methodcaller("tolist")).encode
     lines = []
     for name, value in fields.items():
@@ -92,9 +96,25 @@ def rule_record(rule: AnyRule) -> dict[str, Any]:
     return record | {"conditions": [_condition_record(part) for part in rule.conditions]}
 
 
+def derived_record(column: Column) -> dict[str, Any]:
+    """A derived column as the file holds it."""
+
+    def record(operand: Operand | None) -> Any:
+        if isinstance(operand, Formula):
+            return {
+                "sign": operand.sign,
+                "left": record(operand.left),
+                "right": record(operand.right),
+            }
+        return operand.name if isinstance(operand, Column) else operand
+
+    return {"name": column.name, "formula": record(column.formula)}
+
+
 def _column_record(column: Column) -> dict[str, Any]:
     """Less the fields that have their defaults."""
-    record: dict[str, Any] = msgspec.to_builtins(records.ColumnRecord(**vars(column)))
+    fields = {name: getattr(column, name) for name in records.ColumnRecord.__struct_fields__}
+    record: dict[str, Any] = msgspec.to_builtins(records.ColumnRecord(**fields))
     notation = msgspec.to_builtins(records.NotationRecord(**vars(column.notation)))
     del record["notation"]
     return record | ({} if column.notation == Notation() else {"notation": notation})
@@ -103,9 +123,15 @@ def _column_record(column: Column) -> dict[str, Any]:
 def _condition_record(condition: Condition) -> dict[str, Any]:
     record = {"type": type(condition).__name__.lower(), **vars(condition)}
     record["column"] = condition.column.name
-    if isinstance(condition, Threshold) and math.isinf(condition.value):
-        record["value"] = str(float(condition.value))
+    if isinstance(condition, Threshold):
+        record["value"] = _value_record(condition.value)
+    if isinstance(condition, Equality):
+        record["values"] = list(map(_value_record, condition.values))
     return record
+
+
+def _value_record(value: int | float) -> int | float | str:
+    return str(float(value)) if math.isinf(value) else value
 
 
 def _restored(value: Any, **given: Any) -> Any:
@@ -115,13 +141,14 @@ def _restored(value: Any, **given: Any) -> Any:
     if not isinstance(value, records.Record):
         return value
     value.check()
-    names = [name for name in value.__struct_fields__ if name not in (*given, "format")]
+    names = [name for name in value.__struct_fields__ if name not in (*given, "format", "derived")]
     return value.made(**{name: _restored(getattr(value, name)) for name in names}, **given)
 
 
 def _model(file: records.File) -> Model:
     file.check()
     columns = {column.name: _restored(column) for column in file.columns}
+    named = columns | {one.name: _derived(one, columns) for one in file.derived}
     classes = {label: label for label in getattr(file, "classes", ())}
 
     def labels(record: records.Record) -> dict[str, Label]:
@@ -131,11 +158,27 @@ def _model(file: records.File) -> Model:
 
     rules: list[Any] = list(file.rules)
     for number, rule in enumerate(rules, 1):
-        conditions = tuple(_condition(part, columns, number) for part in rule.conditions)
+        conditions = tuple(_condition(part, named, number) for part in rule.conditions)
         rules[number - 1] = _restored(rule, conditions=conditions, **labels(rule))
     parts = {"columns": tuple(columns.values()), "rules": tuple(rules)}
     model: Model = _restored(file, **parts, **labels(file))
     return model
+
+
+def _derived(record: records.DerivedRecord, columns: dict[str, Column]) -> Column:
+    def operand(part: records.FormulaRecord | str | float, depth: int) -> Operand:
+        if isinstance(part, records.FormulaRecord):
+            require(depth < MAX_OPERANDS, "its formula is nested too deeply")
+            return combined(
+                part.sign, operand(part.left, depth + 1), operand(part.right, depth + 1)
+            )
+        require(
+            isinstance(part, float) or part in columns, f"its formula names no column: {part!r}"
+        )
+        return columns[part] if isinstance(part, str) else part
+
+    with about_column(record.name):
+        return derived_column(record.name, operand(record.formula, 0))
 
 
 def _condition(part: records.ConditionRecord, columns: dict[str, Column], number: int) -> Condition:
@@ -149,9 +192,16 @@ def _condition(part: records.ConditionRecord, columns: dict[str, Column], number
         require(known, f"{where}: a category is not among the column's")
         return Membership(column, part.categories, part.negated, part.missing)
     require(column.ordered, f"{where}: categories have no thresholds")
-    value = float(part.value) if isinstance(part.value, str) else part.value
+    if isinstance(part, records.EqualityRecord):
+        values = tuple(_value(value, column, where) for value in part.values)
+        return Equality(column, values, part.negated, part.missing)
+    return Threshold(column, part.operator, _value(part.value, column, where), part.missing)
+
+
+def _value(record: records.ValueRecord, column: Column, where: str) -> int | float:
+    value = float(record) if isinstance(record, str) else record
     if isinstance(value, int) or column.kind in ("date", "datetime"):
         limits = _WHOLE_RANGES.get(column.kind, _WHOLE_RANGES["integer"])
         sound = limits.start <= value < limits.stop and value == int(value)
         require(sound, f"{where}: the threshold is out of range")
-    return Threshold(column, part.operator, value, part.missing)
+    return value

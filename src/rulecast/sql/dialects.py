@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from rulecast.errors import InputError
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold
 from rulecast.table.schema import Kind, Label
 
 Sql = exp.Expression
@@ -128,12 +128,15 @@ def _condition(condition: Condition, dialect: str) -> Sql:
     return exp.Paren(this=exp.Or(this=test, expression=missing)) if condition.missing else test
 
 
-def _membership(condition: Membership, dialect: str) -> Sql:
-    boolean = condition.column.kind == "boolean"
-    members = [
-        constant(category == "true" if boolean else category, dialect)
-        for category in condition.categories
-    ]
+def _membership(condition: Equality | Membership, dialect: str) -> Sql:
+    kind = condition.column.kind
+    if isinstance(condition, Equality):
+        members = [limit(value, kind, dialect) for value in condition.values]
+    else:
+        members = [
+            constant(category == "true" if kind == "boolean" else category, dialect)
+            for category in condition.categories
+        ]
     value = field(condition.column.name)
     if len(members) == 1:
         return (exp.NEQ if condition.negated else exp.EQ)(this=value, expression=members[0])

@@ -6,13 +6,14 @@ computed where `*` does not see them, in whichever way the engine has.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from rulecast.rules.conditions import Condition, Membership, Threshold
+from rulecast.rules.conditions import Condition, Equality, Membership, Threshold
 from rulecast.rules.model import Model
+from rulecast.sql.arithmetic import computed
 from rulecast.sql.dialects import SOURCE, Sql, field, is_huge
 from rulecast.sql.engines import engine_for
 from rulecast.sql.engines.portable import Case, Engine
@@ -113,14 +114,27 @@ def _steps(
         depths[quoted] = depth
         return quoted
 
-    values = {}
-    for column, own in conditions.items():
-        stored, named = field(column.name, SOURCE).sql(engine.dialect), partial(step, column)
-        exact = any(isinstance(one, Threshold) and is_huge(one.value, column.kind) for one in own)
-        used = {word for one in own if isinstance(one, Membership) for word in one.categories}
-        value = read(column, stored, engine, named, exact=exact, used=used)
-        values[column.name] = _tree(named("value", value))
+    @cache
+    def value(column: Column, exact: bool) -> str:
+        named = partial(step, column)
+        if column.formula:
+            return computed(column.formula, lambda one: value(one, False), engine, named)
+        own = [one for one in conditions.get(column, ()) if isinstance(one, Membership)]
+        used = {word for one in own for word in one.categories}
+        stored = field(column.name, SOURCE).sql(engine.dialect)
+        return named("value", read(column, stored, engine, named, exact=exact, used=used))
+
+    values = {
+        column.name: _tree(value(column, any(map(_needs_every_digit, own))))
+        for column, own in conditions.items()
+    }
     return [steps[depth] for depth in sorted(steps)], values
+
+
+def _needs_every_digit(condition: Condition) -> bool:
+    values = (condition.value,) if isinstance(condition, Threshold) else ()
+    listed = condition.values if isinstance(condition, Equality) else values
+    return any(is_huge(value, condition.column.kind) for value in listed)
 
 
 def _tree(sql: str | Case) -> Sql:

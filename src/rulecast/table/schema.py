@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Kind = Literal["number", "integer", "date", "datetime", "boolean", "category"]
 Label = str | int | float | bool
+Sign = Literal["+", "-", "*", "/"]
 Tick = Literal["Y", "3M", "M", "D", "h", "m", "s", "ms", "us", "ns"]  # As NumPy names them.
 
 # A whole number this many times a duration's longest in training counts ticks, and not days.
@@ -41,6 +42,7 @@ class Column:
     notation: Notation = field(default=Notation(), repr=False)
     # The training values' range, rounded outward. Only columns that rules use have one.
     span: tuple[float, float] | None = field(default=None, repr=False)
+    formula: "Formula | None" = field(default=None, repr=False)  # If it is derived from others.
 
     @property
     def ordered(self) -> bool:
@@ -51,6 +53,18 @@ class Column:
     def tells_unseen(self) -> bool:
         """Whether a value outside `categories` is new to the model."""
         return bool(self.categories) and not self.partial
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Arithmetic on constants, and on columns that are not themselves derived."""
+
+    sign: Sign
+    left: "Operand"
+    right: "Operand"
+
+
+Operand = Formula | Column | float
 
 
 class Values(NamedTuple):
