@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from rulecast.models.measuring import measure
     from rulecast.parse.reader import read_rules
     from rulecast.report.page import write_report
+    from rulecast.rules.reasons import Reasons
 
 __all__ = [
     "DataWarning",
     "InputError",
+    "Reasons",
     "RuleListClassifier",
     "RuleSetClassifier",
     "RuleSetRegressor",
@@ -38,6 +40,7 @@ __all__ = [
 
 # Each is imported on first use, so that the command line starts at once.
 _HOMES = {
+    "Reasons": "rules.reasons",
     "RuleListClassifier": "models.estimators",
     "RuleSetClassifier": "models.estimators",
     "RuleSetRegressor": "models.estimators",

@@ -8,6 +8,7 @@ import pytest
 from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
 from rulecast.errors import InputError
+from rulecast.models.estimators import from_model
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
 from tests.books import formulas
@@ -93,3 +94,10 @@ def test_formulas_are_computed_as_in_memory(spark):
     with pytest.warns(UserWarning, match="not measured"):
         scored = score(model, spark.frame(table), keep=["id"], rules=True)
     assert [list(row[4:]) for row in sorted(scored.collect())] == flags
+
+
+def test_reasons_are_those_of_predict(spark):
+    model, table = cases.model(0, rules=8), cases.table(0)
+    scored = score(model, spark.frame(table), keep=["id"], reasons=2).collect()
+    expected = from_model(model).predict(table, reasons=2)
+    assert [row.reason_2 for row in sorted(scored)] == expected["reason_2"].tolist()

@@ -7,6 +7,7 @@ from rulecast.applying.new_rows import require_width
 from rulecast.errors import InputError
 from rulecast.rules.explanation import Explanation
 from rulecast.rules.model import Model
+from rulecast.rules.reasons import Reasons
 from rulecast.table.database import literal
 from rulecast.table.io.open_table import open_table
 from rulecast.table.reading import Reading
@@ -20,6 +21,7 @@ def explain_rows(
     where: str | None,
     limit: int,
     reading: Reading | None = None,
+    reasons: Reasons | None = None,
 ) -> tuple[Explanation, bool]:
     """The `rows`, counted from 1, or else the first `limit`; and whether more would have matched.
 
@@ -42,5 +44,5 @@ def explain_rows(
             wanted = f" {min(set(rows) - set(numbers))}" if rows else ""
             raise InputError(f"{path} has no row{wanted}{f' where {where}' if where else ''}")
         table = file.read(columns, model.named, chosen)
-    explanation = Explanation(model, table, numbers)
+    explanation = Explanation(model, table, numbers, reasons)
     return explanation[:limit], len(numbers) > limit

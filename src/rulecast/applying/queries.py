@@ -21,6 +21,7 @@ from rulecast.applying.sources import (
 from rulecast.applying.spark import SparkSource
 from rulecast.errors import InputError
 from rulecast.rules.model import Model
+from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.table.database import FIRST_ROWS
 from rulecast.table.frames import require_distinct
 from rulecast.table.io.exporting import export, has_types
@@ -53,6 +54,7 @@ def score(
     *,
     keep: Sequence[str] | None = None,
     rules: bool = False,
+    reasons: int | Reasons | None = None,
     verbatim: bool = False,
     reading: Reading | None = None,
 ) -> Any:
@@ -70,6 +72,8 @@ def score(
         The columns to carry through; by default, all.
     rules : bool, default=False
         Whether to add a column `rule_N` for each rule, 1 where it fired.
+    reasons : int or Reasons, optional
+        How many columns `reason_N` to add, which say why a row is flagged.
     verbatim : bool, default=False
         In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe, unless
         this is true.
@@ -82,6 +86,7 @@ def score(
         What was written, or a lazy DataFrame.
     """
     model, keep = model_of(model), [keep] if isinstance(keep, str) else keep
+    plan = plan_reasons(model, reasons) if reasons else None
     if model.caution:
         warnings.warn(model.caution, stacklevel=2)
     if is_spark(source):
@@ -90,7 +95,7 @@ def score(
         spark = SparkSource(source)
         require_width(model, spark.names, len(spark.names))
         places = _places(spark, keep)
-        applied = apply(model, spark, {f"kept_{place}": f"c{place}" for place in places})
+        applied = apply(model, spark, {f"kept_{place}": f"c{place}" for place in places}, plan)
         names = _output_names(applied, spark, places, rules)
         return spark.select(applied.frame, list(names)).toDF(*names.values())
     if not is_path(source):
@@ -106,7 +111,9 @@ def score(
         carried = {place: f"c{place}" for place in places}
         if typed_output and file.delimiter:
             carried = _plain_numbers(file, places, model)
-        applied = apply(model, table, {f"kept_{place}": sql for place, sql in carried.items()})
+        applied = apply(
+            model, table, {f"kept_{place}": sql for place, sql in carried.items()}, plan
+        )
         names = _output_names(applied, table, places, rules)
         shown = [f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items()]
         found = _novelties(table, applied)
@@ -143,7 +150,12 @@ def _output_names(
 ) -> dict[str, str]:
     """Each result's SQL and name. An input column gives way to a result of the same name."""
     names = applied.names
-    added = [names.prediction, *names.probabilities, *(names.rules if rules else ())]
+    added = [
+        names.prediction,
+        *names.probabilities,
+        *names.reasons,
+        *(names.rules if rules else ()),
+    ]
     taken, found = {name.lower() for name in added}, {}
     for place in places:
         name = source.names[place]

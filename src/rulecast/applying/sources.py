@@ -10,10 +10,13 @@ from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.inputs import on_columns
 from rulecast.rules.model import Model
+from rulecast.rules.reasons import Plan
 from rulecast.sql.arithmetic import computed
 from rulecast.sql.dialects import conjunction, constant, field
 from rulecast.sql.engines import engine_for
-from rulecast.sql.query import Names, stages
+from rulecast.sql.names import Names
+from rulecast.sql.query import stages
+from rulecast.sql.reasons import with_reasons
 from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty
 from rulecast.table.schema import Column, Formula
@@ -98,7 +101,9 @@ class Applied:
         return [Novelty(column, *islice(counts, 3)) for column in self.counted]
 
 
-def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
+def apply(
+    model: Model, source: Source, carried: dict[str, str], plan: Plan | None = None
+) -> Applied:
     """The model's query over a source, beside the `carried` expressions by name."""
     used, dialect = model.used_columns, source.dialect
     # Engines ignore case in names, and tables do not: so the query sees none of the table's own.
@@ -120,8 +125,9 @@ def apply(model: Model, source: Source, carried: dict[str, str]) -> Applied:
         inputs[column.name] = replace(column, name=name, formula=None)
     rules = (replace(rule, conditions=on_columns(rule.conditions, inputs)) for rule in model.rules)
     renamed = replace(model, columns=tuple(inputs.values()), rules=tuple(rules))
-    names = Names(renamed)
-    for stage in stages(renamed, names, dialect):
+    names = Names(renamed, reasons=plan.names if plan else ())
+    steps = stages(renamed, names, dialect)
+    for stage in with_reasons(steps, plan, names, dialect, inputs) if plan else steps:
         added = [
             f"{sql.sql(dialect, copy=False)} AS {quoted(name, dialect)}"
             for name, sql in stage.items()

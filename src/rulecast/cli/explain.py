@@ -1,14 +1,16 @@
 """`rulecast explain`: why rows of a file got their answers."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rulecast.cli.options import DataFile, Json, ModelFile, reads_table, say, say_json
+from rulecast.cli.reasons import gives_reasons
 from rulecast.table.reading import Reading
 
 
 @reads_table
+@gives_reasons
 def command(
     model: ModelFile,
     data: DataFile,
@@ -26,13 +28,14 @@ def command(
     ] = 10,
     json: Json = False,
     *,
+    reasons: Any,
     reading: Reading,
 ) -> None:
-    """Show the rules that fired on a row, what each added, and the forecast behind each."""
+    """Show the rules that fired on a row, what each added, and the reasons for a flag."""
     from rulecast.applying.lookup import explain_rows
     from rulecast.rules.storage import load
 
-    rows, more = explain_rows(load(model), data, row or (), where, limit, reading)
+    rows, more = explain_rows(load(model), data, row or (), where, limit, reading, reasons)
     if json:
         say_json([one.to_dict() for one in rows])
     else:

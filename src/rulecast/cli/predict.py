@@ -4,16 +4,18 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rulecast.cli.options import DataFile, Json, ModelFile, Output, reads_table, say, say_json
+from rulecast.cli.reasons import gives_reasons
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
 
 
 @reads_table
+@gives_reasons
 def command(
     model: ModelFile,
     data: DataFile,
@@ -33,6 +35,7 @@ def command(
     ] = False,
     json: Json = False,
     *,
+    reasons: Any,
     reading: Reading,
 ) -> None:
     """Add a prediction, and any probabilities, to each row, in order.
@@ -50,7 +53,14 @@ def command(
         path = output or Path(folder, "scored.json" if json else "scored.csv")
         kept = keep or ([] if bare else None)
         scored = score(
-            load(model), data, path, keep=kept, rules=rules, verbatim=verbatim, reading=reading
+            load(model),
+            data,
+            path,
+            keep=kept,
+            rules=rules,
+            reasons=reasons,
+            verbatim=verbatim,
+            reading=reading,
         )
         if output is None:
             _print(path)

@@ -1,14 +1,16 @@
 """`rulecast sql`: a model as a query."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rulecast.cli.options import Json, ModelFile, Output, say, say_json
+from rulecast.cli.reasons import gives_reasons
 from rulecast.writing import check_output, write_text
 
 
+@gives_reasons
 def command(
     model: ModelFile,
     table: Annotated[str, typer.Option(metavar="NAME", help="The table to score.")] = "data",
@@ -21,13 +23,15 @@ def command(
     ] = None,
     output: Output = None,
     json: Json = False,
+    *,
+    reasons: Any,
 ) -> None:
     """Print a SELECT that gives each row's prediction, probabilities and fired rules."""
     from rulecast.rules.storage import load
     from rulecast.sql.query import to_sql
 
     check_output(output, model)
-    query = to_sql(load(model), table, dialect, keep or None)
+    query = to_sql(load(model), table, dialect, keep or None, reasons)
     if output:
         write_text(output, query + "\n")
     if json:

@@ -56,6 +56,7 @@ class Prior:
         weight = (OR_MISSING if condition.missing else 1 - OR_MISSING) / self.columns
         if isinstance(condition, Membership):
             return self._membership(condition, owners, weight, result)
+        assert isinstance(condition, Threshold)  # No search makes an equality.
         if column.kind in ("date", "datetime"):
             # Four operators, and two orders of day and month.
             result[0] = _moment_cost(condition) - math.log(weight / 8)

@@ -14,6 +14,7 @@ from rulecast.errors import InputError
 from rulecast.rules import storage
 from rulecast.rules.listing import Rules
 from rulecast.rules.model import Model, Step
+from rulecast.rules.reasons import Reasons
 from rulecast.table.frames import frame_of
 from rulecast.table.schema import Table
 from rulecast.writing import PathLike
@@ -124,22 +125,24 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
         warn_of_novelties(table)
         return table
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any, reasons: int | Reasons | None = None) -> "Explanation":
         """Say why each row gets its prediction.
 
         Parameters
         ----------
         X : table
             New rows, with the columns that the rules use.
+        reasons : int or Reasons, optional
+            The reasons to give for a flagged row. By default, up to four.
 
         Returns
         -------
         Explanation
-            For each row: the rules that fired, what each added, and its forecast.
+            For each row: the rules that fired, what each added, its forecast, and any `reasons`.
         """
         from rulecast.rules.explanation import explain
 
-        return explain(self._fitted, self._table(X))
+        return explain(self._fitted, self._table(X), reasons)
 
     def to_sql(self, table: str = "data", dialect: str = "duckdb", **options: Any) -> str:
         """Write the model as SQL.

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from rulecast.models.base import RuleEstimator
 from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
 from rulecast.rules.model import ClassModel, Model
+from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.schema import Label
 from rulecast.writing import PathLike
@@ -29,21 +30,31 @@ class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel]):  # type: igno
         self.classes_ = classes
         return super()._hold(model)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    @overload
+    def predict(self, X: Any) -> NDArray[Any]: ...
+    @overload
+    def predict(self, X: Any, *, reasons: int | Reasons) -> dict[str, NDArray[Any]]: ...
+    def predict(self, X: Any, *, reasons: int | Reasons | None = None) -> Any:
         """Decide each row's class. Class weights and limits count in the decision.
 
         Parameters
         ----------
         X : table
             New rows, with the columns that the rules use.
+        reasons : int or Reasons, optional
+            How many reasons to give for each flagged row.
 
         Returns
         -------
-        ndarray of shape (n_rows,)
-            One of `classes_` for each row.
+        ndarray of shape (n_rows,), or dict of them
+            One of `classes_` for each row. With `reasons`, the columns `prediction`, `reason_1`
+            and so on, which are None where a row has no more.
         """
         table = self._table(X)
-        return self.classes_.take(self.model_.predict_codes(table))
+        predicted = self.classes_.take(self.model_.predict_codes(table))
+        if reasons is None:
+            return predicted
+        return {"prediction": predicted} | plan_reasons(self.model_, reasons).columns(table)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Estimate each class's chance. Class weights and limits do not move it.

@@ -21,6 +21,7 @@ from rulecast.rules.model import Model
 from rulecast.rules.records import MAX_CONDITIONS, MAX_RULES
 from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.rules.storage import dumps
+from rulecast.table.cells import text_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label, Table
 from rulecast.table.target import encode_target, task_of
@@ -122,6 +123,9 @@ def _model(
     table = None if X is None else as_table(X)
     schema, named = _schema(draft, table, like)
     model = replace(_built(draft, schema, y, like, label, otherwise), named=named)
+    if label is not None and model.classes and not like:  # It is the class that gets reasons.
+        named_class = [one for one in model.classes if text_of(one) == text_of(label)]
+        model = replace(model, parameters={"label": named_class[0]} if named_class else {})
     if table and not like:
         rules = tuple(with_spans(model.rules, table))
         model = replace(model, rules=rules, columns=as_in_rules(model.columns, rules))

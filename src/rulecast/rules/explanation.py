@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, overload
 
 import numpy as np
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from rulecast.display.grid import grid
 from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import exact, percent, signed
+from rulecast.printing import printable
 from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.model import ClassModel, Model
+from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.rule import AnyRule, MeanRule, Rule
 from rulecast.table.arithmetic import sources_of, values_of
 from rulecast.table.frames import as_table
@@ -53,10 +55,13 @@ class RowExplanation:
     probabilities: dict[Label, float]
     scores: dict[Label, float]
     parts: tuple[Part, ...]
-    values: dict[str, Any]  # The row's cells, in the columns that its fired rules read.
+    values: dict[
+        str, Any
+    ]  # The row's cells, in the columns that its fired rules and its reasons read.
     ordered: bool  # As in `Model`, like `calibrated`.
     costs: dict[Label, float]  # A set's, if it has any: it predicts by score plus log cost.
     calibrated: bool
+    reasons: tuple[str, ...] = ()  # Why it is flagged, the strongest first; none if it is not.
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values. Its keys must be text, so classes are listed once and numbers follow."""
@@ -76,6 +81,7 @@ class RowExplanation:
             "scores": list(self.scores.values()),
             "costs": list(self.costs.values()),
             "calibrated": self.calibrated,
+            "reasons": list(self.reasons),
             "parts": parts,
             "values": self.values,
         }
@@ -98,7 +104,8 @@ class RowExplanation:
             logarithms = (f"{math.log(self.costs[label]):+.3f}" for label in shown)
             table.append(["log cost", *logarithms, "", "", "the highest sum of the two wins"])
         lines += [f"  {line}" for line in grid(table, ">" * (len(shown) + 3) + "<")]
-        return "\n".join([*lines, *_where(self.values)])
+        reasons = (f"  reason {at}: {printable(text)}" for at, text in enumerate(self.reasons, 1))
+        return "\n".join([*lines, *_where(self.values), *reasons])
 
     def _chance(self) -> str:
         chance = self.probabilities[self.prediction]
@@ -142,8 +149,15 @@ class SumExplanation:
 class Explanation(Sequence[RowExplanation | SumExplanation]):
     """An explanation for each row, made when asked for, and the same facts as arrays."""
 
-    def __init__(self, model: Model, table: Table, rows: Sequence[int] | None = None) -> None:
-        self.model, self._table = model, table
+    def __init__(
+        self,
+        model: Model,
+        table: Table,
+        rows: Sequence[int] | None = None,
+        reasons: int | Reasons | None = None,
+    ) -> None:
+        self.model, self._table, self._asked = model, table, reasons
+        self._plan = plan_reasons(model, reasons or Reasons()) if reasons or model.classes else None
         self._rows = range(table.rows) if rows is None else rows  # What each row is called.
         self.fired = model.fired(table)  # Rows by rules.
         self.scores = model.scores(table)  # Rows by classes; for a number, the predictions.
@@ -160,15 +174,18 @@ class Explanation(Sequence[RowExplanation | SumExplanation]):
     def __getitem__(self, index: int | slice) -> "RowExplanation | SumExplanation | Explanation":
         model = self.model
         if isinstance(index, slice):
-            return Explanation(model, self._table.take(index), self._rows[index])
+            return Explanation(model, self._table.take(index), self._rows[index], self._asked)
         acting: dict[int, Any] = {
             int(at) + 1: model.rules[at] for at in np.flatnonzero(self.fired[index])
         }
         read = [condition.column for rule in acting.values() for condition in rule.conditions]
         row = self._table.take(np.array([index]))
+        causes = self._plan.causes_of(row) if self._plan else []
+        read += [condition.column for cause in causes for condition in cause.when]
         values = {one.name: _cell(one, row) for own in read for one in (own, *sources_of(own))}
         if isinstance(model, ClassModel):
-            return self._classes(model, index, acting, values)
+            reasons = tuple(cause.text for cause in causes)
+            return replace(self._classes(model, index, acting, values), reasons=reasons)
         terms = [Term(None, None, *model.default)]
         terms += [Term(at, rule, rule.weight) for at, rule in acting.items()]
         return SumExplanation(self._rows[index], self.scores[index].item(), tuple(terms), values)
@@ -219,9 +236,9 @@ def _cell(column: Column, row: Table) -> Any:
     return value if column.ordered else (*column.categories, other)[value]
 
 
-def explain(model: Model, X: Any) -> Explanation:
+def explain(model: Model, X: Any, reasons: int | Reasons | None = None) -> Explanation:
     """For each row: the rules that fired, what each added, and the forecast behind each."""
-    return Explanation(model, as_table(X, model.used_columns, model.named))
+    return Explanation(model, as_table(X, model.used_columns, model.named), reasons=reasons)
 
 
 def _record(part: Part | Term) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class RuleList(ClassModel):
     def _decided(self) -> NDArray[np.intp]:
         return np.array([*self.rule_codes, self.classes.index(self.decisions[-1])], np.intp)
 
-    def _deciders(self, table: Table) -> NDArray[np.intp]:
+    def deciders(self, table: Table) -> NDArray[np.intp]:
         """Each row's first rule that holds, or the number of rules where none does."""
         result = np.empty(table.rows, dtype=np.intp)
         for rows, block in self.coverage.blocks(table):
@@ -65,11 +65,11 @@ class RuleList(ClassModel):
         return np.log(np.maximum(self.answers, np.finfo(np.float64).tiny))
 
     def fired(self, table: Table) -> Mask:
-        return np.equal.outer(self._deciders(table), np.arange(len(self.rules)))
+        return np.equal.outer(self.deciders(table), np.arange(len(self.rules)))
 
     def scores(self, table: Table) -> Numbers:
         """Rows by classes: the logarithms of the probabilities."""
-        return self._logarithms().take(self._deciders(table), axis=0)
+        return self._logarithms().take(self.deciders(table), axis=0)
 
     def contributions(self, table: Table) -> Numbers:
         return np.where(self.fired(table), self.scores(table)[:, self.rule_codes], 0.0)
@@ -82,13 +82,13 @@ class RuleList(ClassModel):
         lifts = np.zeros(len(self.classes))
         np.maximum.at(lifts, decided, behind)
         scores[own] += lifts[decided]
-        return scores.take(self._deciders(table), axis=0)
+        return scores.take(self.deciders(table), axis=0)
 
     def probabilities(self, table: Table) -> Numbers:
-        return self.answers.take(self._deciders(table), axis=0)
+        return self.answers.take(self.deciders(table), axis=0)
 
     def predict_codes(self, table: Table) -> NDArray[np.intp]:
-        return self._decided.take(self._deciders(table))
+        return self._decided.take(self.deciders(table))
 
     def _at(self, step: Step) -> Self:
         return replace(self, rules=self.rules[: step.rules], otherwise=step.otherwise)

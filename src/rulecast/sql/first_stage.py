@@ -7,6 +7,7 @@ computed where `*` does not see them, in whichever way the engine has.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import accumulate
 
 from sqlglot import exp
 from sqlglot.generator import Generator
@@ -18,11 +19,13 @@ from rulecast.sql.dialects import SOURCE, Sql, field, is_huge
 from rulecast.sql.engines import engine_for
 from rulecast.sql.engines.portable import Case, Engine
 from rulecast.sql.inputs import in_place, read
+from rulecast.sql.names import Names
 from rulecast.table.schema import Column
 
 Stage = dict[str, Sql]  # New columns by name, computed from the table's and earlier stages'.
 
 GROUP = 50  # Engines limit the depth of an expression and the arguments of a function.
+WIDTH = 9  # The most digits in a number of the first stage.
 INPUTS = "inputs"  # The alias of the subquery that reads the inputs.
 
 
@@ -31,12 +34,12 @@ def first_select(
     stage: Stage,
     carried: Sequence[Sql],
     table: Sql,
-    new_name: Callable[[str], str],
+    names: Names,
     dialect: str,
 ) -> exp.Select:
-    """The `stage`, of flags or of one whole number, and then the `carried` columns of the table."""
+    """The `stage`, of whole numbers, and then the `carried` columns of the table."""
     engine = engine_for(dialect)
-    steps, values = _steps(model, engine, new_name)
+    steps, values = _steps(model, engine, names.new)
     for sql in stage.values():
         for column in list(sql.find_all(exp.Column)):
             column.replace(values[column.name].copy())
@@ -53,7 +56,7 @@ def first_select(
     if engine.hiding == "lateral":
         beside: Sql = exp.Lateral(this=exp.Subquery(this=_nested(steps, engine), alias=alias))
     else:
-        stage, beside = _through_json(stage, steps, alias)
+        stage, beside = _through_json(stage, names.rules, steps, alias)
     query = select(stage, carried, table)
     query.append("joins", exp.Join(this=beside, kind="CROSS"))
     return query
@@ -101,6 +104,8 @@ def _steps(
     for rule in model.rules:
         for condition in rule.conditions:
             conditions[condition.column].append(condition)
+    for column in model.used_columns:  # A reason may name one that only a formula reads.
+        conditions.setdefault(column, [])
     steps: dict[int, Stage] = defaultdict(dict)
     depths: dict[str, int] = {}
 
@@ -163,10 +168,12 @@ def _nested(steps: list[Stage], engine: Engine) -> exp.Select:
     return inputs
 
 
-def _through_json(stage: Stage, steps: list[Stage], alias: Sql) -> tuple[Stage, Sql]:
+def _through_json(
+    stage: Stage, flags: Sequence[str], steps: list[Stage], alias: Sql
+) -> tuple[Stage, Sql]:
     """In SQLite only a function can see the row beside it, and it passes on only one value.
 
-    That is the stage's numbers written in a row: a set's flags, or the one number of a list.
+    That is the stage's numbers written in a row: a digit for each flag, and more for any other.
     """
 
     def call(function: str, *arguments: Sql) -> Sql:
@@ -175,16 +182,20 @@ def _through_json(stage: Stage, steps: list[Stage], alias: Sql) -> tuple[Stage, 
     def written(values: list[Sql]) -> Sql:
         return call("PRINTF", exp.Literal.string("%s" * len(values)), *values)
 
-    packed = call("JSON_QUOTE", in_groups(list(stage.values()), written))
+    widths = dict.fromkeys(stage, WIDTH) | dict.fromkeys(stage.keys() & flags, 1)
+    digits = [
+        value if widths[name] == 1 else call("PRINTF", exp.Literal.string(f"%{WIDTH}d"), value)
+        for name, value in stage.items()
+    ]
+    packed = call("JSON_QUOTE", in_groups(digits, written))
     row = select({}, [packed], exp.table_(f"step_{len(steps)}"), INPUTS)
     for number, step in enumerate(steps):  # In a row, since its parser cannot nest deeply.
         before = exp.table_(f"step_{number}") if number else None
         query = select(step, [everything(INPUTS)] if number else [], before, INPUTS)
         fence(query, "sqlite")
         row.with_(f"step_{number + 1}", query, copy=False)
-    digit = "SUBSTR({}.value, {}, 1)" if len(stage) > 1 else "{}.value"
     unpacked: Stage = {
-        name: exp.cast(exp.Var(this=digit.format(INPUTS, place)), "int")
-        for place, name in enumerate(stage, start=1)
+        name: exp.cast(exp.Var(this=f"SUBSTR({INPUTS}.value, {place}, {widths[name]})"), "int")
+        for place, name in zip(accumulate(widths.values(), initial=1), stage, strict=False)
     }
     return unpacked, exp.Table(this=call("JSON_EACH", exp.Subquery(this=row)), alias=alias)

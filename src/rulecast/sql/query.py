@@ -1,8 +1,7 @@
 """A model as a SELECT that agrees with NumPy row for row."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlglot
@@ -12,62 +11,61 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.rules.points import Points
+from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.sql.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
-from rulecast.sql.first_stage import Stage, everything, fence, first_select, in_groups, select
+from rulecast.sql.expressions import case, greatest, total
+from rulecast.sql.first_stage import Stage, everything, fence, first_select, select
+from rulecast.sql.names import Names
+from rulecast.sql.reasons import with_reasons
 
 PASTING = ("mysql", "postgres", "sqlite")  # These copy a whole stage into each column of the next.
 MAX_EXPONENT = 700  # PostgreSQL raises an error where EXP leaves the range of a double.
-MAX_NAME_BYTES = 56  # PostgreSQL cuts names at 63 bytes; the rest is room to tell them apart.
-
-
-class Names:
-    """The names of the columns that a query adds, kept apart from `taken` and from each other."""
-
-    def __init__(self, model: Model, taken: Iterable[str] = ()) -> None:
-        self._taken = {name.lower() for name in taken}
-        self.prediction = self.new("prediction")
-        self._taken |= {column.name.lower() for column in model.columns}
-        self.probabilities = [self.new(f"probability_{label}") for label in model.classes]
-        self.rules = [self.new(f"rule_{number}") for number in range(1, len(model.rules) + 1)]
-
-    def new(self, name: str) -> str:
-        """`name`, or `name_2` and so on if it is taken. Most engines ignore case."""
-        stem = name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").replace("${", "$_{")
-        count = 1
-        while name.lower() in self._taken:
-            count += 1
-            name = f"{stem}_{count}"
-        self._taken.add(name.lower())
-        return name
 
 
 def to_sql(
-    model: Model, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] | None = None
+    model: Model,
+    table: str = "data",
+    dialect: str = "duckdb",
+    keep: Sequence[str] | None = None,
+    reasons: int | Reasons | None = None,
 ) -> str:
     """A SELECT that adds `prediction`, `probability_CLASS` and `rule_N` to each row of `table`.
 
     `table` is a name as SQL would take it, such as `risk.applications`. The result also holds
     a rule set's scores and all the table's columns. Given `keep`, it holds those columns and
-    the three kinds above, and no others.
+    the three kinds above, and no others. `reasons` adds so many columns `reason_N` to either.
     """
     dialect = dialect_named(dialect)
     keep = [keep] if isinstance(keep, str) else keep
     _require_distinct_names(model, dialect)
-    names = Names(model, keep or ())
-    first, *later = stages(model, names, dialect)
+    plan = plan_reasons(model, reasons) if reasons else None
+    names = Names(model, keep or (), plan.names if plan else ())
+    steps = stages(model, names, dialect)
+    first, *later = with_reasons(steps, plan, names, dialect, {}) if plan else steps
     carried = [field(name, SOURCE) for name in keep] if keep else [everything()]
-    query = first_select(model, first, carried, _table(table, dialect), names.new, dialect)
-    fenced = (model.ordered or len(model.classes) > 2) and dialect in PASTING
+    query = first_select(model, first, carried, _table(table, dialect), names, dialect)
+    fenced = (plan or model.ordered or len(model.classes) > 2) and dialect in PASTING
+    earlier: dict[str, exp.Select] = {}
+
+    def source(query: exp.Select) -> Sql:
+        if not plan or dialect != "sqlite":
+            return exp.Subquery(this=query)
+        name = f"rulecast_stage_{len(earlier) + 1}"  # Its parser cannot nest so many.
+        earlier[name] = query
+        return exp.table_(name)
+
     for stage in later:
         if fenced:
             fence(query, dialect)
-        query = select(stage, [everything()], exp.Subquery(this=query))
+        query = select(stage, [everything()], source(query))
     if keep is not None:
-        shown = [*keep, names.prediction, *names.probabilities, *names.rules]
-        query = select({}, [field(name) for name in shown], exp.Subquery(this=query))
+        shown = [*keep, names.prediction, *names.probabilities, *names.reasons, *names.rules]
+        query = select({}, [field(name) for name in shown], source(query))
+    for name, part in earlier.items():
+        query.with_(name, part, copy=False)
     caution = f"-- {model.caution}\n" if model.caution else ""
     return caution + query.sql(dialect, copy=False, pretty=True, max_text_width=100)
 
@@ -90,7 +88,7 @@ def stages(model: Model, names: Names, dialect: str) -> list[Stage]:
 
 def flag(test: Sql) -> Sql:
     """1 where `test` is true; 0 where it is false or NULL."""
-    return _case([(test, exp.Literal.number(1))], exp.Literal.number(0))
+    return case([(test, exp.Literal.number(1))], exp.Literal.number(0))
 
 
 def _list_stages(model: RuleList, names: Names, dialect: str) -> list[Stage]:
@@ -108,7 +106,7 @@ def _list_stages(model: RuleList, names: Names, dialect: str) -> list[Stage]:
             for number, value in zip(numbers, own, strict=True)
             if value != default
         ]
-        return _case(cases, default, field(first))
+        return case(cases, default, field(first))
 
     shares = model.answers
     results = {names.prediction: by_rule([constant(one, dialect) for one in model.decisions])}
@@ -116,7 +114,7 @@ def _list_stages(model: RuleList, names: Names, dialect: str) -> list[Stage]:
         results[name] = _double(by_rule([constant(share, dialect) for share in column]))
     for name, number in zip(names.rules, numbers, strict=True):
         results[name] = flag(field(first).eq(number))
-    return [{first: _case(matches, constant(0, dialect))}, results]
+    return [{first: case(matches, constant(0, dialect))}, results]
 
 
 def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
@@ -124,7 +122,7 @@ def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
 
     def by_class(stem: str, points: Points) -> Stage:
         sums = zip(model.classes, _sums(points, names, dialect), strict=True)
-        return {names.new(f"{stem}_{label}"): total for label, total in sums}
+        return {names.new(f"{stem}_{label}"): summed for label, summed in sums}
 
     flags, scores = _flags(model, names, dialect), by_class("score", whole)
     decisions = scores if deciding == whole else by_class("decision", deciding)
@@ -133,19 +131,19 @@ def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
     def odds(score: str, against: str) -> Sql:
         lead: Sql = exp.Sub(this=field(score), expression=field(against))
         if extreme:
-            lead = _greatest([lead, constant(-MAX_EXPONENT, dialect)], dialect)
+            lead = greatest([lead, constant(-MAX_EXPONENT, dialect)], dialect)
             ceiling = constant(MAX_EXPONENT, dialect)
             lead = exp.Least(this=lead, expressions=[ceiling], ignore_nulls=False)
         return exp.Exp(this=lead)
 
-    def share(total: list[Sql]) -> Sql:
-        return _divide(constant(1, dialect), exp.Paren(this=_sum(total)))
+    def share(summed: list[Sql]) -> Sql:
+        return _divide(constant(1, dialect), exp.Paren(this=total(summed)))
 
     labels = [constant(label, dialect) for label in model.classes]
     if len(scores) == 2:
         (first, second), (against, in_favour) = scores, map(field, decisions)
         results = {
-            names.prediction: _case([(in_favour > against, labels[1])], labels[0]),
+            names.prediction: case([(in_favour > against, labels[1])], labels[0]),
             names.probabilities[0]: share([constant(1, dialect), odds(second, first)]),
             names.probabilities[1]: share([constant(1, dialect), odds(first, second)]),
         }
@@ -156,22 +154,22 @@ def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
     cases = [
         (field(name).eq(field(best)), label) for name, label in zip(decisions, labels, strict=True)
     ]
-    results = {names.prediction: _case(cases[:-1], labels[-1])}
+    results = {names.prediction: case(cases[:-1], labels[-1])}
     for name, score in zip(names.probabilities, scores, strict=True):
         results[name] = exp.Mul(this=field(likeliest), expression=odds(score, top))
     tops = {top: scores, best: decisions}
     return [
         flags,
         scores | decisions,
-        {name: _greatest(list(map(field, among)), dialect) for name, among in tops.items()},
+        {name: greatest(list(map(field, among)), dialect) for name, among in tops.items()},
         {likeliest: share([odds(score, top) for score in scores])},
         results,
     ]
 
 
 def _sum_stages(model: RuleSum, names: Names, dialect: str) -> list[Stage]:
-    (total,) = _sums(model.points, names, dialect)
-    return [_flags(model, names, dialect), {names.prediction: total}]
+    (summed,) = _sums(model.points, names, dialect)
+    return [_flags(model, names, dialect), {names.prediction: summed}]
 
 
 _STAGES: dict[str, Callable[[Any, Names, str], list[Stage]]] = {
@@ -196,28 +194,7 @@ def _sums(whole: Points, names: Names, dialect: str) -> list[Sql]:
     terms = [[integer(default)] for default in whole.default]
     for name, owner, weight in zip(names.rules, whole.owners, whole.weights, strict=True):
         terms[owner].append(exp.Mul(this=integer(weight), expression=field(name)))
-    return [_divide(_double(_sum(own)), constant(whole.scale, dialect)) for own in terms]
-
-
-def _case(cases: Sequence[tuple[Sql, Sql]], default: Sql, subject: Sql | None = None) -> Sql:
-    branches = [exp.If(this=test, true=value) for test, value in cases]
-    return exp.Case(this=subject, ifs=branches, default=default) if branches else default
-
-
-def _sum(terms: list[Sql]) -> Sql:
-    def add(group: list[Sql]) -> Sql:
-        return reduce(lambda left, right: exp.Add(this=left, expression=right), group)
-
-    return in_groups(terms, add)
-
-
-def _greatest(values: list[Sql], dialect: str) -> Sql:
-    def greatest(group: list[Sql]) -> Sql:
-        # No value is NULL, so sqlglot's care over NULL would only lengthen the query.
-        name = "MAX" if dialect == "sqlite" else "GREATEST"
-        return exp.Anonymous(this=name, expressions=group) if len(group) > 1 else group[0]
-
-    return in_groups(values, greatest)
+    return [_divide(_double(total(own)), constant(whole.scale, dialect)) for own in terms]
 
 
 def _double(value: Sql) -> Sql:
