@@ -48,7 +48,7 @@ def usual_operator(value, below):
 
 @cache
 def ballot(cell, below):
-    """(threshold, unit's power, share): the nearest threshold of each unit that turns it away."""
+    """(threshold, unit's power, share): the nearest thresholds of each unit that turn it away."""
     is_whole, found = cell % 1 == 0, []
     first = Decimal(cell).adjusted()
     for power in range(max(first, 0) + 1, -1 if is_whole else first - 15, -1):
@@ -63,7 +63,12 @@ def ballot(cell, below):
         digits = len(str(inner)) if inner else 0
         if digits < len(BY_DIGITS):
             share = sum(BY_DIGITS[digits:]) if is_whole and not power else BY_DIGITS[digits]
-            found.append((values[under if below else under + 1], power, share))
+            reach = 4 if digits >= 3 else 1
+            for step in range(reach):
+                count = under - step if below else under + 1 + step
+                # A threshold takes no votes from beyond a power of ten.
+                if reach == 1 or len(str(abs(2 * count + (1 if below else -1)) // 2)) == digits:
+                    found.append((float(Decimal(count).scaleb(power)), power, share / reach))
     return found
 
 

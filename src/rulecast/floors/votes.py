@@ -20,6 +20,7 @@ FROM_DIGITS = np.cumsum(BY_DIGITS[::-1])[::-1].copy()  # The share of so many di
 MOST_DIGITS = len(BY_DIGITS) - 1
 TENS = np.array([float(10**power) for power in range(23)])  # Those that a float holds exactly.
 LARGEST = 1e15
+SPREAD_FROM, SPREAD = 3, 4  # From 3 digits on, the 4 nearest share it, or many would get none.
 FINER_UNITS = 2  # Finer ones hold too few rows to be worth counting.
 USUAL_OPERATOR = 0.9  # Of the weight that needs no row. The other operator gets no vote.
 ZERO, NEGATIVE, NEXT_MAGNITUDE = 0.25, 0.15, 0.6
@@ -60,7 +61,7 @@ def threshold_costs(
     coded = 0.0 if math.isnan(count) else _digit_code(count, power)
     unvoted = (by_digits * coded + least) * (USUAL_OPERATOR if is_usual else 1 - USUAL_OPERATOR)
     if is_usual and not math.isnan(count):
-        # The voters are the rows that the condition turns away, up to the next cut of each unit.
+        # The voters are the rows that the condition turns away, and that lie within reach.
         cut, step = _cut(count, power), 1.0 if below else -1.0
         for unit in range(power, max(min(power, 0) - FINER_UNITS - 1, -len(TENS)), -1):
             digits = _digits(min(abs(count), abs(count + step)))
@@ -68,13 +69,16 @@ def threshold_costs(
                 break
             # A whole number has no use for fractions, and gives their share to the unit 1.
             whole = FROM_DIGITS[digits] if unit == 0 else BY_DIGITS[digits] * (unit > 0)
-            other = _cut(count + step, unit)
+            reach = 1 if digits < SPREAD_FROM else SPREAD
+            # The voters' own number of digits must be the one that they are counted at.
+            far = min(max(abs(count + step * reach), np.floor(TENS[digits] / 10)), TENS[digits])
+            other = _cut(math.copysign(far, count + step / 2), unit)
             low, high = min(cut, other), max(cut, other)
             for row in range(len(numbers)):
                 if (low < numbers[row]) & (numbers[row] <= high):
                     share = whole if numbers[row] == np.floor(numbers[row]) else BY_DIGITS[digits]
-                    costs[owners[row]] += share
-                    total += share
+                    costs[owners[row]] += share / reach
+                    total += share / reach
             count *= 10
     costs[0] = 0.0
     for rule in range(len(costs)):
