@@ -221,6 +221,18 @@ def test_one_condition_settles_another_only_if_it_does_for_every_cell():
     assert seen == {True, False, None}
 
 
+def test_a_large_table_has_drawn_voters_and_a_long_list_of_codes_a_floor():
+    random = np.random.default_rng(0)
+    codes, numbers = np.sort(random.integers(1000, size=80_000)), random.random(80_000)
+    labels = (random.random(80_000) < np.where(codes < 200, 0.8, 0.1)).astype(np.int64)
+    table = as_table({"code": [f"c{code}" for code in codes], "x": numbers})
+    listed = Membership(table.columns[0], tuple(f"c{code}" for code in range(200)))
+    rules = [((listed,), 1), ((Threshold(table.columns[1], "<=", 0.25),), 0)]
+    found = floors(table, labels, 2, list(counted(table, labels, rules, False)), False)
+    assert 0.65 < found[0] < 0.8
+    assert 0.73 < found[1] < 0.76
+
+
 def test_no_adversary_lifts_a_floor_above_the_truth():
     found = pd.DataFrame(adversaries(400, 10))
     assert (found["gap"] > 0).all()

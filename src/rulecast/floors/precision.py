@@ -41,25 +41,31 @@ def floors(
     prior = Prior(table, columns)
     if ordered:
         return list(_in_list(prior, labels, rules)) if rules else []
-    nobody = np.zeros(table.rows, dtype=np.int32)
-    return [_in_set(prior, labels, rule, nobody) for rule in rules]
+    return list(_in_set(prior, labels, rules))
 
 
-def _in_set(
-    prior: Prior, labels: NDArray[np.int64], rule: Counted, nobody: NDArray[np.int32]
-) -> float:
-    conditions = dict.fromkeys(rule.conditions)
-    owners = nobody if all(map(needs_no_hits, conditions)) else _owners(labels, [rule])
-    cost, spent = length_cost(len(conditions)), 0.0
-    for condition in conditions:
-        costs, entry = prior.costs(condition, owners, 1), 0 if needs_no_hits(condition) else 1
-        cost, spent = cost + costs.item(0, entry), spent + costs.item(1, entry)
-    return _floor(rule, cost, spent)
+def _in_set(prior: Prior, labels: NDArray[np.int64], rules: Sequence[Counted]) -> Iterator[float]:
+    nobody = np.zeros(len(prior.voters), dtype=np.int32)
+
+    @cache
+    def plain_cost(condition: Condition) -> float:
+        return float(prior.costs(condition, nobody, 0).item(0))
+
+    for rule in rules:
+        conditions = dict.fromkeys(rule.conditions)
+        cost, spent = length_cost(len(conditions)), 0.0
+        for condition in conditions:
+            if needs_no_hits(condition):
+                cost += plain_cost(condition)
+            else:
+                costs = prior.costs(condition, _owners(prior, labels, [rule]), 1)
+                cost, spent = cost + costs.item(0, 1), spent + costs.item(1, 1)
+        yield _floor(rule, cost, spent)
 
 
 def _in_list(prior: Prior, labels: NDArray[np.int64], rules: Sequence[Counted]) -> Iterator[float]:
     """A rule's rows are named by its own conditions and by those of the rules before it."""
-    owners = _owners(labels, rules)
+    owners = _owners(prior, labels, rules)
     numbers: dict[Condition, int] = {}
     numbered = [
         {numbers.setdefault(one, len(numbers)) for one in rule.conditions} for rule in rules
@@ -120,9 +126,9 @@ def length_cost(size: int) -> float:
     return -math.log(weight) - math.lgamma(size + 1)
 
 
-def _owners(labels: NDArray[np.int64], rules: Sequence[Counted]) -> NDArray[np.int32]:
+def _owners(prior: Prior, labels: NDArray[np.int64], rules: Sequence[Counted]) -> NDArray[np.int32]:
     covers, wanted = [rule.cover for rule in rules], [rule.label for rule in rules]
-    return hit_owners(np.array(covers), labels, np.array(wanted))
+    return hit_owners(np.array(covers), labels, np.array(wanted), prior.voters)
 
 
 def _floor(rule: Counted, cost: float, spent: float) -> float:

@@ -13,7 +13,7 @@ from rulecast.floors.votes import Numbers, Owners, category_costs, threshold_cos
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
 from rulecast.table.cells import MICROSECONDS_PER_DAY
 from rulecast.table.forms import may_be_value
-from rulecast.table.schema import Column, Table
+from rulecast.table.schema import Column, Table, Values
 from rulecast.table.words import BOOLEANS, folded
 
 # A column's weight.
@@ -36,16 +36,26 @@ TIME_UNITS = {  # In microseconds.
     1_000: 0.015,
     1: 0.01,
 }
-MOST_VOTERS = 50_000  # With more rows, votes on thresholds gain too little to be worth a pass.
-KEPT_COLUMNS = 8
+# Past the first number of rows, votes on thresholds gain too little to be worth reading a column
+# again, and only the second number vote on categories.
+ALL_VOTE, DRAWN_VOTERS = 50_000, 20_000
+KEPT_COLUMNS = 128
 
 
 class Prior:
     """The costs of conditions on a table that was given with so many `columns`."""
 
     def __init__(self, table: Table, columns: int) -> None:
-        self.rows, self.columns = table.rows, columns
-        self._numbers = lru_cache(KEPT_COLUMNS)(lambda name: _numbers(table, name))
+        self.columns, self.all_vote = columns, table.rows <= ALL_VOTE
+        if self.all_vote:
+            self.voters = np.arange(table.rows)
+        else:  # An unusual seed: with the one that made a user's table, the draws would follow it.
+            random = np.random.default_rng(0xF100D)
+            self.voters = np.sort(random.choice(table.rows, DRAWN_VOTERS, replace=False))
+        rows = slice(None) if self.all_vote else self.voters
+        self._numbers = lru_cache(KEPT_COLUMNS)(
+            lambda name: _numbers(table.values[name].take(rows))
+        )
 
     def costs(self, condition: Condition, owners: Owners, rules: int) -> Numbers:
         """Costs, and then hits to set aside: when every row votes, and without each rule's hits."""
@@ -62,9 +72,9 @@ class Prior:
             result[0] = _moment_cost(condition) - math.log(weight / 8)
             return result
         weight *= _reading(column.notation.decimal != ",") / 2
-        votes = weight * VOTED * AS_VALUE / self.rows
+        votes = weight * VOTED * AS_VALUE / len(self.voters)
         threshold_costs(
-            self._numbers(column.name) if self.rows <= MOST_VOTERS else result[1, :0],
+            self._numbers(column.name) if self.all_vote else result[1, :0],
             owners,
             float(condition.value),
             condition.operator in ("<=", "<"),
@@ -93,7 +103,7 @@ class Prior:
             if column.ranked or any(map(_is_value, words)):
                 weight *= 1 - AS_VALUE
         spellings = np.array([_spelling_cost(column, code) for code in members])
-        vote = (1 - BY_SPELLING) / self.rows
+        vote = (1 - BY_SPELLING) / len(self.voters)
         category_costs(
             self._numbers(column.name), owners, np.array(members), vote, spellings, *result
         )
@@ -112,8 +122,8 @@ def needs_no_hits(condition: Condition) -> bool:
     return len(condition.categories) == 1 and not condition.missing
 
 
-def _numbers(table: Table, name: str) -> Numbers:
-    data, missing = table.values[name]
+def _numbers(values: Values) -> Numbers:
+    data, missing = values
     numbers = data.astype(np.float64)
     if missing is not None:
         numbers[missing] = np.nan

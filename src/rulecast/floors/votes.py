@@ -28,14 +28,17 @@ ZERO, NEGATIVE, NEXT_MAGNITUDE = 0.25, 0.15, 0.6
 
 @kernel
 def hit_owners(
-    covers: NDArray[np.uint8], labels: NDArray[np.int64], wanted: NDArray[np.int64]
+    covers: NDArray[np.uint8],
+    labels: NDArray[np.int64],
+    wanted: NDArray[np.int64],
+    voters: NDArray[np.int64],
 ) -> Owners:
     """`covers` hold a bit for each row and do not overlap. `wanted` is each one's class."""
-    owners = np.zeros(len(labels), dtype=np.int32)
+    owners = np.zeros(len(voters), dtype=np.int32)
     for rule in range(len(covers)):
-        for row in range(len(labels)):
+        for place, row in enumerate(voters):
             hit = (covers[rule, row >> 3] >> (row & 7)) & (labels[row] == wanted[rule])
-            owners[row] += hit * (rule + 1)
+            owners[place] += hit * (rule + 1)
     return owners
 
 
@@ -74,15 +77,34 @@ def threshold_costs(
             far = min(max(abs(count + step * reach), np.floor(TENS[digits] / 10)), TENS[digits])
             other = _cut(math.copysign(far, count + step / 2), unit)
             low, high = min(cut, other), max(cut, other)
-            for row in range(len(numbers)):
-                if (low < numbers[row]) & (numbers[row] <= high):
-                    share = whole if numbers[row] == np.floor(numbers[row]) else BY_DIGITS[digits]
-                    costs[owners[row]] += share / reach
-                    total += share / reach
+            shares = BY_DIGITS[digits] / reach, whole / reach
+            total += _add_votes(numbers, owners, low, high, shares, costs)
             count *= 10
     costs[0] = 0.0
     for rule in range(len(costs)):
         costs[rule] = -math.log(vote * max(total - costs[rule], 0.0) + unvoted)
+
+
+@inner
+def _add_votes(
+    numbers: Numbers,
+    owners: Owners,
+    low: float,
+    high: float,
+    shares: tuple[float, float],
+    by_owner: Numbers,
+) -> float:
+    """The votes from (low, high], where a fraction gives the first share and a whole the second."""
+    inside = wholes = 0
+    for row in range(len(numbers)):  # With no branch, so that many rows go at once.
+        within = (low < numbers[row]) & (numbers[row] <= high)
+        inside += within
+        wholes += within & (numbers[row] == np.floor(numbers[row]))
+    total = (inside - wholes) * shares[0] + wholes * shares[1]
+    for row in range(len(numbers) if total and len(by_owner) > 1 else 0):
+        if (low < numbers[row]) & (numbers[row] <= high):
+            by_owner[owners[row]] += shares[int(numbers[row] == np.floor(numbers[row]))]
+    return total
 
 
 @inner

@@ -25,7 +25,7 @@ GUIDED, UNGUIDED = (0.5, 0.0), (6.0, 0.05)
 # Both of these fade with the root of the guide's noise, since exact labels reward exact rules.
 PRICE = 0.5  # What a condition must take off the held-out loss.
 BREADTH = 1.3  # The m of the m-estimate, in roots of the open rows.
-FLOOR_BREADTH = 200.0  # Each rule lowers the floors of those after it, so few and broad are best.
+FLOOR_BREADTH = 30.0  # Each rule lowers the floors of those after it, so few and broad are best.
 LENGTH_COST = 0.025  # The share of its score that a condition costs,
 PLENTY = 500  # which fades past so many rows.
 SLACK = 0.03  # Of the `Rota`.
