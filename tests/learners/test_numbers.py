@@ -124,7 +124,7 @@ def test_one_huge_value_spoils_no_prediction_and_widens_the_forecast():
     assert low <= 0 < model.score(*new) < high
 
 
-@pytest.mark.parametrize(("low", "step"), [(10, 30), (1e9, -2), (0, 3e-12), (-5e40, 1e41)])
+@pytest.mark.parametrize(("low", "step"), [(10, 30), (1e9, -2), (0, 3e-200), (-5e40, 1e41)])
 def test_a_step_is_one_rule_in_the_targets_units(low, step):
     X, _ = loans()
     model = rc.RuleSetRegressor().fit(X, low + step * (X.age > 55).astype(float))
@@ -204,6 +204,15 @@ def test_a_large_table_and_its_smaller_models_hold_their_forecasts(monkeypatch):
     assert model.rules_[0].train.mean == pytest.approx(y[model.rules_[0].covers(X)].mean())
     for small in (model, model.smaller(max_rules=2), model.smaller(max_rules=0)):
         assert small.score(*new) == pytest.approx(small.forecast_.r2, abs=0.04)
+
+
+@pytest.mark.parametrize("y", [[7.5], [320.8, 25.9, 0.2, 1.7, 3.1], [2.0] * 30])
+def test_a_tiny_or_constant_target_gives_its_mean_and_ordered_intervals(y):
+    model = rc.RuleSetRegressor().fit(np.zeros((len(y), 1)), y)
+    assert model.predict([[0]]) == pytest.approx(np.mean(y), rel=1e-3)
+    forecast = model.forecast_
+    assert forecast.rmse_interval[0] <= forecast.rmse <= forecast.rmse_interval[1]
+    assert forecast.r2_interval[0] <= forecast.r2 <= forecast.r2_interval[1]
 
 
 def test_find_rules_tells_a_number_from_classes_or_asks():

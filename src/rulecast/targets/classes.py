@@ -108,4 +108,4 @@ class Classes(Target):
 
 
 def _rounded(scores: Any) -> tuple[float, ...]:
-    return tuple(np.round(scores, DECIMALS).tolist())
+    return tuple(np.asarray(scores).round(DECIMALS).tolist())

@@ -128,14 +128,12 @@ class Numbers(Target):
         values, variances, thirds = performance.transpose(2, 0, 1)
         lows, highs = mean_interval(values, variances, thirds, max(evidence / ERROR_SPREAD, 1))
         # Balanced folds hide the error in the default, which is up to about this share.
-        highs *= 1 + REACH**2 / evidence
-        ends = lows.min(axis=0).clip(0), highs.max(axis=0)
+        highs = np.maximum(highs, values) * (1 + REACH**2 / evidence)
+        ends = lows.clip(0, values).min(axis=0), highs.max(axis=0)
         errors, shares = np.transpose([values[-1], *ends])
-        (rmse, low, high), (r2, top, bottom) = (
-            (self.scale * errors**0.5).tolist(),
-            (1 - shares).tolist(),
-        )
-        return ErrorForecast(rmse, (min(low, rmse), high), r2, (bottom, max(top, r2)))
+        rmse, low, high = (self.scale * errors**0.5).tolist()
+        r2, top, bottom = (1 - shares).tolist()
+        return ErrorForecast(rmse, (low, high), r2, (bottom, top))
 
     def rule_set(self, rules: Sequence[Any], **fields: Any) -> RuleSum:
         rules = tuple(replace(rule, direction=None) for rule in rules)  # Its weight has the sign.
@@ -143,10 +141,11 @@ class Numbers(Target):
 
 
 def _mean_and_deviation(numbers: Floats, weights: Floats) -> tuple[float, float]:
-    mean = numbers[0] + np.average(
-        numbers - numbers[0], weights=weights
-    )  # Exact, if all are equal.
-    return float(mean), math.sqrt(np.average(np.square(numbers - mean), weights=weights))
+    unit = float(np.ptp(numbers)) or 1.0  # Tiny numbers would have squares of zero.
+    shifted = (numbers - numbers[0]) / unit  # Equal numbers then have an exact mean.
+    mean = np.average(shifted, weights=weights)
+    variance = np.average(np.square(shifted - mean), weights=weights)
+    return float(numbers[0] + unit * mean), unit * math.sqrt(variance)
 
 
 def _ordinary_range(ascending: Floats) -> Interval:

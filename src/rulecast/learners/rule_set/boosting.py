@@ -52,8 +52,7 @@ def learn_set(task: Task) -> Model:
     found = measured(task, booster.correction, choices, count, opinions=opinions)
     pairs = zip(found, stages[-1].weights, strict=True)
     rules = [replace(rule, weight=weight) for (rule, _), weight in pairs]
-    # Of several stages with the same rules, the last has the best weights.
-    path = [step_of(task, rules, stage) for stage in {one.rules: one for one in stages}.values()]
+    path = [step_of(task, rules, stage) for stage in stages]
     return assemble(task, booster.verdict.reliable, rules, path, target.rule_set)
 
 

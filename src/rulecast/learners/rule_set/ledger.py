@@ -53,8 +53,9 @@ class Ledger:
         weights[weights < LEAST_WEIGHT] = 0
         active = weights[-1] > 0
         places, stages = np.flatnonzero(active).tolist(), []
-        for index in np.flatnonzero(weights @ ~active == 0):  # The others lean on a dropped rule.
-            kept = bisect_left(places, counts[index])
+        whole = np.flatnonzero(weights @ ~active == 0)  # The other stages lean on a dropped rule.
+        # Of several stages with the same rules, the last has the best weights.
+        for kept, index in {bisect_left(places, counts[at]): at for at in whole}.items():
             default, own = defaults[index].tolist(), weights[index, active][:kept].tolist()
             stages.append(Stage(kept, performances[index], tuple(default), tuple(own)))
         return [self.choices[place] for place in places] + self.choices[counts[-1] :], stages
