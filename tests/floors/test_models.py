@@ -114,6 +114,14 @@ def test_an_edit_keeps_only_the_floors_that_still_hold(learner, kept):
     assert "no proven floor for rule" in edited.describe_floors()
 
 
+def test_a_new_code_for_missing_ends_the_floors_of_the_rules_on_its_column():
+    rules, model = learn("set", X, Y, max_rules=6)
+    edited = rc.read_rules(f'{rules}\nmissing x0 ("0.5")', like=model)
+    uses = [any(one.column.name == "x0" for one in rule.conditions) for rule in rules]
+    assert [floor is None for floor in floors_of(edited.rules)] == uses
+    assert set(uses) == {True, False}
+
+
 @pytest.mark.parametrize("learner", ["list", "find_rules"])
 def test_min_precision_can_be_judged_on_the_floor(learner):
     usual = learn(learner, X, Y, 1, min_precision=0.6)[0]

@@ -6,7 +6,7 @@ from typing import Any
 from rulecast.parse.building import shares_of
 from rulecast.parse.drafts import Place
 from rulecast.parse.grammar import read_printed
-from rulecast.rules.captions import formulas
+from rulecast.rules.captions import column_lines
 from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.inputs import on_columns
 from rulecast.rules.model import Model
@@ -77,7 +77,7 @@ def _identities(model: Model) -> list[object]:
     identities: list[object] = []
     above = 0
     for rule in model.rules:
-        conditions = frozenset([*describe_conditions(rule.conditions), *formulas([rule])])
+        conditions = frozenset([*describe_conditions(rule.conditions), *column_lines([rule])])
         identities.append((conditions, getattr(rule, "label", None), above))
         above += hash(conditions) if model.ordered else 0
     return identities
