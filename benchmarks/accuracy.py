@@ -36,7 +36,7 @@ def measure(model, X, y):
             {
                 "accuracy": model.score(X.iloc[test], y[test]),
                 "auc": roc_auc_score(y[test], chances, multi_class="ovr"),
-                "n_conditions": sum(len(rule.conditions) for rule in model.rules_),
+                "n_conditions": sum(rule.size for rule in model.rules_),
                 "per_class": max(map(labels.count, labels), default=0),
                 "fit_cpu_s": seconds,
             }

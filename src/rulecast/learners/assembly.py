@@ -12,7 +12,7 @@ from rulecast.search.pool import Stage
 
 
 def step_of(task: Task, rules: Sequence[AnyRule], stage: Stage) -> Step:
-    size, forecast = sum(len(rule.conditions) for rule in rules[: stage.rules]), None
+    size, forecast = sum(rule.size for rule in rules[: stage.rules]), None
     if task.settings.correction.checked:
         forecast = task.sample.target.forecast(stage.performance, float(task.sample.real.sum()))
     return Step(stage.rules, size, forecast, stage.default, stage.weights)

@@ -8,19 +8,20 @@ import numpy as np
 
 from rulecast.floors.precision import Counted, floors
 from rulecast.learners.task import Task
+from rulecast.rules.lists import with_names
 from rulecast.rules.rule import AnyRule
 from rulecast.search.choice import Choice
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
 from rulecast.search.forecast import Trials
-from rulecast.search.tally import tally
+from rulecast.search.tally import as_searched, tally
 from rulecast.search.target import Singles, Tally
 from rulecast.targets.classes import Classes
 
 
 class Measured(NamedTuple):
     rule: AnyRule
-    tally: Tally
+    tally: Tally  # Unlike the rule's training figures, it owes nothing to the luck of a list.
 
 
 def measured(
@@ -40,8 +41,10 @@ def measured(
         return []
     kept, sample = choices[:count], correction.sample
     decoder, labels = Decoder(sample), [choice.label for choice in kept]
-    conjunctions = [decoder.decode(choice.conditions) for choice in kept]
-    tallies = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)
+    conjunctions = with_names([decoder.decode(choice.conditions, choice.lists) for choice in kept])
+    tallies = trained = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)
+    if correction.checked and any(choice.lists for choice in kept):
+        tallies = as_searched(task.examples, sample, trained, [choice.cover for choice in kept])
     means = None
     if opinions is not None:
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
@@ -49,10 +52,10 @@ def measured(
     sums = [sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
     lengths = np.array([choice.lengths for choice in choices])
     trials = Trials(np.array(sums, float), lengths, tallies, means, ordered and means is not None)
-    pairs = zip(tallies, correction.forecast(choices, trials), strict=True)
+    pairs = zip(trained, correction.forecast(choices, trials), strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(task.examples.target, Classes):
-        rules = _with_floors(task, rules, tallies, ordered)
+        rules = _with_floors(task, rules, trained, ordered)
     return list(map(Measured, rules, tallies))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from rulecast.display.numbers import percent_down
 from rulecast.rules.rule import AnyRule
-from rulecast.search.finder import Fence
+from rulecast.search.finder import ANY_SIZE, Fence
 
 # The search aims inside a limit, since the forecast that judges a rule is made later. It clears
 # `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
@@ -37,9 +37,12 @@ class Limits:
         """The most conditions that the next rule may have, after so many in all."""
         if rules == self.max_rules:
             return 0
-        if self.max_total_conditions is None:
-            return self.max_conditions
-        return min(self.max_conditions, self.max_total_conditions - conditions)
+        return int(min(self.max_conditions, self.left(conditions)))
+
+    def left(self, conditions: int) -> float:
+        """The most that the next rule may count as. Only here does a list count as several."""
+        most = self.max_total_conditions
+        return ANY_SIZE if most is None else float(most - conditions)
 
     def fence(self, flagged: Any = 0.0, caution: int = 0) -> Fence | None:
         """What to ask of the search, once a share of the rows is `flagged` in each lane."""
@@ -65,7 +68,7 @@ class Limits:
         elif self.min_precision and rule.forecast.interval[0] < self.min_precision:
             low, high = rule.forecast.interval
             return f"min_precision={self.min_precision:g}: its forecast is {low:.1%} to {high:.1%}"
-        if conditions + len(rule.conditions) > (self.max_total_conditions or math.inf):
+        if conditions + rule.size > (self.max_total_conditions or math.inf):
             return f"max_total_conditions={self.max_total_conditions}"
         return None
 

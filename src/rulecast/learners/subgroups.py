@@ -34,7 +34,9 @@ def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]
     label, everywhere = label if settings.only is None else settings.only, sample.everywhere()
     finder = Finder(sample, settings.criterion, task.resources.threads)
     correction = settings.correction(sample, settings.criterion)
-    shape = Shape(settings.limits.max_conditions, settings.beam_width)
+    shape = Shape(
+        settings.limits.max_conditions, settings.beam_width, largest=settings.limits.left(0)
+    )
     finder.aim_at(sample.target.values(label), everywhere)
     candidates = finder.grow(label, everywhere, shape, RIDGE, settings.limits.fence())
     useful = finder.enriched(candidates)
@@ -70,7 +72,7 @@ def _within_limits(found: Sequence[Measured], limits: Limits, weights: Floats) -
             others = weights @ rows / weights.sum()
         if limits.room(len(kept), 0) and not limits.broken_by(rule, conditions, others + excess):
             kept.append(rule)
-            union, conditions = union | counted.cover, conditions + len(rule.conditions)
+            union, conditions = union | counted.cover, conditions + rule.size
             excess += alerts(rule) - counted.coverage  # Where the forecast is for more.
     return kept
 

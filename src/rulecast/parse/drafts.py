@@ -40,6 +40,7 @@ class Comparison(NamedTuple):
     or_missing: bool = False
     formula: Formula | None = None  # What is compared, if that is more than the column `name`.
     doubtful: bool = False  # Its value may be a column's name: `grade >= C`, or `debt > income`.
+    list_name: str = ""  # If its values were given by one.
 
 
 class Definition(NamedTuple):

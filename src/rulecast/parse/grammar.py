@@ -1,7 +1,8 @@
 """Reads rules as they are printed.
 
-    text       = {let} {rule} [default] {let | order | codes}
+    text       = {let} {rule} [default] {let | order | codes | list}
     let        = "let" name "=" formula
+    list       = "list" name "(" value {"," value} ")"              for rules to call by name
     codes      = "missing" name "(" STRING {"," STRING} ")"         codes for a missing value
     order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
@@ -17,7 +18,7 @@
     test       = side ("<=" | "<" | ">=" | ">" | "=" | "<>" | "!=") side
                | side ("<" | "<=") side ("<=" | "<") side
                | formula "is" ["not"] value
-               | formula ["not"] "in" "(" value {"," value} ")"
+               | formula ["not"] "in" ("(" value {"," value} ")" | name)
     side       = formula | bound
     formula    = names and NUMBERs, joined by + - * / and brackets
     bound      = NUMBER | "inf" | "-inf" | 2024-01-31 | 2024-01-31T09:30:00[.000000]
@@ -40,7 +41,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from rulecast.display.names import WORD
+from rulecast.display.names import WORD, quote
 from rulecast.parse.drafts import (
     Chances,
     Comparison,
@@ -64,10 +65,11 @@ from rulecast.table.schema import Column
 from rulecast.table.words import number_in
 
 _GRAMMAR = rf"""
-start: let* (rule+ _last? | _last) (let | order | codes)*
+start: let* (rule+ _last? | _last) (let | order | codes | list)*
 _last: default costs? | otherwise | origin
 let: LET _name EQUAL sum
 codes: "missing"i _name "(" _cell ("," _cell)* ")"
+list: LIST _name "(" _cell ("," _cell)* ")"
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
@@ -81,19 +83,21 @@ _by_class: _value NUMBER ("," _value NUMBER)*
 _condition: _test | or_missing | missing
 or_missing: "(" _test "or"i "missing"i ")"
 missing: sum "is"i [NOT] "missing"i
-_test: threshold | interval | membership
+_test: threshold | interval | membership | listed
 threshold: sum (BELOW | ABOVE | EQUAL | UNEQUAL) sum
 interval: sum BELOW sum BELOW sum
 membership: sum "is"i [NOT] _cell | sum [NOT] "in"i "(" _cell ("," _cell)* ")"
+listed: sum [NOT] "in"i _name
 ?sum: product | sum SIGN product -> operation
 ?product: factor | product TIMES factor -> operation
 ?factor: _cell | "(" sum ")" | SIGN factor -> signed
-_name: WORD | STRING | COSTS | LET | MEASURED | ORDER | PROBABILITY
+_name: WORD | STRING | COSTS | LET | LIST | MEASURED | ORDER | PROBABILITY
 _value: _name | NUMBER | TRUE | FALSE
 _cell: _value | MOMENT | INF
 
 COSTS: "costs"i
 LET: "let"i
+LIST: "list"i
 MEASURED: "measured"i
 ORDER: "order"i
 PROBABILITY: "probability"i
@@ -134,9 +138,11 @@ _EXPECTED = {
     "STRING": '"text in quotes"',
     "WORD": "a word",
 }
-_SOFT_KEYWORDS = {"COSTS", "LET", "MEASURED", "ORDER", "PROBABILITY"}
+_SOFT_KEYWORDS = {"COSTS", "LET", "LIST", "MEASURED", "ORDER", "PROBABILITY"}
 _NAMES = {"WORD", "STRING", *_SOFT_KEYWORDS}
 _OPERATORS = {"=": "in", "==": "in", "<>": "not in", "!=": "not in"}
+
+Lists = dict[str, tuple[Any, ...]]
 
 
 def is_printed(text: str) -> bool:
@@ -145,8 +151,11 @@ def is_printed(text: str) -> bool:
 
 
 def read_printed(text: str) -> Draft:
-    draft = Draft()
-    for part in _parsed(text, "start").children:
+    draft, tree = Draft(), _parsed(text, "start")
+    lists = _lists(tree)
+    for part in tree.children:
+        if part.data == "list":
+            continue
         if part.data == "let":
             _, name, _, formula = part.children
             draft.definitions.append(Definition(_place(name), _value(name), _side(formula)))
@@ -159,7 +168,7 @@ def read_printed(text: str) -> Draft:
         draft.end = Place(part.meta.line)
         if part.data == "rule":
             *_, conditions, label, answer = part.children
-            tests = tuple(test for one in conditions.children for test in _comparisons(one))
+            tests = tuple(test for one in conditions.children for test in _comparisons(one, lists))
             weight = _score(answer) if answer and answer.data == "score" else None
             chances = None if weight else _chances(answer)
             draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight, chances))
@@ -172,6 +181,15 @@ def read_printed(text: str) -> Draft:
         else:
             draft.otherwise, draft.chances = _value(part.children[0]), _chances(part.children[1])
     return draft
+
+
+def _lists(tree: Any) -> Lists:
+    lists: Lists = {}
+    for _, name, *words in (part.children for part in tree.children if part.data == "list"):
+        if _value(name) in lists:
+            raise _place(name).error(f"there is a list {_value(name)!r} already")
+        lists[_value(name)] = tuple(map(_value, words))
+    return lists
 
 
 def read_formula(text: str) -> Side:
@@ -235,10 +253,10 @@ def _explained(error: Any, text: str) -> Exception:
     return place.error(f"expected {' or '.join(expected)}, found {found}")
 
 
-def _comparisons(tree: Tree[Any]) -> list[Comparison]:
+def _comparisons(tree: Tree[Any], lists: Lists) -> list[Comparison]:
     parts: list[Any] = tree.children
     if tree.data == "or_missing":
-        return [test._replace(or_missing=True) for test in _comparisons(parts[0])]
+        return [test._replace(or_missing=True) for test in _comparisons(parts[0], lists)]
     subject = parts[2 if tree.data == "interval" else 0]
     place, left = _place(subject), _side(subject)
 
@@ -256,6 +274,14 @@ def _comparisons(tree: Tree[Any]) -> list[Comparison]:
             return [
                 comparison(place, left, "not in" if parts[1] else "in", *map(_value, parts[2:]))
             ]
+        case "listed":
+            if (name := _value(parts[2])) not in lists:
+                raise _place(parts[2]).error(
+                    f"there is no list {name!r}: add a last line such as"
+                    f" `list {quote(name)} (a, b)`, or put the values in brackets"
+                )
+            listed = comparison(place, left, "not in" if parts[1] else "in", *lists[name])
+            return [listed._replace(list_name=name)]
         case "threshold":
             return [test(parts[1], parts[2])]
     return [test(parts[1].replace("<", ">"), parts[0]), test(parts[3], parts[4])]

@@ -91,8 +91,10 @@ class Schema:
         column = self._column(test)
         if column.kind != "category" or test.operator not in _SETS:
             return
+        known = set(column.categories)
         for word in self._words(test, column):
-            if word not in column.categories:
+            if word not in known:
+                known.add(word)
                 if column.ranked or not (self._growing or column.partial):
                     raise test.place.error(_no_such_category(column, word))
                 if not column.partial:
@@ -112,7 +114,7 @@ class Schema:
             if test.operator not in _SETS:
                 raise test.place.error(f"{column.name!r} holds categories, which have no order")
             words = tuple(dict.fromkeys(self._words(test, column)))
-            return (Membership(column, words, test.operator == "not in", missing),)
+            return (Membership(column, words, test.operator == "not in", missing, test.list_name),)
 
         def threshold(operator: Any, value: int | float) -> Threshold:
             if column.kind == "date":  # Round to the day on the side that keeps the same days.
@@ -161,8 +163,11 @@ class Schema:
         raise InputError(no_such_column([name], list(columns)) + hint)
 
     def _words(self, test: Comparison, column: Column) -> list[str]:
-        words = []
+        words, known = [], set(column.categories)
         for value in test.values:
+            if isinstance(value, str) and value in known:  # A list can hold thousands.
+                words.append(value)
+                continue
             (code,) = conform(read_cells([value]), column).data.tolist()
             if code == len(column.categories) and column.kind == "boolean":
                 raise test.place.error(f"{column.name!r} is true or false, not {value!r}")

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from rulecast.applying.new_rows import describe_unseen
 from rulecast.applying.sources import is_path, model_of
-from rulecast.display.names import describe_label
+from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import amount, counted, percent
 from rulecast.errors import InputError
 from rulecast.printing import printable
@@ -24,6 +24,7 @@ from rulecast.report import rule_plots, tables
 from rulecast.report.evidence import Evidence, gather_evidence
 from rulecast.rules.captions import floor_legend, formulas, legend
 from rulecast.rules.conditions import describe_conditions
+from rulecast.rules.lists import describe_list, named_lists
 from rulecast.rules.model import Model, describe_fit
 from rulecast.rules.storage import dumps
 from rulecast.writing import PathLike, check_output, write_text
@@ -94,6 +95,9 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
         "legend": legend,
         "floor_legend": floor_legend,
         "formulas": formulas,
+        "named_lists": named_lists,
+        "describe_list": describe_list,
+        "quote": quote,
         "describe_conditions": describe_conditions,
         "describe_fit": describe_fit,
         "tables": tables,

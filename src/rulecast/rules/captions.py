@@ -8,6 +8,7 @@ from rulecast.display.names import by_class, quote
 from rulecast.display.numbers import counted, percent, percent_down
 from rulecast.display.sheet import Block, filled
 from rulecast.rules.inputs import derived_in, inputs_of
+from rulecast.rules.lists import list_lines
 from rulecast.rules.rule import AnyRule
 from rulecast.table.schema import Label
 
@@ -79,7 +80,7 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
 
 
 def column_lines(rules: Sequence[AnyRule]) -> list[str]:
-    """The formulas, orders of categories and codes for a missing value on which rules rest."""
+    """The formulas, orders, lists and codes for a missing value on which rules rest."""
     columns = inputs_of(part for rule in rules for part in rule.conditions)
     listings = [
         f"{word} {quote(name)} ({', '.join(map(quote, values))})"
@@ -90,7 +91,7 @@ def column_lines(rules: Sequence[AnyRule]) -> list[str]:
         )
         if values
     ]
-    return [*formulas(rules), *listings]
+    return [*formulas(rules), *listings, *list_lines(rules)]
 
 
 def formulas(rules: Sequence[AnyRule]) -> list[str]:

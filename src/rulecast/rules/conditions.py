@@ -1,7 +1,8 @@
 """One comparison on one column. Each says what it does with a missing value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 from typing import Literal
 
@@ -12,6 +13,8 @@ from rulecast.display.formulas import bare_formula, describe_column, describe_fo
 from rulecast.display.names import quote
 from rulecast.display.numbers import exact
 from rulecast.table.schema import Column, Operand, Values
+
+MOST_MEMBERS = 4  # So many categories count as one condition.
 
 Mask = NDArray[np.bool_]
 _COMPARE = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
@@ -92,33 +95,63 @@ def _widened(value: int | float, values: Values) -> int | float:
 
 @dataclass(frozen=True)
 class Membership:
-    """`column is one of categories`, or is none of them. An unseen category is none of them."""
+    """`column is one of categories`, or is none of them. An unseen category is none of them.
+
+    With a `name`, it prints that, and its model prints the list of categories below the rules.
+    """
 
     column: Column
     categories: tuple[str, ...]
     negated: bool = False
     missing: bool = False
+    name: str = field(default="", compare=False)
+
+    @cached_property
+    def _lookup(self) -> Mask:
+        """For each of the column's categories, and then for an unseen one: whether it is listed."""
+        own = set(self.categories)
+        return np.array([*(one in own for one in self.column.categories), False])
+
+    @property
+    def size(self) -> int:
+        """The conditions that it counts as in a model's size."""
+        return 1 if self._end() else size_of(len(self.categories))
 
     def covers(self, values: Values) -> Mask:
-        inside = np.zeros(len(values.data), dtype=np.bool_)
-        for category in self.categories:
-            inside |= values.data == self.column.categories.index(category)
+        if len(self.categories) > MOST_MEMBERS:
+            inside = self._lookup.take(values.data, mode="clip")
+        else:  # A few comparisons are quicker.
+            inside = np.zeros(len(values.data), dtype=np.bool_)
+            for category in self.categories:
+                inside |= values.data == self.column.categories.index(category)
         return _with_missing(~inside if self.negated else inside, values, self.missing)
 
     def __str__(self) -> str:
         return _or_missing(f"{quote(self.column.name)} {self._test()}", self.missing)
 
     def _test(self) -> str:
-        own, every = self.categories, self.column.categories
+        operator, own = "not in" if self.negated else "in", self.categories
+        if self.name:
+            return f"{operator} {quote(self.name)}"
         words = list(map(str if self.column.kind == "boolean" else quote, own))
         if len(own) == 1:
             return f"is not {words[0]}" if self.negated else f"is {words[0]}"
+        return self._end() or f"{operator} ({', '.join(words)})"
+
+    def _end(self) -> str | None:
+        """Such as `>= C`, if it takes one end of a ranked column."""
+        own, every = self.categories, self.column.categories
         if self.column.ranked and not self.negated:
             if own == every[-len(own) :]:
-                return f">= {words[0]}"
+                return f">= {quote(own[0])}"
             if own == every[: len(own)]:
-                return f"<= {words[-1]}"
-        return f"{'not in' if self.negated else 'in'} ({', '.join(words)})"
+                return f"<= {quote(own[-1])}"
+        return None
+
+
+def size_of(categories: int) -> int:
+    """The conditions that a list of so many categories counts as."""
+    return max(-(-int(categories) // MOST_MEMBERS), 1)
 
 
 def ranks(column: Column, operator: str, rank: int, missing: bool) -> Membership:

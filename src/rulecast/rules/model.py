@@ -197,7 +197,7 @@ class Model(ABC):
 
     def _summary(self) -> list[str]:
         target = "" if self.target is None else f" for {quote(self.target)}"
-        conditions = sum(len(rule.conditions) for rule in self.rules)
+        conditions = sum(rule.size for rule in self.rules)
         size = f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
         source = f", from {counted(self.rows, 'row')}" if self.rows else ""
         lines = [f"{self.title}{target}: {size}{source}", *([self.baseline()] if self.rows else [])]

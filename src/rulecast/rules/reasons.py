@@ -269,7 +269,8 @@ def _ways(part: Condition) -> list[Condition]:
     column, present = part.column, replace(part, missing=False)
     ways: list[Condition] = [] if isinstance(part, Absence) and part.missing else [present]
     if isinstance(part, Membership):
-        own = [one for one in column.categories if (one in part.categories) != part.negated]
+        listed = set(part.categories)
+        own = [one for one in column.categories if (one in listed) != part.negated]
         if len(own) < MOST_WAYS:  # A negation also holds of a category that is new to the model.
             ways = [*(Membership(column, (one,)) for one in own), *ways * part.negated]
     absent = dict.fromkeys((*sources_of(column), column)) if part.missing else ()

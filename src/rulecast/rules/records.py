@@ -115,6 +115,7 @@ class MembershipRecord(Record, tag="membership"):
     categories: Annotated[tuple[str, ...], Meta(min_length=1)]
     negated: bool
     missing: bool
+    name: str = ""
 
 
 class AbsenceRecord(Record, tag="absence"):

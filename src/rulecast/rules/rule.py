@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, exact, percent, signed
-from rulecast.rules.conditions import Condition, Mask, describe_conditions
+from rulecast.rules.conditions import Condition, Mask, Membership, describe_conditions
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.inputs import inputs_of
 from rulecast.table.frames import as_table
@@ -89,6 +89,11 @@ class _Conditional:
 
     def __str__(self) -> str:
         return " ".join(self.phrases())
+
+    @property
+    def size(self) -> int:
+        """The conditions that it counts as: a list counts one for every four categories."""
+        return sum(part.size if isinstance(part, Membership) else 1 for part in self.conditions)
 
     def covers(self, X: Any) -> Mask:
         """Find the rows that meet every condition.

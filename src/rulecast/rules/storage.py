@@ -1,5 +1,6 @@
 """The model file: JSON, format 2. Loading checks every field and runs no code."""
 
+import dataclasses
 import math
 import operator
 from pathlib import Path
@@ -121,7 +122,10 @@ def _column_record(column: Column) -> dict[str, Any]:
 
 
 def _condition_record(condition: Condition) -> dict[str, Any]:
-    record = {"type": type(condition).__name__.lower(), **vars(condition)}
+    record: dict[str, Any] = {"type": type(condition).__name__.lower()}
+    record |= {one.name: getattr(condition, one.name) for one in dataclasses.fields(condition)}
+    if not record.get("name", True):
+        del record["name"]
     record["column"] = condition.column.name
     if isinstance(condition, Threshold):
         record["value"] = _value_record(condition.value)
@@ -188,9 +192,9 @@ def _condition(part: records.ConditionRecord, columns: dict[str, Column], number
         return Absence(column, part.missing)
     where = f"rule {number}, column {column.name!r}"
     if isinstance(part, records.MembershipRecord):
-        known = all(category in column.categories for category in part.categories)
+        known = set(part.categories) <= set(column.categories)
         require(known, f"{where}: a category is not among the column's")
-        return Membership(column, part.categories, part.negated, part.missing)
+        return Membership(column, part.categories, part.negated, part.missing, part.name)
     require(column.ordered, f"{where}: categories have no thresholds")
     if isinstance(part, records.EqualityRecord):
         values = tuple(_value(value, column, where) for value in part.values)

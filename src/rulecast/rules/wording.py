@@ -54,6 +54,8 @@ def _state(condition: Condition) -> str:
         return f"{words[condition.operator]} {_amount(condition.value, column)}"
     if isinstance(condition, Equality):
         return _one_of([_amount(value, column) for value in condition.values], condition.negated)
+    if condition.name:
+        return f"{'not ' * condition.negated}on the list {condition.name}"
     return _one_of(condition.categories, condition.negated)
 
 

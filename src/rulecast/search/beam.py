@@ -6,12 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel, pasted
-from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, MOST_MEMBERS, NEGATED
+from rulecast.rules.conditions import MOST_MEMBERS
+from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, NEGATED
 from rulecast.search.folds import covered_sums
-from rulecast.search.histograms import BLOCK, LAYER, SLOTS, Rows, fill_histograms, list_rows
-from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Masks, empty
+from rulecast.search.histograms import (
+    BLOCK,
+    LAYER,
+    SLOTS,
+    Rows,
+    fill_histograms,
+    fill_ranked,
+    list_rows,
+)
+from rulecast.search.lanes import EVERY_LANE, WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.merit import WORST
-from rulecast.search.splitting import best_condition
+from rulecast.search.ranking import Levels, Rankings
+from rulecast.search.splitting import best_condition, best_list
 from rulecast.search.vectors import above, larger, load, magnitude, put, spread, store, where
 from rulecast.table.binning import Bins
 
@@ -30,9 +40,11 @@ class Goal(NamedTuple):
     ridge: float
     handicaps: NDArray[np.float32]  # Per feature: what it gains by luck alone.
     directions: NDArray[np.int8]  # Per feature: 1 allows only `>`, and -1 only `<=`.
+    rankings: Rankings
     longest: int
     width: int
     least_gain: float  # A rule grows on only while each condition adds this to its score.
+    largest: float  # The most conditions that a rule may count as, with its lists in full.
 
 
 class Candidates(NamedTuple):
@@ -44,6 +56,7 @@ class Candidates(NamedTuple):
     covers: Masks
     sums: NDArray[np.float32]  # As `covered_sums` gives them.
     totals: NDArray[np.float32]  # The same, over all the rows that were open to the search.
+    rankings: Rankings
 
 
 class Scratch(NamedTuple):
@@ -95,7 +108,7 @@ def plant(goal: Goal, among: Masks) -> Beam:
 
 @kernel
 def harvest(goal: Goal, beam: Beam, length: int) -> tuple[Any, ...]:
-    """The fields of `Candidates`: Numba can crash on Ctrl-C while it builds a named tuple."""
+    """The arrays of `Candidates`: Numba can crash on Ctrl-C while it builds a named tuple."""
     rules, scores, covers, _, totals = beam
     found = slice(1, 1 + length * goal.width)
     lengths = np.empty(length * goal.width, dtype=np.int64)
@@ -133,7 +146,12 @@ def extend(bins: Bins, goal: Goal, beam: Beam, length: int, offers: Offers) -> b
                         offer = offers[origin - parents[0], stage, feature, field, lane]
                         rules[place, length - 1, field, lane] = np.floor(offer)
                     rules[place, length - 1, FEATURE, lane] = feature
-                    _cover(bins, rules[place, length - 1], covers[origin], covers[place], lane)
+                    added, among = rules[place, length - 1], covers[origin]
+                    if bins.many[feature]:
+                        levels = goal.rankings.levels[goal.rankings.places[feature]]
+                        _cover_list(levels, added[CUT, lane], among, covers[place], lane)
+                    else:
+                        _cover(bins, added, among, covers[place], lane)
 
     weakest = spread(-WORST if length > 1 else WORST)
     for place in range(*parents):
@@ -142,8 +160,21 @@ def extend(bins: Bins, goal: Goal, beam: Beam, length: int, offers: Offers) -> b
     lanes = 0
     for place in range(*_places(goal, 0, length)):
         growing[place] = above(load(scores, place), larger(weakest + goal.least_gain, WORST / 2))
+        growing[place] &= above(_room(goal, rules[place], length), 0.5)
         lanes |= growing[place]
     return lanes != 0
+
+
+@inner
+def _room(goal: Goal, rule: NDArray[np.int32], length: int) -> Lanes:
+    """The conditions that a rule may yet count as, beyond those that it has."""
+    room, sizes = spread(goal.largest - length), goal.rankings.sizes
+    for index in range(length if len(sizes) else 0):
+        for lane in range(WIDTH):
+            place = goal.rankings.places[rule[index, FEATURE, lane]]
+            if place >= 0:
+                room = room - where(1 << lane, sizes[place, rule[index, CUT, lane], lane] - 1, 0.0)
+    return room
 
 
 @inner
@@ -199,6 +230,12 @@ def _cover(bins: Bins, condition: NDArray[np.int32], among: Masks, cover: Masks,
         cover[row] |= among[row] & (inside if holds else outside)
 
 
+@inner
+def _cover_list(levels: Levels, cut: int, among: Masks, cover: Masks, lane: int) -> None:
+    for row in range(len(cover)):
+        cover[row] |= among[row] & np.uint16(np.uint16(levels[row, lane] > cut) << lane)
+
+
 @pasted
 def scan(
     bins: Bins,
@@ -210,7 +247,8 @@ def scan(
     share: tuple[int, int],
 ) -> None:
     """Each growing rule's offers, for one share of the features: part k of n."""
-    _, _, covers, growing, _ = beam
+    rules, _, covers, growing, _ = beam
+    places, levels, sizes = goal.rankings.places, goal.rankings.levels, goal.rankings.sizes
     (part, parts), features = share, len(bins.codes)
     first, stop = _places(goal, 0, length - 1)
     for parent in range(first, stop):
@@ -222,11 +260,22 @@ def scan(
         while start < end:
             block = start, start + (end - start) // ((end - start + BLOCK - 1) // BLOCK)
             fill_histograms(bins, block, goal.channels, cover, goal.training, rows, work.histogram)
+            for feature in range(*block):
+                place = places[feature]
+                if place >= 0:
+                    histogram = work.histogram[2 * SLOTS * (feature - start) :]
+                    fill_ranked(levels[place], goal.channels, cover, goal.training, rows, histogram)
             for stage in range(len(goal.limits)):
                 judge = goal.criterion, goal.ridge, goal.limits[stage], len(goal.channels) > 1
                 for feature in range(*block):
                     histogram = work.histogram[2 * SLOTS * (feature - start) :]
                     best = offers[parent - first, stage, feature]
-                    direction = goal.directions[feature]
-                    best_condition(bins, feature, direction, judge, histogram, work.spare, best)
+                    direction, place = goal.directions[feature], places[feature]
+                    if place >= 0:
+                        room = _room(goal, rules[parent], length - 1)
+                        best_list(judge, histogram, sizes[place], room, best)
+                    elif bins.many[feature]:
+                        store(best, FEATURE, WORST)
+                    else:
+                        best_condition(bins, feature, direction, judge, histogram, work.spare, best)
             start = block[1]

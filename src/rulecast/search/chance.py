@@ -82,7 +82,7 @@ class Shuffler:
             weights = (sample.weights / shared)[:, None] * shared.take(sources)
         everywhere = sample.everywhere()
         self.finder.aim_at(sample.target.values(label).take(sources), everywhere, weights)
-        found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE)
+        found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE, rerank=True)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
         best[: found.lengths[-1]] = found.scores.reshape(-1, width, WIDTH).max(axis=1, initial=0)
         return np.maximum.accumulate(best)

@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
+from rulecast.rules.conditions import size_of
 from rulecast.search.beam import Candidates
-from rulecast.search.coded import FEATURE, NEGATED
+from rulecast.search.coded import CUT, FEATURE, NEGATED
 from rulecast.search.lanes import WIDTH, Masks
 from rulecast.search.merit import WORST
+from rulecast.search.ranking import MIDDLE
 from rulecast.table.binning import Bins
 
 Scores = NDArray[np.float32]  # Candidates by lanes.
+Lists = dict[int, NDArray[np.uint8]]  # For each feature that a rule lists: each category's level.
 
 
 class Choice(NamedTuple):
@@ -24,15 +27,28 @@ class Choice(NamedTuple):
     lengths: NDArray[np.int64]  # 0 in a lane that has none.
     cover: Masks
     among: Masks  # The rows that were open to it.
+    lists: Lists
 
     def size(self, bins: Bins) -> int:
-        """The most conditions that it prints: two on one side of an ordered column become one."""
-        return len(
-            {
-                (part[FEATURE], part[NEGATED]) if bins.ordered[part[FEATURE]] else tuple(part)
-                for part in self.conditions.tolist()
-            }
-        )
+        """The most conditions that it counts as. Two on one side of an order become one."""
+        parts = self.conditions.tolist()
+        plain = {
+            (part[FEATURE], part[NEGATED]) if bins.ordered[part[FEATURE]] else tuple(part)
+            for part in parts
+            if part[FEATURE] not in self.lists
+        }
+        counts = (listed(self.conditions, feature, self.lists)[0].sum() for feature in self.lists)
+        return len(plain) + sum(map(size_of, counts))
+
+
+def listed(
+    conditions: NDArray[np.int32], feature: int, lists: Lists
+) -> tuple[NDArray[np.bool_], bool]:
+    """The categories that a rule names on a feature, and whether it holds for all the others."""
+    parts = conditions[conditions[:, FEATURE] == feature]
+    levels = np.append(lists[feature], MIDDLE)[:, None]
+    holds = ((levels <= parts[:, CUT]) != parts[:, NEGATED]).all(axis=1)
+    return holds[:-1] != holds[-1], bool(holds[-1])
 
 
 def choose(
@@ -40,7 +56,13 @@ def choose(
 ) -> Choice:
     """Take each lane's candidate of most `worth`, which is WORST for those that will not do."""
     pick, merit, lengths, cover = _choose(candidates.lengths, candidates.covers, worth, merits)
-    return Choice(label, merit, candidates.rules[pick, : lengths[0], :, 0], lengths, cover, among)
+    conditions, rankings = candidates.rules[pick, : lengths[0], :, 0], candidates.rankings
+    lists = {
+        feature: rankings.by_category[place]
+        for feature in conditions[:, FEATURE].tolist()
+        if (place := rankings.places[feature]) >= 0
+    }
+    return Choice(label, merit, conditions, lengths, cover, among, lists)
 
 
 @kernel

@@ -121,10 +121,14 @@ class Bounded(Resampled):
         for condition in conditions[:MOST_THEORY_FEATURES]:
             feature, members = int(condition[FEATURE]), condition[MEMBERS:]
             codes, negated = bins.codes[feature, rows], int(condition[NEGATED])
+            if bins.many[feature]:  # Its rows were ranked without their own labels.
+                continue
             if bins.ordered[feature]:
                 family[feature, negated] = codes
             else:  # The set of categories is taken as given: one column of in and out.
                 family[feature, negated, *members.tolist()] = ~np.isin(codes, members)
+        if not family:
+            return 0.0, 0.0
         key = (label, len(rows), frozenset(family))
         if key not in self._families:
             names = {code: name for name, code in CRITERIA.items()}

@@ -4,17 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
-from rulecast.search.choice import Choice
-from rulecast.search.coded import CUT, FEATURE, MEMBERS, MOST_MEMBERS, NEGATED
+from rulecast.rules.conditions import MOST_MEMBERS, Absence, Condition, Membership, Threshold, ranks
+from rulecast.search.choice import Choice, Lists, listed
+from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
 from rulecast.search.sample import Sample
-from rulecast.table.binning import as_floats, named_categories
+from rulecast.table.binning import as_floats
 from rulecast.table.schema import Column, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
@@ -27,15 +28,22 @@ class Decoder:
         self.sample = sample
         self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
 
-    def decode(self, conditions: NDArray[np.int32]) -> tuple[Condition, ...]:
+    def decode(
+        self, conditions: NDArray[np.int32], lists: Lists | None = None
+    ) -> tuple[Condition, ...]:
         """The fewest and shortest conditions that cover the same searched rows."""
         by_feature: dict[int, list[list[int]]] = {}
         for condition in conditions.tolist():
             by_feature.setdefault(condition[FEATURE], []).append(condition)
         merged = []
         for feature, parts in by_feature.items():
-            merge = _thresholds if self.sample.bins.ordered[feature] else _memberships
-            merged += [(one, self._column(feature)) for one in merge(self.sample, feature, parts)]
+            if lists and feature in lists:
+                own = [_list(self.sample, feature, *listed(conditions, feature, lists))]
+            elif self.sample.bins.ordered[feature]:
+                own = _thresholds(self.sample, feature, parts)
+            else:
+                own = _memberships(self.sample, feature, parts)
+            merged += [(one, self._column(feature)) for one in own]
         return _simplified(merged)
 
 
@@ -75,22 +83,30 @@ def _thresholds(sample: Sample, feature: int, parts: list[list[int]]) -> list[Co
 
 def _memberships(sample: Sample, feature: int, parts: list[list[int]]) -> list[Condition]:
     column = sample.table.columns[feature]
-    named = named_categories(column, sample.table.values[column.name])
-    missing = bool(sample.bins.has_missing[feature]) and _holds_for(len(named), parts)
+    count = len(column.categories)
+    missing = bool(sample.bins.has_missing[feature]) and _holds_for(count, parts)
     negated = all(part[NEGATED] for part in parts)
-    mentioned = {code for part in parts for code in part[MEMBERS:] if 0 <= code < len(named)}
+    mentioned = {code for part in parts for code in part[MEMBERS:] if 0 <= code < count}
     codes = {code for code in mentioned if _holds_for(code, parts) != negated}
     if not codes:
         return [Absence(column, missing)]
-    if negated and len(column.categories) - len(codes) <= min(len(codes), MOST_MEMBERS):
-        codes, negated = set(range(len(named))) - codes, False  # `is yes` reads better.
+    if negated and count - len(codes) <= min(len(codes), MOST_MEMBERS):
+        codes, negated = set(range(count)) - codes, False  # `is yes` reads better.
         if not codes:
             return [Absence(column, missing)]
-    names = [column.categories[named[code]] for code in sorted(codes)]
+    names = [column.categories[code] for code in sorted(codes)]
     return [
         Membership(column, tuple(names[start : start + MOST_MEMBERS]), negated, missing)
         for start in range(0, len(names), MOST_MEMBERS)
     ]
+
+
+def _list(sample: Sample, feature: int, named: NDArray[np.bool_], negated: bool) -> Condition:
+    column = sample.table.columns[feature]
+    seen = sample.table.values[column.name].missing is not None
+    missing = seen and bool(named[len(column.categories)]) != negated
+    names = tuple(compress(column.categories, named))
+    return Membership(column, names, negated, missing) if names else Absence(column, missing)
 
 
 def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, ...]:

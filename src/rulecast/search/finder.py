@@ -13,11 +13,13 @@ from rulecast.search.coded import FIELDS
 from rulecast.search.folds import Folds, covered_sums
 from rulecast.search.lanes import WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.merit import NEWTON
+from rulecast.search.ranking import Ranker, Rankings
 from rulecast.search.sample import Sample
 from rulecast.search.vectors import larger, load, spread, store, where
 from rulecast.threads import ALONE, Threads
 
 SHARED_CELLS = 400_000  # On a smaller scan, waking another thread costs what it saves.
+ANY_SIZE = 1e9  # Finite, since inf is the size of a list that is not offered.
 
 
 class Shape(NamedTuple):
@@ -26,6 +28,7 @@ class Shape(NamedTuple):
     longest: int
     width: int = 1
     least_gain: float = 0.0
+    largest: float = ANY_SIZE
 
 
 class Fence(NamedTuple):
@@ -48,6 +51,8 @@ class Finder:
         self.offers = np.empty((0, 0), dtype=np.float32)
         self._scratches = [beam.scratch(len(sample.real))]
         self._no_handicaps = np.zeros(len(sample.bins.codes), dtype=np.float32)
+        self._ranker = Ranker(sample.table, sample.order, sample.groups, sample.folds.training)
+        self._rankings: dict[tuple[int, bool], Rankings] = {}
 
     def aim_at(self, values: NDArray[Any], among: Masks, weights: LaneArray | None = None) -> None:
         """Fill the channels for finding rows of high value, with no earlier rule in view.
@@ -62,6 +67,19 @@ class Finder:
         training, newton = among & self.folds.training, self.criterion == NEWTON
         self.mean, self.variance = _aim(values, weights, training, newton, self.channels)
 
+    def _rank(self, label: int, by_channels: bool, fine: bool) -> Rankings:
+        sample, ranker = self.sample, self._ranker
+        if not ranker.cells:
+            return ranker.nothing
+        if by_channels:
+            return ranker.rank(self.channels, self.folds.training, self.criterion != NEWTON, fine)
+        if (label, fine) not in self._rankings:
+            channels = empty(len(sample.real), 2)
+            channels[:, 0] = (sample.real * sample.target.values(label))[:, None]
+            channels[:, 1] = sample.real[:, None]
+            self._rankings[label, fine] = ranker.rank(channels, sample.folds.training, False, fine)
+        return self._rankings[label, fine]
+
     def grow(
         self,
         label: int,
@@ -70,11 +88,17 @@ class Finder:
         ridge: float,
         fence: Fence | None = None,
         handicaps: NDArray[np.float32] | None = None,
+        rerank: bool = False,
     ) -> Candidates:
-        """Search the rows `among`, for the channels as they stand."""
+        """Search the rows `among`, for the channels as they stand.
+
+        Many categories are ranked by the real labels of all rows or, with `rerank`, by the
+        channels. A guide's labels will not do: each row's own label has shaped the others'.
+        """
         bins, limits = self.sample.bins, self._limits(label, fence)
         if len(self.offers) < shape.width or self.offers.shape[1] < len(limits):
             self.offers = empty(shape.width, len(limits), len(bins.codes), FIELDS)
+        fine = len(limits) > 1 or shape.largest < ANY_SIZE
         goal = Goal(
             self._layers[: 2 if fence else 1],
             self.folds.training,
@@ -84,11 +108,13 @@ class Finder:
             ridge,
             self._no_handicaps if handicaps is None else handicaps,
             self.sample.directions[label],
+            self._rank(label, rerank, fine),
             *shape,
         )
         if self.threads.size > 1 and bins.codes.size * shape.width >= SHARED_CELLS:
             return self._grow_together(goal, among)
-        return Candidates(*beam.grow(bins, goal, among, self.offers, self._scratches[0]))
+        found = beam.grow(bins, goal, among, self.offers, self._scratches[0])
+        return Candidates._make((*found, goal.rankings))
 
     def _grow_together(self, goal: Goal, among: Masks) -> Candidates:
         """As `beam.grow`, with each thread scanning a share of the features."""
@@ -101,7 +127,7 @@ class Finder:
             self.threads.map(scan, self._scratches, shares)
             if not beam.extend(bins, goal, planted, length, self.offers):
                 break
-        return Candidates(*beam.harvest(goal, planted, length))
+        return Candidates._make((*beam.harvest(goal, planted, length), goal.rankings))
 
     def enriched(self, candidates: Candidates, least: float = -np.inf) -> NDArray[np.bool_]:
         """After `aim_at`: whether a rule's mean is above that of all open rows, and `least`."""

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import inner
-from rulecast.search.lanes import LaneArray, Masks
+from rulecast.search.lanes import WIDTH, LaneArray, Masks
 from rulecast.search.vectors import load, store, where
-from rulecast.table.binning import Bins
+from rulecast.table.binning import LEVELS, Bins
 
 SLOTS = 260  # Bins in a histogram; not a power of two, or several would contend for the cache.
 BLOCK = 8  # The most features summed in one pass over the rows: more would spill the first cache.
@@ -41,7 +41,7 @@ def fill_histograms(
     for layer in range(len(channels)):
         sums, values = histogram[LAYER * layer :], channels[layer]
         for offset in range(count):
-            for slot in range(2 * bins.sizes[start + offset] + 4):
+            for slot in range(2 * bins.sizes[start + offset] + 2):
                 store(sums, 2 * SLOTS * offset + slot, 0.0)
         for index in range(len(rows)):
             at = rows[index]
@@ -53,3 +53,26 @@ def fill_histograms(
                     slot = 2 * (SLOTS * offset + int(np.int64(codes[offset, at])))
                     store(sums, slot, load(sums, slot) + first)
                     store(sums, slot + 1, load(sums, slot + 1) + second)
+
+
+@inner
+def fill_ranked(
+    levels: NDArray[np.uint8],
+    channels: LaneArray,
+    cover: Masks,
+    training: Masks,
+    rows: Rows,
+    histogram: LaneArray,
+) -> None:
+    """The histogram of a feature whose codes differ from lane to lane."""
+    for layer in range(len(channels)):
+        sums, values = histogram[LAYER * layer :], channels[layer]
+        for slot in range(2 * LEVELS):
+            store(sums, slot, 0.0)
+        for index in range(len(rows)):
+            at = rows[index]
+            mask = cover[at] & training[at]
+            for lane in range(WIDTH):
+                slot, counts = 2 * int(np.int64(levels[at, lane])), np.float32(mask >> lane & 1)
+                sums[slot, lane] += counts * values[at, 0, lane]
+                sums[slot + 1, lane] += counts * values[at, 1, lane]

@@ -9,11 +9,12 @@ from rulecast.compiling import kernel
 from rulecast.search.folds import Folds, covered_sums, dealt, unsplit
 from rulecast.search.lanes import EVERY_LANE, Masks
 from rulecast.search.target import Floats, Target
-from rulecast.table.binning import Bins, bin_table
+from rulecast.table.binning import Bins, bin_table, has_many
 from rulecast.table.schema import Table
 from rulecast.threads import Threads
 
 MOST_ROWS = 50_000
+ROWS_PER_CATEGORY = 50  # Each is ranked by its own rows, so many categories raise that, to 8 times.
 MOST_SCORES = 2_000_000  # Rows times labels: each takes 64 bytes in a vote.
 
 
@@ -29,6 +30,7 @@ class Examples(NamedTuple):
 
 class Sample(NamedTuple):
     table: Table
+    drawn: NDArray[np.intp]  # The row of the `Examples` behind each of the table's.
     order: NDArray[np.intp]  # The table's row behind each row of all that follows.
     bins: Bins
     directions: NDArray[np.int8]
@@ -75,7 +77,9 @@ def draw_sample(
 ) -> Sample:
     """Without `split`, the lanes are copies of lane 0."""
     table, target, real, groups, directions = examples
-    most = min(MOST_ROWS, MOST_SCORES // target.labels)
+    categories = max(len(one.categories) * has_many(one) for one in table.columns)
+    wanted = min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
+    most, rows = min(wanted, MOST_SCORES // target.labels), np.arange(table.rows)
     if table.rows > most:
         chances = _chances(np.bincount(target.strata), most)
         rows = np.flatnonzero(random.random(table.rows, np.float32) < chances[target.strata])
@@ -94,7 +98,7 @@ def draw_sample(
     evidence = weights if (target.costs == 1).all() else _as_evidence(target, real, groups)
     groups = np.arange(table.rows) if groups is None else groups
     folds = dealt(target.strata, groups, random) if split else unsplit(table.rows)
-    return Sample(table, order, bins, directions, target, weights, evidence, groups, folds)
+    return Sample(table, rows, order, bins, directions, target, weights, evidence, groups, folds)
 
 
 def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:

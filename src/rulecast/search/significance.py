@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.rules.conditions import MOST_MEMBERS
 from rulecast.search.chance import RIDGE, Shuffler
-from rulecast.search.coded import MOST_MEMBERS
 from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
@@ -48,7 +48,7 @@ def p_bounds(
 ) -> NDArray[np.float64]:
     """A bound on the chance that any rule on these bins scores so high.
 
-    It is 1 given weights, groups, or values other than 0 and 1.
+    It is 1 given weights, groups, values other than 0 and 1, or lists, which follow the labels.
 
     A rule's hits in shuffled labels are hypergeometric, so they are distributed as a sum of
     independent trials, and Bennett's inequality holds with their exact variance. The bound is its
@@ -56,10 +56,15 @@ def p_bounds(
     """
     rows, bins = len(sample.real), sample.bins
     values = sample.target.values(label)
-    if sample.grouped or (sample.real != 1).any() or (values * (1 - values)).any():
+    if (
+        sample.grouped
+        or bins.many.any()
+        or (sample.real != 1).any()
+        or (values * (1 - values)).any()
+    ):
         return np.ones(len(scores))
     conditions = 0
-    for size, ordered, missing in zip(*(part.tolist() for part in bins[1:]), strict=True):
+    for size, ordered, missing in zip(*(part.tolist() for part in bins[1:4]), strict=True):
         sets = (math.comb(size + missing, count + 1) for count in range(MOST_MEMBERS))
         conditions += 2 * (size * (1 + missing) if ordered else sum(sets))
     rules = sum(math.comb(conditions, length + 1) for length in range(longest))

@@ -1,9 +1,10 @@
 """The best condition on one feature, from its histogram."""
 
 from rulecast.compiling import inner
-from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, MOST_MEMBERS, NEGATED
+from rulecast.rules.conditions import MOST_MEMBERS
+from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, NEGATED
 from rulecast.search.histograms import LAYER, SLOTS
-from rulecast.search.lanes import EVERY_LANE, LaneArray
+from rulecast.search.lanes import EVERY_LANE, LaneArray, Lanes
 from rulecast.search.merit import NEWTON, WORST, Judge, Sums, merit_of
 from rulecast.search.vectors import above, larger, load, magnitude, put, spread, store, where
 from rulecast.table.binning import Bins
@@ -30,6 +31,27 @@ def best_condition(
         _best_threshold(plain, histogram, size, has_missing, direction, best)
     else:
         _best_threshold(judge, histogram, size, has_missing, direction, best)
+
+
+@inner
+def best_list(
+    judge: Judge, histogram: LaneArray, sizes: LaneArray, room: Lanes, best: LaneArray
+) -> None:
+    """As `best_condition`, among the lists of a ranking whose `sizes` fit in the `room`."""
+    sums, top, cut, size = _nothing(), spread(WORST), spread(0.0), spread(0.0)
+    for level in range(len(sizes), 0, -1):
+        sums = _plus(judge, sums, histogram, level, EVERY_LANE)
+        own = load(sizes, level - 1)
+        merit = where(above(own, room), WORST, merit_of(judge, sums))
+        better = above(merit, top) | ~above(top, merit) & above(
+            size, own
+        )  # Of equals, the shorter.
+        top, cut, size = larger(merit, top), where(better, level - 1, cut), where(better, own, size)
+    store(best, FEATURE, top)
+    store(best, CUT, cut)
+    store(best, NEGATED, 1.0)
+    for field in range(MEMBERS, FIELDS):
+        store(best, field, -1.0)
 
 
 @inner
@@ -84,13 +106,13 @@ def _best_set(
     promise, picks = spare, spare[SLOTS:]
     all_first, all_second = spread(0.0), spread(1e-9)
     counted = criterion != NEWTON
-    for code in range(size + 2):
+    for code in range(size + 1):
         all_first += load(histogram, 2 * code)
         all_second += load(histogram, 2 * code + 1) + load(histogram, 2 * code) * counted
     named = size + has_missing
     store(best, CUT, -1.0)
     for negated in range(2):
-        for code in range(size + 2):
+        for code in range(size + 1):
             first = load(histogram, 2 * code)
             mass = load(histogram, 2 * code + 1) + first * counted
             surplus = (first - all_first / all_second * mass) / (mass + ridge) * (1 - 2 * negated)
@@ -102,7 +124,7 @@ def _best_set(
                 top = larger(top, load(promise, code))
             store(picks, place, pick)
             sums = _nothing()
-            for code in range(size + 2):  # A category that has been picked falls below WORST.
+            for code in range(size + 1):  # A category that has been picked falls below WORST.
                 put(promise, code, above(spread(0.5), magnitude(pick - code)), spread(2 * WORST))
                 picked = above(spread(WORST), load(promise, code))
                 sums = _plus(judge, sums, histogram, code, ~picked if negated else picked)

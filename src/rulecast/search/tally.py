@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition
-from rulecast.search.sample import Examples, variances
+from rulecast.search.lanes import Masks
+from rulecast.search.sample import Examples, Sample, variances
 from rulecast.search.target import Floats, Tally
 from rulecast.table.schema import Table, Values
-from rulecast.threads import Threads
+from rulecast.threads import ALONE, Threads
 
 Conjunctions = Sequence[tuple[Condition, ...]]
 
@@ -19,11 +20,38 @@ def tally(
     examples: Examples, labels: Sequence[int], rules: Conjunctions, ordered: bool, threads: Threads
 ) -> list[Tally]:
     """In an `ordered` list, a rule's rows are those that reach it."""
-    table, target, weights, groups, _ = examples
-    threads = threads.for_columns(table.rows)
-    covers = _covers(table, rules, threads)
+    threads = threads.for_columns(examples.table.rows)
+    covers = _covers(examples.table, rules, threads)
     if ordered:
         covers[1:] &= ~np.bitwise_or.accumulate(covers)[:-1]
+    return _counted(examples, labels, rules, covers, threads)
+
+
+def as_searched(
+    examples: Examples, sample: Sample, tallies: Sequence[Tally], covers: Sequence[Masks]
+) -> list[Tally]:
+    """The tallies, with each searched row covered as it was in the search.
+
+    There, no row had a say in whether its own category was listed: see `ranking`.
+    """
+    rows, packed = sample.drawn[sample.order], []
+    for one, cover in zip(tallies, covers, strict=True):
+        bits = np.unpackbits(one.cover, bitorder="little")
+        bits[rows] = cover[: len(rows)] & 1
+        packed.append(np.packbits(bits, bitorder="little"))
+    labels, rules = [one.label for one in tallies], [one.conditions for one in tallies]
+    fair = _counted(examples, labels, rules, np.array(packed), ALONE)
+    return [new._replace(cover=old.cover) for old, new in zip(tallies, fair, strict=True)]
+
+
+def _counted(
+    examples: Examples,
+    labels: Sequence[int],
+    rules: Conjunctions,
+    covers: NDArray[np.uint8],
+    threads: Threads,
+) -> list[Tally]:
+    _, target, weights, groups, _ = examples
     statistics = np.column_stack(
         [variances(target, weights, groups), weights, *target.statistics(weights)]
     )

@@ -33,7 +33,7 @@ def measure(fitted: Any, test: Labelled) -> Record:
     return {
         "error": 100 * float(np.mean(fitted.predict(test.X) != test.y)),
         "rules": len(fitted.rules_),
-        "conditions": sum(len(rule.conditions) for rule in fitted.rules_),
+        "conditions": sum(rule.size for rule in fitted.rules_),
         "forecast_error": scale * float(np.abs(surplus).sum()),
         "forecast_bias": scale * float(np.sum(surplus)),
     }

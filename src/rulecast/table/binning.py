@@ -13,20 +13,22 @@ from rulecast.compiling import inner, kernel
 from rulecast.table.schema import Column, Table, Values
 from rulecast.threads import Threads
 
-MOST_CATEGORIES = 248  # Rarer ones share a bin that no condition names.
+FEW_CATEGORIES = 32  # A column with more is ranked anew for each search: see `search.ranking`.
+LEVELS = 127  # Of such a ranking.
 SURPRISE = 20.0  # A one-class run gets an edge of its own when its chance is below exp(-20).
 
 
 class Bins(NamedTuple):
     """Feature f has codes 0 to sizes[f] - 1 for values and sizes[f] for a missing one.
 
-    The next code, sizes[f] + 1, is for categories too rare to name.
+    The codes of a feature of `many` categories only tell rows apart. Its size is that of a ranking.
     """
 
     codes: NDArray[np.uint8]  # Features by rows.
     sizes: NDArray[np.int64]
     ordered: NDArray[np.bool_]
     has_missing: NDArray[np.bool_]
+    many: NDArray[np.bool_]
 
 
 def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins:
@@ -37,12 +39,12 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
 
     def fill(column: Column, row: NDArray[np.uint8]) -> int:
         values = table.values[column.name]
+        if has_many(column):
+            row[:] = category_codes(column, values) % LEVELS
+            return LEVELS
         if not (column.ordered or column.ranked):
-            named, count = named_categories(column, values), len(column.categories)
-            code_of = np.full(count + 1, len(named) + 1, dtype=np.uint8)
-            code_of[named], code_of[count] = np.arange(len(named)), len(named)
-            row[:] = code_of[_filled(values, count)]
-            return len(named)
+            row[:] = category_codes(column, values)
+            return len(column.categories)
         numbers = as_floats(values)
         return _bin(numbers, np.sort(numbers), labels, shares, most_bins, row)
 
@@ -51,23 +53,21 @@ def bin_table(table: Table, labels: NDArray[np.int64], threads: Threads) -> Bins
     )
     ordered = np.array([one.ordered or one.ranked for one in table.columns], dtype=np.bool_)
     missing = codes == sizes.astype(np.uint8)[:, None]
+    many = np.array([has_many(column) for column in table.columns], dtype=np.bool_)
     # On an empty column `is missing` would be a condition that holds for every row.
-    return Bins(codes, sizes, ordered, missing.any(axis=1) & ~missing.all(axis=1))
+    return Bins(codes, sizes, ordered, missing.any(axis=1) & ~missing.all(axis=1), many)
 
 
-def named_categories(column: Column, values: Values) -> NDArray[np.intp]:
-    """The category behind each code of an unordered column."""
-    count = len(column.categories)
-    if count <= MOST_CATEGORIES:
-        return np.arange(count)
-    frequency = np.bincount(_filled(values, count), minlength=count)[:count]
-    return np.sort(np.argsort(-frequency, kind="stable")[:MOST_CATEGORIES])
+def has_many(column: Column) -> bool:
+    """Whether a column's conditions are lists of any length."""
+    return len(column.categories) > FEW_CATEGORIES and not column.ranked
 
 
-def _filled(values: Values, filler: int) -> NDArray[Any]:
+def category_codes(column: Column, values: Values) -> NDArray[Any]:
+    """Each row's category, with the code after the last for a missing value."""
     if values.missing is None:
         return values.data
-    return np.where(values.missing, np.intp(filler), values.data)
+    return np.where(values.missing, np.intp(len(column.categories)), values.data)
 
 
 def as_floats(values: Values) -> NDArray[np.float64]:

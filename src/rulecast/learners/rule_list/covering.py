@@ -88,7 +88,7 @@ class Coverer:
         finder.aim_at(self.shares[:, label], self.open)
         fence = limits.fence(1 - self.left[0].sum(axis=0) / self.totals[0], self.caution)
         ridge = self.breadth * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
-        shape = Shape(self._room(), self.settings.beam_width)
+        shape = Shape(self._room(), self.settings.beam_width, largest=limits.left(self.size))
         found = finder.grow(label, self.open, shape, ridge, fence)
         worth = self.correction.predict(label, found, self.open, ridge)
         worth = (worth - np.abs(worth) * self.length_cost * found.lengths[:, None]).astype(

@@ -36,6 +36,7 @@ LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
 SLACK = 0.3  # Of the `Rota`.
 REFITTED = 6  # The rules of its label whose weights are revisited after each new one.
+SETTLING = 6  # More steps for the weight of a rule with a list.
 LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn for each so many.
 PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
 
@@ -105,8 +106,9 @@ class Booster:
         self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
         # Both are in units of the Newton score, and mean nothing to another criterion.
         handicaps = self.verdict.luck * np.float32(HANDICAP * self.unexplained * self.newton)
-        shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton)
-        found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps)
+        left = self.settings.limits.left(self.ledger.size)
+        shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton, left)
+        found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps, rerank=True)
         merits = self.correction.predict(label, found, self.everywhere, ridge)
         if self.newton:
             worth, merits = _priced(found.lengths, found.scores, merits, self.power)
@@ -122,6 +124,8 @@ class Booster:
         self.turns[label] -= 1
         queue = [*self.voters[label], entry]
         self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
+        if choice.lists:  # Left short, its weight would be made up by a near copy of the list.
+            self.vote.refit([entry, label] * SETTLING, self.ridge)
         self.vote.refit([entry, label, entry, *sorted(queue[:REFITTED]), label], self.ridge)
 
     def _record(self) -> None:
