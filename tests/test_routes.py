@@ -140,7 +140,9 @@ TRAININGS = ["frame", "typed.parquet", "plain.csv", "american.csv", "german.csv"
 
 
 def fitted(training, frame, y, folder):
-    model = rc.RuleSetClassifier(max_conditions=1, max_rules=60, correction="none", keep=["huge"])
+    model = rc.RuleSetClassifier(
+        time=False, max_conditions=1, max_rules=60, correction="none", keep=["huge"]
+    )
     if training == "frame":
         return model.set_params(missing=MISSING).fit(frame, y)
     WRITERS[training](frame, folder / training)

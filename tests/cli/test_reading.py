@@ -348,7 +348,7 @@ def test_a_model_of_periods_as_text_takes_periods(rulecast, frequency):
     period = pd.period_range("1990", periods=4, freq=frequency).repeat(50)
     y = list(labels(np.arange(200) >= 100))
     save("a.csv", period=period, other=1, y=y)
-    rulecast("fit a.csv -t y -o m.json")
+    rulecast("fit a.csv -t y -o m.json --no-time")
     assert list(rc.load("m.json").predict(pd.DataFrame({"period": period}))) == y
 
 

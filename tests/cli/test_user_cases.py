@@ -210,7 +210,8 @@ def test_a_leak_is_named(fit, noisy):
 def test_groups_stay_on_one_side(fit, table):
     customers = table.head(40).assign(y=["bad", "good"] * 20, customer=range(40))
     repeated = pd.concat([customers] * 10)
-    assert fit(repeated, "--ignore customer")[0].rules  # Each customer can be learned by heart.
+    # Each customer can be learned by heart.
+    assert fit(repeated, "--ignore customer --no-groups")[0].rules
     assert not fit(repeated, "--groups customer")[0].rules
 
 

@@ -180,7 +180,7 @@ def test_groups_keep_repeated_rows_from_making_rules_of_noise(learner):
     for seed in range(10):
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(60, 5))[people], random.normal(size=60)[people]
-        found += [bool(rules_of(learner, X, y, groups=groups)) for groups in (None, people)]
+        found += [bool(rules_of(learner, X, y, groups=groups)) for groups in (False, people)]
     assert found[0] >= 9
     assert found[1] <= 2
 

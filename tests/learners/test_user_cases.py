@@ -124,19 +124,19 @@ def test_a_leak_is_named(learner):
 @learners
 def test_groups_keep_repeated_rows_from_making_rules_of_noise(learner):
     found = np.zeros(2)
-    for seed in range(10):
+    for seed in range(30):
         random = np.random.default_rng(seed)
         people = np.arange(60).repeat(8)
         X, y = random.normal(size=(60, 5))[people], random.integers(2, size=60)[people]
-        found += [bool(rules_of(learner, X, y, groups=groups)) for groups in (None, people)]
-    assert found[0] >= 9
-    assert found[1] <= 1
+        found += [bool(rules_of(learner, X, y, groups=groups)) for groups in (False, people)]
+    assert found[0] >= 27
+    assert found[1] <= 3
 
 
 def test_groups_widen_the_interval_to_that_of_the_distinct_rows():
     X, y = loans(300)
     people = np.arange(300).repeat(6)
-    tables = [(X, y, None), (X.iloc[people], y[people], people), (X.iloc[people], y[people], None)]
+    tables = [(X, y, None), (X.iloc[people], y[people], people), (X.iloc[people], y[people], False)]
     distinct, grouped, naive = (
         np.ptp(rc.find_rules(X, y, groups=groups, max_conditions=1)[0].forecast.precision_interval)
         for X, y, groups in tables

@@ -77,6 +77,9 @@ def command(
             warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
             model = learner(**parameters).fit(features, labels, **per_row).model_
     model = replace(model, target=target)
+    if settings.get("groups") and model.dependence.groups:
+        dependence = replace(model.dependence, groups_column=settings["groups"])
+        model = replace(model, dependence=dependence)
     if output is not None:
         save(model, output)
     print_model(model, as_json)

@@ -61,7 +61,7 @@ Ignore = Annotated[
 ]
 Keep = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="Use it though it looks like an ID. Repeatable."),
+    typer.Option(metavar="COLUMN", help="Use it though it looks like an ID or a time. Repeatable."),
 ]
 Monotone = Annotated[
     list[str] | None,
@@ -74,6 +74,16 @@ Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The weight o
 Groups = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Rows that belong together, such as one customer's."),
+]
+NoGroups = Annotated[
+    bool | None,
+    typer.Option("--no-groups", help="Take the rows as independent: look for no copies or IDs."),
+]
+Time = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="It orders the rows: forecast the next period.")
+]
+NoTime = Annotated[
+    bool | None, typer.Option("--no-time", help="Take no column, nor the rows' order, as time.")
 ]
 ClassName = Annotated[
     str | None, typer.Option(metavar="CLASS", help="The one class to make rules for.")
@@ -98,6 +108,9 @@ def _settings(
     monotone: Monotone = None,
     weight: Weight = None,
     groups: Groups = None,
+    no_groups: NoGroups = None,
+    time: Time = None,
+    no_time: NoTime = None,
     jobs: Jobs = None,
     seed: Seed = 0,
 ) -> dict[str, Any]:
@@ -108,6 +121,11 @@ def _settings(
         if not set(directions.values()) <= {1, -1}:
             raise InputError("--monotone takes COLUMN=+1 or COLUMN=-1")
         settings["monotone"] = {name: int(sign) for name, sign in directions.items()}
+    for name in ("groups", "time"):
+        if settings.pop(f"no_{name}", False):
+            if name in settings:
+                raise InputError(f"give --{name} or --no-{name}, not both")
+            settings[name] = False
     if derive:
         pairs = [option.partition("=") for option in derive]
         settings["derive"] = {name.strip(): formula for name, _, formula in pairs if formula}
@@ -141,6 +159,7 @@ def read_training(
 
     Without a `task` the target's values tell it. Where they cannot, the error gives the `advice`.
     """
+    from rulecast.dependence.names import may_tell
     from rulecast.table.files import read_table
     from rulecast.table.target import (
         class_named,
@@ -155,12 +174,19 @@ def read_training(
 
     parameters = dict(settings)
     weight, groups = parameters.pop("weight", None), parameters.pop("groups", None)
-    if target in (weight, groups):
-        raise InputError(f"the target {target!r} cannot also give the weights or the groups")
+    if target in (weight, groups, time := parameters.get("time")):
+        raise InputError(f"the target {target!r} cannot also give the weights, groups or time")
     ignore = [name for name in parameters.pop("ignore", ()) if name not in (target, weight, groups)]
     formulas = " ".join(parameters.get("derived", {}).values()).casefold()
-    unused = [name for name in ignore if name.casefold() not in formulas]
-    table = read_table(data, reading=reading, unused=unused)
+    # An ignored column may still say how the rows depend on each other, if it can be read.
+    unused = [name for name in ignore if name != time and name.casefold() not in formulas]
+    telling = [name for name in unused if may_tell(name)]
+    try:
+        table = read_table(data, reading=reading, unused=[n for n in unused if n not in telling])
+    except InputError:
+        if not telling:
+            raise
+        table = read_table(data, reading=reading, unused=unused)
     labels, per_row = labels_of(table, target), dict[str, Any]()
     if task is None and {"label", "class_weight"} & set(parameters):
         task = task_of(labels) or "classes"
@@ -176,12 +202,12 @@ def read_training(
     if weight is not None:
         per_row["sample_weight"] = weights_of(table, weight)
     if groups is not None:
-        per_row["groups"] = groups_of(table, groups)
+        per_row["groups"] = groups and groups_of(table, groups)
     if ignore:
         parameters["ignore"] = ignore
     if "label" in parameters:
         parameters["label"] = class_named(parameters["label"], classes)
     if costs := parameters.pop("class_weight", None):
         parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
-    features = without(table, target, weight, groups)
+    features = without(table, target, weight, None if groups == time else groups or None)
     return TrainingFile(features, labels, per_row, parameters, task, notation_of(table, target))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rulecast.learners.next_period import model_in_next_period
 from rulecast.learners.notes import NO_SIGNAL, notes_on, why_none
 from rulecast.learners.task import Task
 from rulecast.rules.model import Model, Step
@@ -26,7 +27,7 @@ def assemble(
     if not rules:
         notes = (why_none(task) if reliable else NO_SIGNAL, *notes)
     rules = with_spans(rules, task.sample.table)
-    return make(
+    model = make(
         columns=as_in_rules(task.columns, rules),
         default=path[-1].default,
         rules=tuple(rules),
@@ -36,4 +37,6 @@ def assemble(
         forecast=path[-1].forecast,
         path=tuple(path),
         notes=notes,
+        dependence=task.dependence,
     )
+    return model_in_next_period(model, task.examples)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulecast.floors.precision import Counted, floors
+from rulecast.learners.next_period import rules_in_next_period
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.rule import AnyRule
@@ -46,13 +47,14 @@ def measured(
     if correction.checked and any(choice.lists for choice in kept):
         tallies = as_searched(task.examples, sample, trained, [choice.cover for choice in kept])
     means = None
-    if opinions is not None:
+    if opinions is not None and sample.times is None:  # No rerun is tested on the earliest rows.
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
     sums = [sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
     lengths = np.array([choice.lengths for choice in choices])
     trials = Trials(np.array(sums, float), lengths, tallies, means, ordered and means is not None)
-    pairs = zip(trained, correction.forecast(choices, trials), strict=True)
+    forecasts = rules_in_next_period(task.examples, tallies, correction.forecast(choices, trials))
+    pairs = zip(trained, forecasts, strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(task.examples.target, Classes):
         rules = _with_floors(task, rules, trained, ordered)

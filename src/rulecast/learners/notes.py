@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.learners.limits import Limits
 from rulecast.learners.subgroups import ranked
 from rulecast.learners.task import Settings, Task
 from rulecast.rules.rule import AnyRule
 from rulecast.search.merit import NEWTON
+from rulecast.search.sample import Sample
+from rulecast.table.schema import Table
 from rulecast.table.screening import likely_codes, likely_leaks
 
 NO_SIGNAL = (
@@ -29,13 +32,21 @@ def why_none(task: Task, max_p_value: float = 1.0) -> str:
 
 
 def notes_on(task: Task, rules: Sequence[AnyRule]) -> tuple[str, ...]:
-    table, strata = task.sample.table, np.empty_like(task.sample.target.strata)
-    strata[task.sample.order] = task.sample.target.strata
+    table, (witnesses, strata) = task.sample.table, _witnesses(task.sample)
     used = {condition.column.name for rule in rules[:SUSPECTS] for condition in rule.conditions}
     # A second leak is in no rule, since the first has left it nothing to explain.
-    leaks = likely_leaks(table, strata, used) and likely_leaks(table, strata)
+    leaks = likely_leaks(witnesses, strata, used) and likely_leaks(witnesses, strata)
     named = {condition.column.name for rule in rules for condition in rule.conditions}
     notes = (*task.notes, *leaks.values(), *likely_codes(table, named).values())
-    if table.rows < task.examples.table.rows:
+    if table.rows < task.examples.table.rows - task.dependence.copies:
         notes += (f"The search drew {table.rows:,} rows; the rules' figures are on all.",)
     return notes
+
+
+def _witnesses(sample: Sample) -> tuple[Table, NDArray[np.int64]]:
+    """The rows that can show a leak, and their strata. Those of one group only echo each other."""
+    strata = sample.target.strata
+    if not sample.grouped:
+        return sample.table, strata[sample.order.argsort()]
+    first = np.unique(sample.groups * len(strata) + strata, return_index=True)[1]
+    return sample.table.take(sample.order[first]), strata[first]

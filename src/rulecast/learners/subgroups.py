@@ -16,7 +16,7 @@ from rulecast.search.choice import choose
 from rulecast.search.finder import Finder, Shape
 from rulecast.search.lanes import Masks
 from rulecast.search.merit import WORST
-from rulecast.search.significance import p_values
+from rulecast.search.significance import rule_p_values
 from rulecast.search.target import Floats
 
 MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
@@ -51,8 +51,8 @@ def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]
     choices = [choose(label, candidates, everywhere, own, worth) for own in by_rank]
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
-    scores = task.shuffler.real_scores(label, np.array([choice.cover for choice in choices]))
-    chances = p_values(task.shuffler, label, scores, shape.longest, shape.width)
+    covers = np.array([choice.cover for choice in choices])
+    chances = rule_p_values(task.shuffler, label, covers, shape.longest, shape.width)
     count = int(np.flatnonzero(chances <= max_p_value).max(initial=-1)) + 1
     found = zip(measured(task, correction, choices, count), chances.tolist(), strict=False)
     return [

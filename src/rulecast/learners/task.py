@@ -6,6 +6,7 @@ import numpy as np
 
 from rulecast.learners.limits import Limits
 from rulecast.learners.resources import Resources
+from rulecast.rules.dependence import Dependence
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.sample import Examples, Sample
@@ -35,6 +36,7 @@ class Task(NamedTuple):
     notes: tuple[str, ...]
     resources: Resources
     why_no_floor: str | None
+    dependence: Dependence
 
     def verdict(self) -> Verdict:
         """Whether the rows hold any rule. With no check on the search, they are taken to."""

@@ -38,6 +38,7 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
     derived: Mapping[str, str] | None = None
     ignore: Columns = None
     keep: Columns = None
+    time: str | int | None = None
     missing: Any = None
     monotone: Mapping[str | int, int] | None = None
     n_jobs: int | None = None
@@ -55,8 +56,10 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
             Each row's class or, for a regressor, its number.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts. Only the ratios matter.
-        groups : array-like of shape (n_rows,), optional
-            Rows that share a value, such as a customer's, stay on one side of each split.
+        groups : array-like of shape (n_rows,) or False, optional
+            Rows that share a value, such as a customer's, stay on one side of each split. By
+            default, the fit looks for copies and for an ID that repeats. False declares the rows
+            independent.
 
         Returns
         -------

@@ -36,6 +36,7 @@ def find_rules(
     derived: Mapping[str, str] | None = None,
     ignore: Iterable[str | int] | None = None,
     keep: Iterable[str | int] | None = None,
+    time: str | int | None = None,
     missing: Any = None,
     monotone: Mapping[str | int, int] | None = None,
     n_jobs: int | None = None,
@@ -76,7 +77,7 @@ def find_rules(
         As in `RuleSetClassifier`. A number takes "newton", and "resample" or "none".
     beam_width : int, default=10
         How many rules of each length the search keeps.
-    derived, ignore, keep, missing, n_jobs, random_state
+    derived, ignore, keep, time, missing, n_jobs, random_state
         As in `RuleSetClassifier`.
     monotone : dict, optional
         Columns whose higher values only raise (+1) or lower (-1) the odds of `label`, or the
@@ -115,6 +116,7 @@ def find_rules(
         derived=derived,
         ignore=ignore,
         keep=keep,
+        time=time,
         missing=missing,
         monotone=monotone,
         n_jobs=n_jobs,

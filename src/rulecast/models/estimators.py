@@ -121,7 +121,11 @@ class RuleSetClassifier(_RuleClassifier):
     ignore : list of str, int or bool, optional
         Columns to make no rule on.
     keep : list of str, int or bool, optional
-        Columns to use although they look like IDs.
+        Columns to use although they look like IDs or times.
+    time : str, int or False, optional
+        The column that orders the rows. No rule uses it, and the forecasts are for the next period.
+        By default, the fit looks for one, and for a series in the rows' order. False says that
+        there is none.
     missing : list or dict, optional
         Codes that stand for a missing value, such as -999: a list for all columns, or a dict of
         them by column. The model remembers them.
@@ -192,7 +196,7 @@ class RuleListClassifier(_RuleClassifier):
         labels. It applies only with the correction "resample".
     max_conditions, max_total_conditions, min_coverage, correction, class_weight
         As in `RuleSetClassifier`.
-    derived, ignore, keep, missing, monotone, n_jobs, random_state, progress
+    derived, ignore, keep, time, missing, monotone, n_jobs, random_state, progress
         As in `RuleSetClassifier`.
 
     Attributes
@@ -242,7 +246,7 @@ class RuleSetRegressor(RegressorMixin, RuleEstimator[RuleSum]):  # type: ignore[
         How a rule's score is corrected for the search.
     monotone : dict, optional
         Columns whose higher values only raise (+1) or lower (-1) the prediction.
-    derived, ignore, keep, missing, n_jobs, random_state, progress
+    derived, ignore, keep, time, missing, n_jobs, random_state, progress
         As in `RuleSetClassifier`.
 
     Attributes

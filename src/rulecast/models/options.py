@@ -41,6 +41,7 @@ class Options:
     derived: Mapping[str, str] | None = None
     ignore: Iterable[str | int] | None = None
     keep: Iterable[str | int] | None = None
+    time: str | int | None = None  # Or False.
     missing: Any = None
     monotone: Mapping[str | int, int] | None = None
     n_jobs: int | None = None
@@ -62,6 +63,7 @@ class Options:
         self._require("correction", *_one_of(CORRECTIONS))
         self._require("direction", *_one_of(DIRECTIONS), optional=True)
         self._require("n_jobs", "a count of threads, or -1 for all", _is_jobs, optional=True)
+        self._require("time", "a column's name or position, or False", _is_time, optional=True)
         if self.monotone and not (
             isinstance(self.monotone, Mapping)
             and all(sign in (1, 0, -1) for sign in self.monotone.values())
@@ -85,6 +87,10 @@ class Options:
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1
+
+
+def _is_time(value: Any) -> bool:
+    return isinstance(value, str | numbers.Integral) and value is not True
 
 
 def _is_jobs(value: Any) -> bool:

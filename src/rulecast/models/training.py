@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.dependence.finding import Wishes, examine
 from rulecast.errors import InputError
 from rulecast.floors.assumptions import why_no_floor
 from rulecast.learners.limits import Limits
@@ -17,6 +18,7 @@ from rulecast.learners.resources import resources
 from rulecast.learners.task import Settings, Task
 from rulecast.models.options import ALL_CRITERIA, Options
 from rulecast.parse.deriving import derive
+from rulecast.rules.dependence import Dependence
 from rulecast.search.chance import Shuffler
 from rulecast.search.corrections import CORRECTIONS, Resampled
 from rulecast.search.folds import FOLDS
@@ -48,32 +50,50 @@ def prepared(
     table = table if options.derived is None else derive(table, options.derived)
     weights = _weights(sample_weight, table.rows)
     target, only = read_target(y, weights, options, one_label or options.alert_budget is not None)
-    groups = None if groups is None else _groups(groups, table.rows)
-    if (no_floor := why_no_floor(weights, groups)) and options.guaranteed:
+    examples, dependence, notes = _examined(table, target, weights, groups, options, only)
+    if (no_floor := why_no_floor(weights, dependence)) and options.guaranteed:
         raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
-    usable, notes = _usable(table, options)
-    if not weights.all():
-        rows = np.flatnonzero(weights)
-        usable, weights = usable.take(rows), weights[rows]
-        groups = None if groups is None else groups[rows]
-    directions = _directions(options, table, usable, target, only)
     # The values of a column that is left out, such as people's names, stay out of the model.
-    used = {column.name for column in usable.columns}
+    used = {column.name for column in examples.table.columns}
     columns = tuple(
         column
         if column.name in used or column.kind != "category"
         else replace(column, categories=(), ranked=False)
         for column in table.columns
     )
-    examples, settings = (
-        Examples(usable, target, weights, groups, directions),
-        _settings(options, only),
-    )
+    settings = _settings(options, only)
     with resources(options.random(), options.n_jobs, options.progress) as held:
         sample = draw_sample(examples, held.random, held.threads, settings.correction.checked)
         shuffler = Shuffler(sample, held.random, held.threads)
         notes = (*notes, *target.notes)
-        yield Task(examples, sample, shuffler, settings, columns, notes, held, no_floor)
+        yield Task(examples, sample, shuffler, settings, columns, notes, held, no_floor, dependence)
+
+
+def _examined(
+    table: Table, target: Target, weights: Floats, groups: Any, options: Options, only: int | None
+) -> tuple[Examples, Dependence, tuple[str, ...]]:
+    """The rows that have weight, with the columns that rules may use; and what to tell the user."""
+    name, notes = getattr(groups, "name", None), table.notes
+    if groups is not None and groups is not False:
+        groups = _groups(groups, table.rows)[weights > 0]
+    usable, identifiers = _usable(table, options)
+    strange = (*numbers_as_text(usable).values(), *empty_columns(usable))
+    directions = _directions(options, table, usable, target, only)
+    wishes = Wishes(
+        groups,
+        name if isinstance(name, str) else None,
+        False if options.time is False else next(iter(_names(table, options.time)), None),
+        _names(table, options.keep),
+    )
+    if not weights.all():
+        table = table.take(np.flatnonzero(weights))
+        usable, weights = replace(table, columns=usable.columns), weights[weights > 0]
+    found = examine(Examples(usable, target, weights, None, directions), table, identifiers, wishes)
+    return (
+        found.examples,
+        found.dependence,
+        (*notes, *(identifiers | found.notes).values(), *strange),
+    )
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:
@@ -123,8 +143,8 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
     return found
 
 
-def _usable(table: Table, options: Options) -> tuple[Table, tuple[str, ...]]:
-    """The table less the ignored columns and the IDs, and what the user should hear of it."""
+def _usable(table: Table, options: Options) -> tuple[Table, dict[str, str]]:
+    """The table less the ignored columns and the IDs, and a sentence on each ID."""
 
     def without(table: Table, names: Iterable[str]) -> Table:
         unwanted = set(names)
@@ -137,8 +157,7 @@ def _usable(table: Table, options: Options) -> tuple[Table, tuple[str, ...]]:
     usable = without(allowed, identifiers)
     if not usable.columns:
         raise InputError(" ".join(["no column is left to make rules from.", *identifiers.values()]))
-    strange = (*identifiers.values(), *numbers_as_text(usable).values(), *empty_columns(usable))
-    return usable, (*table.notes, *strange)
+    return usable, identifiers
 
 
 def _directions(

@@ -24,6 +24,7 @@ from rulecast.rules.captions import (
 )
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
+from rulecast.rules.dependence import Dependence
 from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.rule import AnyRule, Interval, Rule
 from rulecast.table.schema import Column, Label, Table
@@ -129,6 +130,7 @@ class Model(ABC):
     notes: tuple[str, ...] = ()  # Why there is no rule, columns left out, likely leaks.
     parameters: dict[str, Any] = field(default_factory=dict)  # The estimator's, as JSON values.
     calibrated: bool = True  # False while its numbers wait to be measured on labelled rows.
+    dependence: Dependence = field(default_factory=Dependence)
 
     @cached_property
     def used_columns(self) -> tuple[Column, ...]:
@@ -201,7 +203,7 @@ class Model(ABC):
         size = f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
         source = f", from {counted(self.rows, 'row')}" if self.rows else ""
         lines = [f"{self.title}{target}: {size}{source}", *([self.baseline()] if self.rows else [])]
-        what = "Forecast {} on new rows"
+        what = "Forecast {} " + ("in the next period" if self.dependence.in_time else "on new rows")
         if self.correction == "none":
             what = "Training {}, uncorrected"
         for name, value, interval in self.forecast.stated() if self.forecast else ():

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from rulecast.errors import InputError
 from rulecast.rules import model, rule
+from rulecast.rules.dependence import Dependence
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
@@ -225,6 +226,16 @@ class _SumStep(Record):
     otherwise: None = None
 
 
+class _Dependence(Record):
+    made = Dependence
+
+    copies: Count = 0
+    groups: Count = 0
+    groups_column: str | None = None
+    in_time: bool = False
+    time_column: str | None = None
+
+
 class _File(Record, tag_field="kind", kw_only=True):
     format: int
     target: str | None
@@ -232,6 +243,7 @@ class _File(Record, tag_field="kind", kw_only=True):
     correction: str
     named: bool
     calibrated: bool = True
+    dependence: _Dependence = msgspec.field(default_factory=_Dependence)
     parameters: dict[str, Any]
     notes: tuple[str, ...]
     columns: Annotated[tuple[ColumnRecord, ...], Meta(max_length=MAX_COLUMNS)]

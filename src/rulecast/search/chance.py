@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from rulecast.search.coded import FEATURE
 from rulecast.search.finder import Finder, Shape
 from rulecast.search.folds import covered_sums, permutations, unsplit
-from rulecast.search.lanes import WIDTH, Masks
+from rulecast.search.lanes import WIDTH, LaneArray, Masks
 from rulecast.search.merit import NEWTON, score_sums
-from rulecast.search.sample import Sample
+from rulecast.search.sample import Sample, blocks_of
 from rulecast.threads import Threads
 
 RIDGE = 2.0
@@ -39,7 +39,7 @@ class Shuffler:
 
     @cached_property
     def finder(self) -> Finder:
-        sample = self.sample._replace(folds=unsplit(len(self.sample.real)))
+        sample = self.sample._replace(folds=unsplit(len(self.sample.real)), times=None)
         return Finder(sample, NEWTON, self.threads)
 
     @cached_property
@@ -54,10 +54,14 @@ class Shuffler:
         """Rows by lanes: the row whose label each takes. In lane 0 of batch 0, it is its own."""
         if index not in self.batches:
             rows = len(self.sample.real)
-            if self.sample.grouped:
-                batch = np.column_stack([self._by_groups() for _ in range(WIDTH)]).astype(np.int32)
-            else:
+            if self.sample.independent:
                 batch = permutations(self.random.random((rows, WIDTH)))
+            else:  # Given groups and time, the real labels must beat both kinds of shuffle.
+                ways = [self._by_groups] * self.sample.grouped
+                ways += [self._by_turning] * (self.sample.times is not None)
+                batch = np.empty((rows, WIDTH), np.int32)
+                for lane in range(WIDTH):
+                    batch[:, lane] = ways[lane % len(ways)]()
             if index == 0:
                 batch[:, 0] = np.arange(rows)
             self.batches[index] = batch
@@ -65,23 +69,53 @@ class Shuffler:
 
     def _by_groups(self) -> NDArray[np.intp]:
         """Labels move in whole groups, so that the shuffled ones are as alike within a group."""
-        groups = self.sample.groups
+        groups = self.sample.groups[self.in_order]
         count = len(sizes := np.bincount(groups))
+        bands = np.log2(sizes).astype(int) * count
         takers, givers = (
-            np.lexsort((self.random.permutation(count)[groups], np.log2(sizes).astype(int)[groups]))
+            np.argsort((bands + self.random.permutation(count))[groups], kind="stable")
             for _ in range(2)
         )
         sources = np.empty_like(takers)
-        sources[takers] = givers
+        sources[self.in_order[takers]] = self.in_order[givers]
         return sources
+
+    def _by_turning(self) -> NDArray[np.intp]:
+        """Labels move around a ring in time, either way, so that neighbours stay neighbours."""
+        order, sources = self.in_order, np.empty_like(self.in_order)
+        sources[order] = np.roll(
+            order[:: self.random.choice([1, -1])], self.random.integers(len(order))
+        )
+        return sources
+
+    @cached_property
+    def in_order(self) -> NDArray[np.intp]:
+        times = self.sample.times
+        return np.arange(len(self.sample.real)) if times is None else times.argsort(kind="stable")
+
+    @cached_property
+    def tests(self) -> list["Shuffler"]:
+        """Itself and, where rows depend on each other, the test of what sets neighbours apart."""
+        if self.sample.independent:
+            return [self]
+        flipper = Flipper(self.sample, self.random, self.threads)
+        varies = any(flipper.values(label).any() for label in range(self.sample.target.labels))
+        return [self, flipper] if varies else [self]
+
+    def values(self, label: int) -> NDArray[np.float32]:
+        return self.sample.target.values(label)
+
+    def shuffled(self, label: int, index: int) -> tuple[LaneArray, LaneArray | None]:
+        """Rows by lanes: the values in one batch, and the weights if they differ."""
+        sources, weights = self.batch(index), None
+        if (shared := self.shared_weights) is not None:  # Left behind, it would mark the labels.
+            weights = (self.sample.weights / shared)[:, None] * shared.take(sources)
+        return self.values(label).take(sources), weights
 
     def scores(self, label: int, index: int, longest: int, width: int) -> NDArray[np.float32]:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
-        sample, sources, weights = self.sample, self.batch(index), None
-        if (shared := self.shared_weights) is not None:  # Left behind, it would mark the labels.
-            weights = (sample.weights / shared)[:, None] * shared.take(sources)
-        everywhere = sample.everywhere()
-        self.finder.aim_at(sample.target.values(label).take(sources), everywhere, weights)
+        everywhere, (values, weights) = self.sample.everywhere(), self.shuffled(label, index)
+        self.finder.aim_at(values, everywhere, weights)
         found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE, rerank=True)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
         best[: found.lengths[-1]] = found.scores.reshape(-1, width, WIDTH).max(axis=1, initial=0)
@@ -90,7 +124,7 @@ class Shuffler:
     def real_scores(self, label: int, covers: Masks) -> NDArray[np.float64]:
         """The same score, of lane 0's rules on the real labels."""
         finder, everywhere = self.finder, self.sample.everywhere()
-        finder.aim_at(self.sample.target.values(label), everywhere)
+        finder.aim_at(self.values(label), everywhere)
         sums = covered_sums(finder.channels, np.vstack([everywhere, covers]), *finder.folds)
         return score_sums(NEWTON, RIDGE, sums[1:], sums[0, 0])[:, 0].clip(0).astype(np.float64)
 
@@ -99,9 +133,56 @@ class Shuffler:
         return np.maximum(self.finder.offers[0, 0, :, FEATURE], 0)
 
 
+class Flipper(Shuffler):
+    """Asks only what tells apart the rows of one group, or of one block of time.
+
+    Moving whole groups lets a feature that is constant in each, such as a day's weekday, score so
+    high by luck that it hides a true rule on another. Here each value is taken from its group's
+    mean, and a shuffle flips the sign of whole groups, which keeps all dependence within them.
+    """
+
+    @cached_property
+    def clusters(self) -> list[NDArray[np.intp]]:
+        """The last are flipped."""
+        sample = self.sample
+        blocks = [] if sample.times is None else [blocks_of(sample.times)]
+        return blocks + [sample.groups] * sample.grouped
+
+    def values(self, label: int) -> NDArray[np.float32]:
+        values, weights = super().values(label).astype(np.float64), self.sample.weights
+        for groups in self.clusters:
+            sizes = np.bincount(groups, weights) + 1e-30
+            values -= (np.bincount(groups, weights * values) / sizes)[groups]
+        values[np.abs(values) < 1e-6] = 0
+        # Or a few wild groups would decide, and they have few ways to be flipped.
+        variances = np.bincount(groups, weights * values**2) / sizes
+        scales = 2 * np.sqrt(variances + variances.mean() / 4) + 1e-30
+        return np.asarray(values / scales[groups], np.float32)
+
+    def batch(self, index: int) -> NDArray[np.int32]:
+        """Groups by lanes: the signs."""
+        if index not in self.batches:
+            shape = self.clusters[-1].max() + 1, WIDTH
+            self.batches[index] = self.random.choice(np.array([1, -1], np.int32), shape)
+            if index == 0:
+                self.batches[index][:, 0] = 1
+        return self.batches[index]
+
+    def shuffled(self, label: int, index: int) -> tuple[LaneArray, LaneArray | None]:
+        signs = self.batch(index).astype(np.float32)[self.clusters[-1]]
+        return self.values(label)[:, None] * signs, None
+
+
 def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> Verdict:
     """A permutation test of the best rules of each label, and of all single conditions together."""
     labels, longest = list(labels), min(longest, 3)
+    verdict = _test(shuffler, labels, longest, MOST_AS_GOOD)
+    for second in () if verdict.reliable else shuffler.tests[1:]:
+        return _test(second, labels, longest, 0)._replace(luck=verdict.luck)
+    return verdict
+
+
+def _test(shuffler: Shuffler, labels: list[int], longest: int, most_as_good: int) -> Verdict:
     single = shuffler.scores(labels[0], 0, 1, 1)[0]
     luck = shuffler.feature_scores()[:, 1:].mean(axis=1)
     if _is_obvious(single) or any(
@@ -117,7 +198,7 @@ def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> V
             together = np.square(shuffler.feature_scores()).sum(axis=0) ** 0.5
             batch.append([together, *shuffler.scores(label, index, longest, WIDE_BEAM)])
         runs.append(np.array(batch))
-        if _as_good(np.concatenate(runs, axis=2)) > MOST_AS_GOOD:
+        if _as_good(np.concatenate(runs, axis=2)) > most_as_good:
             return Verdict(False, luck)
     return Verdict(True, luck)
 

@@ -248,6 +248,8 @@ def reads_better_reversed(sample: Sample, choice: Choice) -> bool:
         return False
     condition = choice.conditions[0].tolist()
     size = sample.bins.sizes[condition[FEATURE]]
+    if (sample.directions[:, condition[FEATURE]] == 1).all():  # Later rows must be able to enter.
+        return False
     if condition[CUT] == size - 1:
         return not condition[NEGATED]
     if condition[CUT] < 0 and set(condition[MEMBERS:]) == {size}:

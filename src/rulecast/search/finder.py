@@ -13,8 +13,10 @@ from rulecast.search.coded import FIELDS
 from rulecast.search.folds import Folds, covered_sums
 from rulecast.search.lanes import WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.merit import NEWTON
+from rulecast.search.periods import spans
 from rulecast.search.ranking import Ranker, Rankings
 from rulecast.search.sample import Sample
+from rulecast.search.steadiness import SHORT_PERIODS, steadied
 from rulecast.search.vectors import larger, load, spread, store, where
 from rulecast.threads import ALONE, Threads
 
@@ -49,6 +51,7 @@ class Finder:
         self._layers = empty(2, len(sample.real), 2)
         self.channels = self._layers[0]
         self.offers = np.empty((0, 0), dtype=np.float32)
+        self._periods = None if sample.times is None else spans(sample.times, SHORT_PERIODS)
         self._scratches = [beam.scratch(len(sample.real))]
         self._no_handicaps = np.zeros(len(sample.bins.codes), dtype=np.float32)
         self._ranker = Ranker(sample.table, sample.order, sample.groups, sample.folds.training)
@@ -112,9 +115,11 @@ class Finder:
             *shape,
         )
         if self.threads.size > 1 and bins.codes.size * shape.width >= SHARED_CELLS:
-            return self._grow_together(goal, among)
-        found = beam.grow(bins, goal, among, self.offers, self._scratches[0])
-        return Candidates._make((*found, goal.rankings))
+            found = self._grow_together(goal, among)
+        else:
+            fields = beam.grow(bins, goal, among, self.offers, self._scratches[0])
+            found = Candidates._make((*fields, goal.rankings))
+        return found if self._periods is None else steadied(found, goal, among, self._periods)
 
     def _grow_together(self, goal: Goal, among: Masks) -> Candidates:
         """As `beam.grow`, with each thread scanning a share of the features."""

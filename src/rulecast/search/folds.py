@@ -10,6 +10,8 @@ from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
 from rulecast.search.vectors import load, spread, store, where
 
 ROUNDS, FOLDS = 3, 5  # They fill the lanes beside lane 0.
+# In time, each rerun trains on a share of the rows in this range, and is tested on so many more.
+ORIGINS, AHEAD = (0.45, 0.9), 0.2
 
 
 class Folds(NamedTuple):
@@ -31,6 +33,28 @@ def dealt(
     draws = random.random((ROUNDS, groups.max() + 1)).T.copy()
     testing = _deal(strata, int(strata.max()) + 1, groups, permutations(draws))
     return Folds(~testing, testing)
+
+
+def forward(
+    times: NDArray[np.intp], groups: NDArray[np.intp], random: np.random.Generator
+) -> Folds:
+    """Lane 0 trains on all. Each other lane trains up to some time, and is tested on what follows.
+
+    A group that has rows on both sides of that time keeps those of one side only.
+    """
+    ordered, shares = np.sort(times), np.linspace(*ORIGINS, WIDTH - 1)
+    second = ordered[np.searchsorted(ordered, ordered[0], side="right") % len(times)]
+    starts = np.maximum(ordered[(shares * len(times)).astype(int)], second)
+    ends = ordered[(np.minimum(shares + AHEAD, 1) * (len(times) - 1)).astype(int)]
+    training, testing = np.ones(len(times), np.uint16), np.zeros(len(times), np.uint16)
+    turns = random.permutation(groups.max() + 1)[groups]
+    for lane, (start, end) in enumerate(zip(starts, np.maximum(starts, ends), strict=True), 1):
+        before, after = times < start, (times >= start) & (times <= end)
+        both = (np.bincount(groups, before) * np.bincount(groups, after) > 0)[groups]
+        held = (turns + lane) % ROUNDS == 0
+        training |= (before & ~(both & held)).astype(np.uint16) << lane
+        testing |= (after & ~(both & ~held)).astype(np.uint16) << lane
+    return Folds(training, testing)
 
 
 @kernel

@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.search.folds import Folds, covered_sums, dealt, unsplit
+from rulecast.search.folds import Folds, covered_sums, dealt, forward, unsplit
 from rulecast.search.lanes import EVERY_LANE, Masks
+from rulecast.search.periods import spans
 from rulecast.search.target import Floats, Target
 from rulecast.table.binning import Bins, bin_table, has_many
 from rulecast.table.schema import Table
 from rulecast.threads import Threads
 
+BLOCKS, BLOCK_ROWS = 32, 10  # Rows in time fall into so many blocks, of at least so many.
+JUDGED_FEATURES = 32
 MOST_ROWS = 50_000
 ROWS_PER_CATEGORY = 50  # Each is ranked by its own rows, so many categories raise that, to 8 times.
 MOST_SCORES = 2_000_000  # Rows times labels: each takes 64 bytes in a vote.
@@ -26,6 +29,24 @@ class Examples(NamedTuple):
     weights: Floats  # Sample weights: how many real rows each stands for.
     groups: NDArray[np.intp] | None
     directions: NDArray[np.int8]  # Labels by columns: 1 allows only `>`, and -1 only `<=`.
+    copies: NDArray[np.intp] | None = None  # Equal where rows are. Each set lies in one group.
+    times: NDArray[np.intp] | None = None  # Ranks, from the earliest.
+    open_ended: NDArray[np.bool_] | None = None  # The columns that allow only `>`, for any label.
+
+    def take(self, rows: NDArray[np.intp]) -> "Examples":
+        """Some rows, of which none is a copy of another."""
+        groups = None if self.groups is None or self.groups is self.copies else self.groups[rows]
+        times = None if self.times is None else self.times[rows]
+        table, target, weights = self.table.take(rows), self.target.take(rows), self.weights[rows]
+        return Examples(
+            table, target, weights, groups, self.directions, None, times, self.open_ended
+        )
+
+    def originals(self) -> NDArray[np.intp]:
+        """The first row of each set of copies."""
+        if self.copies is None:
+            return np.arange(self.table.rows)
+        return np.unique(self.copies, return_index=True)[1]
 
 
 class Sample(NamedTuple):
@@ -40,11 +61,16 @@ class Sample(NamedTuple):
     real: NDArray[np.float32]  # What a forecast speaks of.
     groups: NDArray[np.intp]
     folds: Folds
+    times: NDArray[np.intp] | None = None
 
     @property
     def grouped(self) -> bool:
         """Whether any rows share a group."""
         return bool(self.groups.max() + 1 < len(self.groups))
+
+    @property
+    def independent(self) -> bool:
+        return self.times is None and not self.grouped
 
     def everywhere(self) -> Masks:
         """The cover of all rows, in all lanes."""
@@ -59,46 +85,80 @@ class Sample(NamedTuple):
         return covered_sums(_powers(self.real, self.target.values(label)), covers, *self.folds)
 
 
-def variances(target: Target, weights: Floats, groups: NDArray[np.intp] | None) -> Floats:
-    """Each row's part in the variance of a weighted sum, its covariance with its group included."""
-    squares = weights * weights
-    if groups is None:
-        return squares
+def likeness(target: Target, weights: Floats, groups: NDArray[np.intp]) -> float:
+    """The correlation of the outcomes of two rows in one group, from 0 to 1."""
+    squares, deviations = weights * weights, target.deviations(weights)
     mates = weights * np.bincount(groups, weights)[groups] - squares
-    deviations = target.deviations(weights)
-    if not (if_all_alike := mates.sum() * np.average(deviations, weights=weights)) > 0:
-        return squares
-    shared = target.scatter(weights, groups) - (squares * deviations).sum()
-    return np.asarray(squares + np.clip(shared / if_all_alike, 0, 1) * mates)
+    if not (if_all_alike := mates @ deviations) > 0:
+        return 0.0
+    shared = target.scatter(weights, groups) - squares @ deviations
+    return float(np.clip(shared / if_all_alike, 0, 1))
+
+
+def blocks_of(times: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Short spans of time, whose rows may be alike as those of a group are."""
+    return spans(times, min(BLOCKS, len(times) // BLOCK_ROWS + 2))
 
 
 def draw_sample(
     examples: Examples, random: np.random.Generator, threads: Threads, split: bool
 ) -> Sample:
     """Without `split`, the lanes are copies of lane 0."""
-    table, target, real, groups, directions = examples
-    categories = max(len(one.categories) * has_many(one) for one in table.columns)
-    wanted = min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
-    most, rows = min(wanted, MOST_SCORES // target.labels), np.arange(table.rows)
-    if table.rows > most:
-        chances = _chances(np.bincount(target.strata), most)
-        rows = np.flatnonzero(random.random(table.rows, np.float32) < chances[target.strata])
-        table, target = table.take(rows), target.take(rows)
-        real, groups = real[rows] / chances[target.strata], None if groups is None else groups[rows]
+    rows, real = _drawn(examples, random)
+    if len(rows) < examples.table.rows:
+        examples = examples.take(rows)
+    table, target, _, groups, directions, _, times, open_ended = examples
     bins = bin_table(table, target.strata, threads)
 
     # Sorting by content first makes the fit independent of the order of the rows.
     digests = _digests(bins.codes, target.keys(), real.view(np.int64))
-    order = np.argsort(digests) if groups is None else np.lexsort((groups, digests))
+    ties = [one for one in (groups, times) if one is not None]
+    order = np.lexsort((*ties, digests)) if ties else np.argsort(digests)
     random.shuffle(order)
     bins = bins._replace(codes=bins.codes.take(order, axis=1))
     target, real = target.take(order), real[order]
-    groups = None if groups is None else np.unique(groups[order], return_inverse=True)[1]
-    weights = _as_evidence(target, real * target.costs[target.strata], groups)
-    evidence = weights if (target.costs == 1).all() else _as_evidence(target, real, groups)
+    groups, times = (
+        None if one is None else np.unique(one[order], return_inverse=True)[1]
+        for one in (groups, times)
+    )
+    clusters = [] if groups is None else [groups]
+    clusters += [] if times is None else [blocks_of(times)]
+    weights = _as_evidence(target, real * target.costs[target.strata], clusters, bins)
+    evidence = weights
+    if clusters or (target.costs != 1).any():
+        # What the rows of a span share is in the spread between periods, which is added later.
+        evidence = _as_evidence(target, real, [] if groups is None else [groups])
     groups = np.arange(table.rows) if groups is None else groups
-    folds = dealt(target.strata, groups, random) if split else unsplit(table.rows)
-    return Sample(table, rows, order, bins, directions, target, weights, evidence, groups, folds)
+    if not split:
+        folds = unsplit(table.rows)
+    else:
+        folds = (
+            dealt(target.strata, groups, random)
+            if times is None
+            else forward(times, groups, random)
+        )
+    if open_ended is not None:
+        directions = np.where(open_ended & (directions == 0), 1, directions).astype(np.int8)
+    return Sample(
+        table, rows, order, bins, directions, target, weights, evidence, groups, folds, times
+    )
+
+
+def _drawn(examples: Examples, random: np.random.Generator) -> tuple[NDArray[np.intp], Floats]:
+    """The rows to search, with no copies and not too many, and weights that stand for all."""
+    table, target, weights = examples[:3]
+    rows = examples.originals()
+    if examples.copies is not None:
+        weights = np.asarray(np.bincount(examples.copies, weights), np.float64)
+        weights /= weights.max()
+    categories = max(len(one.categories) * has_many(one) for one in table.columns)
+    wanted = min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
+    if len(rows) <= (most := min(wanted, MOST_SCORES // target.labels)):
+        return rows, weights
+    strata = target.strata[rows]
+    chances = _chances(np.bincount(strata), most)[strata]
+    kept = random.random(len(rows), np.float32) < chances
+    return rows[kept], weights[kept] / chances[kept]
 
 
 def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
@@ -110,12 +170,32 @@ def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
 
 
 def _as_evidence(
-    target: Target, weights: Floats, groups: NDArray[np.intp] | None
+    target: Target, weights: Floats, clusters: list[NDArray[np.intp]], bins: Bins | None = None
 ) -> NDArray[np.float32]:
-    """Weights scaled so that a sum of residuals has the variance that its weight suggests."""
-    deviations = target.deviations(weights) + 1e-30
-    scale = (weights * deviations).sum() / (variances(target, weights, groups) * deviations).sum()
+    """Weights scaled so that a sum of residuals has the variance that its weight suggests.
+
+    The sum is over all rows or, given `bins`, over those of a typical condition. What the rows of a
+    cluster share cancels in a condition that cuts through it.
+    """
+    deviations = weights * (target.deviations(weights) + 1e-30)
+    shared = 0.0
+    for groups in clusters:
+        mates = np.bincount(groups, weights)[groups] - weights
+        alike = likeness(target, weights, groups) * (1 if bins is None else _uncut(bins, groups))
+        shared = max(shared, alike * float(mates @ deviations))
+    scale = deviations.sum() / ((weights * deviations).sum() + shared)
     return np.asarray(weights * scale, dtype=np.float32)
+
+
+def _uncut(bins: Bins, groups: NDArray[np.intp]) -> float:
+    """The features' mean correlation between two rows of one group."""
+    sizes, found = np.bincount(groups).astype(np.float64), []
+    for codes in bins.codes[:: 1 + len(bins.codes) // JUDGED_FEATURES]:
+        centred = codes - codes.mean()
+        if (squares := centred @ centred) > 0:
+            shared = np.square(np.bincount(groups, centred)).sum() - squares
+            found.append(shared / (squares * (sizes @ sizes / len(groups) - 1) + 1e-30))
+    return float(np.mean(np.clip(found or [1], 0, 1)))
 
 
 @kernel

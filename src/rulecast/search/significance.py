@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rulecast.rules.conditions import MOST_MEMBERS
 from rulecast.search.chance import RIDGE, Shuffler
+from rulecast.search.lanes import Masks
 from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
@@ -14,6 +15,17 @@ DOUBTFUL = (0.02, 0.12)  # A p-value in this range calls for a second batch of s
 LEAST_LOG = math.log(1e-300)  # No chance is 0.
 # From 0 to past the variance of any sample's count, in steps small enough to lose little.
 VARIANCES = np.append(0, np.geomspace(0.1, 20_000, 99))
+
+
+def rule_p_values(
+    shuffler: Shuffler, label: int, covers: Masks, longest: int, width: int
+) -> NDArray[np.float64]:
+    """Each rule's least over the shuffler's tests, times their number."""
+    found = [
+        p_values(test, label, test.real_scores(label, covers), longest, width)
+        for test in shuffler.tests
+    ]
+    return np.asarray(np.minimum(np.min(found, axis=0) * len(found), 1))
 
 
 def p_values(
@@ -48,7 +60,7 @@ def p_bounds(
 ) -> NDArray[np.float64]:
     """A bound on the chance that any rule on these bins scores so high.
 
-    It is 1 given weights, groups, values other than 0 and 1, or lists, which follow the labels.
+    It is 1 given weights, groups, time, values other than 0 and 1, or lists of categories.
 
     A rule's hits in shuffled labels are hypergeometric, so they are distributed as a sum of
     independent trials, and Bennett's inequality holds with their exact variance. The bound is its
@@ -57,7 +69,7 @@ def p_bounds(
     rows, bins = len(sample.real), sample.bins
     values = sample.target.values(label)
     if (
-        sample.grouped
+        not sample.independent
         or bins.many.any()
         or (sample.real != 1).any()
         or (values * (1 - values)).any()

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition
 from rulecast.search.lanes import Masks
-from rulecast.search.sample import Examples, Sample, variances
+from rulecast.search.sample import Examples, Sample, likeness
 from rulecast.search.target import Floats, Tally
 from rulecast.table.schema import Table, Values
 from rulecast.threads import ALONE, Threads
+
+PRIOR_GROUPS = 10
 
 Conjunctions = Sequence[tuple[Condition, ...]]
 
@@ -38,6 +40,8 @@ def as_searched(
     for one, cover in zip(tallies, covers, strict=True):
         bits = np.unpackbits(one.cover, bitorder="little")
         bits[rows] = cover[: len(rows)] & 1
+        if examples.copies is not None:
+            bits = bits[examples.originals()[examples.copies]]
         packed.append(np.packbits(bits, bitorder="little"))
     labels, rules = [one.label for one in tallies], [one.conditions for one in tallies]
     fair = _counted(examples, labels, rules, np.array(packed), ALONE)
@@ -51,19 +55,46 @@ def _counted(
     covers: NDArray[np.uint8],
     threads: Threads,
 ) -> list[Tally]:
-    _, target, weights, groups, _ = examples
-    statistics = np.column_stack(
-        [variances(target, weights, groups), weights, *target.statistics(weights)]
-    )
+    _, target, weights, groups = examples[:4]
+    statistics = np.column_stack([weights * weights, weights, *target.statistics(weights)])
     total = float(weights.sum())
+    alike = 0.0 if groups is None else likeness(target, weights, groups)
 
     def measure(label: int, rule: tuple[Condition, ...], cover: NDArray[np.uint8]) -> Tally:
         rows, sums = _sum(target.strata, len(target.costs), statistics, cover)
         variance, weight = np.maximum(sums[:, :2].sum(axis=0), 1e-150).tolist()
+        if groups is not None and rows:
+            variance *= _inflation(examples, groups, alike, label, cover)
         moments, coverage = target.moments(label, sums[:, 1:]) / weight, min(weight / total, 1.0)
         return Tally(label, rule, moments, coverage, rows, weight**2 / variance, sums[:, 1], cover)
 
     return threads.map(measure, labels, rules, covers)
+
+
+def covered_rows(cover: NDArray[np.uint8], rows: int) -> NDArray[np.intp]:
+    return np.flatnonzero(np.unpackbits(cover, count=rows, bitorder="little"))
+
+
+def _inflation(
+    examples: Examples, groups: NDArray[np.intp], usual: float, label: int, cover: NDArray[np.uint8]
+) -> float:
+    """How many times its groups raise the variance of a rule's mean.
+
+    The likeness of its own rows is drawn toward the `usual` one, where it covers few groups.
+    """
+    rows = covered_rows(cover, len(groups))
+    groups, weights = groups[rows], examples.weights[rows]
+    sizes, values = np.bincount(groups, weights), examples.target.values(label)[rows]
+    gaps, count = values - np.average(values, weights=weights), sizes.sum() ** 2 / (sizes @ sizes)
+    squares, mates = weights * (gaps**2 + 0.25 / count), sizes[groups] - weights
+    alone, if_all_alike = squares @ weights, squares @ mates
+    shared = np.square(np.bincount(groups, weights * gaps)).sum() - np.square(weights * gaps).sum()
+    at_most = (weights * gaps**2) @ mates
+    own = np.clip(shared / at_most, 0, 1) if at_most > 0 else usual
+    alike = (own * count + usual * PRIOR_GROUPS) / (count + PRIOR_GROUPS)
+    return float(
+        (alone + alike * if_all_alike) / squares.sum() * weights.sum() / (weights @ weights)
+    )
 
 
 def _covers(table: Table, rules: Conjunctions, threads: Threads) -> NDArray[np.uint8]:

@@ -34,8 +34,12 @@ def identifier_columns(table: Table) -> dict[str, str]:
     }
 
 
+def is_saved_index(table: Table, column: Column) -> bool:
+    return column.name in table.indexes or bool(_INDEX_NAME.fullmatch(column.name))
+
+
 def _identifier(table: Table, column: Column) -> str | None:
-    if column.name in table.indexes or _INDEX_NAME.fullmatch(column.name):
+    if is_saved_index(table, column):
         return "a data frame's saved index"
     if table.rows < _MIN_ROWS or column.ranked:
         return None

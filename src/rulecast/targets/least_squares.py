@@ -74,7 +74,9 @@ class LeastSquares(Vote):
 
     def opinions(self) -> Singles:
         held = self.state.testing[:, None] & BITS > 0
-        high = self.state.values - self.state.residuals.mean(axis=1, where=held)
+        high = self.state.values - self.state.residuals.sum(axis=1, where=held) / self.reruns.clip(
+            1
+        )
         return np.array([-high, high])
 
 

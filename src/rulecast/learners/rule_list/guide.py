@@ -53,6 +53,7 @@ def smooth_guide(task: Task, verdict: Verdict) -> Guide:
         weights=sample.weights[origins] * is_real,
         real=sample.real[origins] * is_real,
         groups=sample.groups[origins],
+        times=None if sample.times is None else sample.times[origins],
         folds=Folds(*(masks[origins] for masks in sample.folds)),
     )
     free = Settings(NEWTON, Resampled, Limits(task.settings.limits.max_conditions))

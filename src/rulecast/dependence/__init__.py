@@ -1,0 +1,1 @@
+"""How a table's rows depend on each other: as copies, in groups, or through time."""

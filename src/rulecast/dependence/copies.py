@@ -1,0 +1,171 @@
+"""Rows that are copies of each other, told apart from rows that are equal by chance.
+
+*Twins* are rows with one *pattern*: the same value in every column. Chance makes twins only where
+patterns are crowded, so that most have a neighbour one column away, and it gives twins different
+outcomes. A join or oversampling makes them anywhere.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.dependence.codes import Codes, codes_of, numbered
+from rulecast.table.lazy import head_of
+from rulecast.table.schema import Table, Values
+
+Digests = NDArray[np.uint64]
+
+LEAST_SURPLUS = 0.05  # Of some stratum's rows. Fewer copies move no figure.
+LEAST_PATTERNS = 10  # That repeat. Fewer are default records, or the cells of a design.
+JUDGED_ROWS = 10_000
+LONELY = 0.3  # Chance gives a neighbour to more than this share of the repeated patterns.
+AGREEING = 0.05  # Copies differ in outcome less often than this, in units of any two rows.
+UNLIKELY = 0.05  # A pattern that expects fewer rows, by its columns' shares, has no chance twin.
+HUGE = 10  # So many times the usual size, and over 1% of the rows, is a default record.
+
+
+class Twins(NamedTuple):
+    groups: Codes  # A row that equals others by chance is a group of its own.
+    copies: bool  # Whether they share their outcome too.
+
+
+def find_twins(
+    table: Table, apart: list[Codes], outcomes: NDArray[np.int64], strata: Codes
+) -> Twins | None:
+    """The twins that chance does not explain, if there are enough to matter.
+
+    Twins are also equal in what keeps rows `apart`, such as their group.
+    """
+    rows = _rows_to_judge(table)
+    judged = table if len(rows) == table.rows else table.take(rows)
+    extra = [Values(one[rows], None) for one in apart]
+    if (patterns := _patterns(_columns(judged, extra), len(rows))) is None:
+        return None
+    cells = _paired(patterns, outcomes[rows])
+    counts, many = np.bincount(cells), _matter(patterns, strata[rows])
+    # A coarse table that was repeated whole shows only in its counts.
+    repeats = int(np.gcd.reduce(counts)) if len(counts) >= LEAST_PATTERNS else 1
+    if not many and repeats == 1:
+        return None
+    _, first, sizes = np.unique(patterns, return_index=True, return_counts=True)
+    columns = _without_dummies([codes_of(one.take(first)) for one in _columns(judged, extra)])
+    agree = _disagreement(patterns, cells, outcomes[rows]) < AGREEING
+    unexplained = many and _beyond_chance(columns, sizes, agree)
+    is_design = agree and len(sizes) == math.prod(int(one.max()) + 1 for one in columns)
+    if not unexplained and (repeats == 1 or is_design):
+        return None
+    if judged is not table:
+        patterns = _patterns(_columns(table, [Values(one, None) for one in apart]), table.rows)
+        assert patterns is not None
+        cells = _paired(patterns, outcomes)
+    places = np.argsort(cells, kind="stable").argsort()
+    if not unexplained:
+        return Twins(_paired(cells, places // repeats), True)
+    alone = _is_huge(np.bincount(patterns))[patterns]
+    return Twins(_paired(cells if agree else patterns, alone * (places + 1)), agree)
+
+
+def _rows_to_judge(table: Table) -> Codes:
+    """Of a large table, the rows that hold some values of its finest column: whole patterns."""
+    if table.rows <= JUDGED_ROWS:
+        return np.arange(table.rows)
+    names = (column.name for column in table.columns)
+    finest = max(names, key=lambda name: len(np.unique(head_of(table, name).present())))
+    digests = _digests(table.values[finest], 1)
+    spaced = digests[:: table.rows // JUDGED_ROWS]
+    last = len(spaced) * JUDGED_ROWS // table.rows
+    return np.flatnonzero(digests <= np.partition(spaced, last)[last])
+
+
+def _columns(table: Table, extra: list[Values]) -> Iterator[Values]:
+    yield from extra
+    yield from (table.values[column.name] for column in table.columns)
+
+
+def _patterns(columns: Iterable[Values], rows: int) -> Codes | None:
+    """Each row's pattern; or None, as soon as the columns so far leave hardly a twin."""
+    digests = np.zeros(rows, np.uint64)
+
+    def hardly_any() -> bool:
+        ordered = np.sort(digests)
+        return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) < LEAST_PATTERNS)
+
+    for count, values in enumerate(columns, 1):
+        digests += _digests(values, count)
+        if count.bit_count() == 1 and hardly_any():
+            return None
+    return None if hardly_any() else numbered(digests)
+
+
+def _digests(values: Values, salt: int) -> Digests:
+    """Scrambled bits, whose sum over the columns tells rows apart."""
+    data = values.data
+    bits = data.astype(np.float64 if data.dtype.kind == "f" else np.int64).view(np.uint64)
+    if values.missing is not None:
+        bits[values.missing] = 2**64 - 12_345
+    bits += salt * 0x9E3779B97F4A7C15 % 2**64
+    for _ in range(2):
+        bits ^= bits >> 32
+        bits *= 0xD6E8FEB86659FD93
+    return np.asarray(bits ^ bits >> 32, np.uint64)
+
+
+def _paired(first: Codes, second: NDArray[Any]) -> Codes:
+    return numbered(first * len(first) + numbered(second))
+
+
+def _is_huge(sizes: Codes) -> NDArray[np.bool_]:
+    return np.asarray(sizes > max(HUGE * np.median(sizes[sizes > 1]), sizes.sum() / 100))
+
+
+def _matter(patterns: Codes, strata: Codes) -> bool:
+    """Whether enough rows are surplus. Oversampling may have touched a rare class alone."""
+    sizes = np.bincount(patterns)
+    sizes[_is_huge(sizes)] = 1
+    surplus = np.bincount(strata, 1 - 1 / sizes[patterns])
+    enough = surplus >= np.maximum(LEAST_SURPLUS * np.bincount(strata), LEAST_PATTERNS)
+    plenty = surplus.sum() >= LEAST_SURPLUS * len(strata)
+    return bool(np.count_nonzero(sizes > 1) >= LEAST_PATTERNS and (plenty or enough.any()))
+
+
+def _disagreement(patterns: Codes, cells: Codes, outcomes: NDArray[np.int64]) -> float:
+    """How often a row's twins have another outcome, in units of how often any row has."""
+    sizes, outcomes = np.bincount(patterns), numbered(outcomes)
+    twinned = ((sizes > 1) & ~_is_huge(sizes))[patterns]
+    mates, alike = sizes[patterns[twinned]] - 1, np.bincount(cells)[cells[twinned]] - 1
+    others = 1 - np.bincount(outcomes)[outcomes[twinned]] / len(outcomes)
+    return float((1 - alike / mates).sum() / (others.sum() + 1e-9))
+
+
+def _beyond_chance(columns: list[Codes], sizes: Codes, agree: bool) -> bool:
+    """Given each pattern's values, and its number of rows."""
+    if agree:
+        shares = sum(np.log(np.bincount(one, sizes)[one] / sizes.sum()) for one in columns)
+        if np.median(sizes.sum() * np.exp(shares)[sizes > 1]) < UNLIKELY:
+            return True
+    digests = [_digests(Values(one, None), salt) for salt, one in enumerate(columns, 1)]
+    whole, near = sum(digests), np.zeros(len(sizes), np.bool_)
+    for own in digests:
+        rest = numbered(whole - own)
+        near |= np.bincount(rest)[rest] > 1
+    return bool(near[sizes > 1].mean() < LONELY)
+
+
+def _without_dummies(columns: list[Codes]) -> list[Codes]:
+    """Each run of one-hot columns as the one column that it spells, since two change at once."""
+    merged, in_run = list[Codes](), False
+    for column in columns:
+        binary = column.max() <= 1
+        if (
+            binary
+            and in_run
+            and (both := _paired(merged[-1], column)).max() <= merged[-1].max() + 1
+        ):
+            merged[-1] = both
+        else:
+            merged.append(column)
+        in_run = binary
+    return merged

@@ -1,0 +1,46 @@
+"""What a column's name says of it. The patterns are on its `words_of`."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WHO = (
+    "account|acct|applicant|borrower|card ?holder|child|client|cust|customer|employee|household"
+    "|individual|member|participant|patient|person|policy ?holder|respondent|student|subj|subject"
+    "|user"
+)
+# New rows bring new people, however many rows each has. A shop's or a product's ID comes again,
+# so it is a feature unless it has so many values that it looks like an ID anyway.
+PERSON = re.compile(rf"({_WHO})( ?(id|key|no|nr|num|number|code|ref))?|id( ({_WHO}))?|mrn")
+
+BIRTH = re.compile(r"birth|\b(born|dob|yob|bday|geb\w*|naissance|nacimiento)\b")
+# Dates that describe whoever the row is about, and not the row.
+TRAIT = re.compile(
+    r"\b(since|first|last|prev\w*|earliest|open\w*|join\w*|hire\w*|sign ?up|signed|regist\w*"
+    r"|found\w*|built|expir\w*|due|matur\w*|end|until|death)\b"
+)
+EVENT = re.compile(
+    r"date|time|\b(on|at|dt|ts|ds|when|day|week|month|quarter|year|period|datum|fecha"
+    r"|applied|created|issued)\b"
+)
+STAMP = re.compile(r"(\w+ )*(date|datetime|time ?stamp|unix ?time)")
+CALENDAR = re.compile(
+    r"((fiscal|calendar|survey|report|reporting|sale|issue|order|application|origination) )?"
+    r"(year|yr|quarter|qtr|month|week|day|period|wave|time|t|step|vintage|year ?month|yyyymm(dd)?)"
+    r"( (no|num|number|index|id))?"
+)
+
+
+def words_of(name: str) -> str:
+    """`customerID`, `Customer.Id` and `customer_id` are all "customer id"."""
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def names_a_time(name: str) -> bool:
+    words = words_of(name)
+    return bool(EVENT.search(words) or CALENDAR.fullmatch(words))
+
+
+def may_tell(name: str) -> bool:
+    """Whether a column of this name may be an ID or a time."""
+    words = words_of(name)
+    return bool(PERSON.fullmatch(words)) or words.endswith(" id") or names_a_time(name)

@@ -1,0 +1,76 @@
+"""A series whose only sign of time is the order of its rows.
+
+Neighbours are alike in other files too. In a sorted one, a column runs one way, and rows a tenth
+of the file apart are nearly as alike as neighbours. In one that is listed by region or household,
+a few columns stand still and then jump. In a series, columns creep and wander off.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.dependence.codes import Codes, codes_of
+from rulecast.table.schema import Table
+
+LEAST_ROWS, JUDGED_ROWS = 40, 20_000
+NEAR = 8  # Rows at most so far apart are neighbours.
+CLEAR = 4.0  # Standard errors of the correlation of neighbours' outcomes,
+FAINT = 0.1  # which is at least this.
+SLOW = 0.5  # The least correlation of a wandering column from row to row,
+FADING = 0.15  # and what it loses at least over a tenth of the file.
+FEW_RUNS = 4  # A column that changes no more often may be a switch that was thrown.
+ONE_WAY = 0.9  # The share of its steps that a column takes one way, if sorted within another.
+
+
+def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -> bool:
+    """`outcomes` are classes or ranks. Of neighbours in one group, only the first counts."""
+    rows = np.arange(min(table.rows, JUDGED_ROWS))
+    if groups is not None:
+        rows = np.flatnonzero(np.diff(groups, prepend=-1))[:JUDGED_ROWS]
+    if len(rows) < LEAST_ROWS or not _persists(outcome := outcomes[rows]):
+        return False
+    head = table if len(rows) == table.rows else table.take(rows)
+    columns = [(one.ordered, codes_of(head.values[one.name])) for one in table.columns]
+    varied = [codes for _, codes in columns if codes.any()]
+    numbers = [codes for ordered, codes in columns if ordered and codes.max() >= FEW_RUNS]
+    if _runs_if_sorted(outcomes) or any(_runs_if_sorted(codes) > FEW_RUNS for codes in varied):
+        return False
+    if any(map(_goes_one_way, [outcome, *numbers])):
+        return False
+    creeping = sum(_wanders(one) and np.mean(np.diff(one) != 0) > 0.5 for one in numbers)
+    if creeping >= max(1, len(numbers) / 3):
+        return True
+    # Columns of few values cannot creep. Then nearly all must wander, with none sorted.
+    unsorted = len(varied) > 1 and not any(map(_runs_if_sorted, varied))
+    return unsorted and sum(map(_wanders, varied)) >= 0.9 * len(varied)
+
+
+def _correlation(codes: Codes, lag: int) -> float:
+    """One less half the mean squared step, in variances. A trend does not distort it."""
+    steps = (codes[lag:] - codes[:-lag]).astype(np.float64)
+    return float(1 - steps @ steps / len(steps) / (2 * codes.var() + 1e-300))
+
+
+def _persists(codes: Codes) -> bool:
+    error, first = len(codes) ** -0.5, _correlation(codes, 1)
+    if first < error or first > max(CLEAR * error, FAINT):  # Most tables are settled at once.
+        return bool(first >= error)
+    mean = np.mean([_correlation(codes, lag + 1) for lag in range(NEAR)])
+    return bool(mean > max(CLEAR * error / NEAR**0.5, FAINT))
+
+
+def _wanders(codes: Codes) -> bool:
+    near, far = _correlation(codes, 1), _correlation(codes, len(codes) // 10)
+    noise = CLEAR * (2 * max(1 - near, 0) / len(codes)) ** 0.5
+    return bool(near > SLOW and near - far > max(FADING, noise))
+
+
+def _runs_if_sorted(codes: NDArray[np.int64]) -> int:
+    """Its runs of equal values, if values repeat and each has one run; or else 0."""
+    runs = int(np.count_nonzero(np.diff(codes))) + 1
+    return runs if runs < ONE_WAY * len(codes) and runs == len(np.unique(codes)) else 0
+
+
+def _goes_one_way(codes: NDArray[np.int64]) -> bool:
+    steps = np.diff(codes)
+    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(up + down > FEW_RUNS and max(up, down) > ONE_WAY * (up + down))
