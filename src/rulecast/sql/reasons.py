@@ -41,23 +41,32 @@ def with_reasons(
         names.new(f"topic_{place}"): total([case(first[topic], zero.copy()), *points[topic]])
         for place, topic in enumerate(first, 1)
     }
-    ranks: list[Stage] = []
-    texts: Stage = {}
+    tops = [names.new(f"top_topic_{place}") for place in range(1, plan.top + 1)]
     flagged = field(outcome).isin(*plan.flagged) if plan.flagged else _number(1).eq(0)
-    for name in names.reasons:
-        rest: list[Sql] = [field(key) for key in keys]
-        for above in ranks[-1] if ranks else ():
-            rest = [case([(key < field(above), key)], zero.copy()) for key in rest]
-        best = names.new(f"top_topic_{len(ranks) + 1}")
-        last = exp.Null() if ranks else constant(BY_DEFAULT, dialect)
-        ranks.append({best: greatest([*rest, zero.copy()], dialect)})
-        texts[name] = exp.Case(
-            ifs=[exp.If(this=flagged.copy(), true=_text(plan, best, last, dialect))]
-        )
+    texts: Stage = {}
+    for name, top in zip(names.reasons, tops, strict=True):
+        text = _text(plan, top, exp.Null() if texts else constant(BY_DEFAULT, dialect), dialect)
+        texts[name] = exp.Case(ifs=[exp.If(this=flagged.copy(), true=text)])
+    ranks = _ranks(list(keys), tops, dialect)
     reading, *later = stages if plan.model.rules or plan.model.ordered else [{}, *stages]
     reading = reading | {name: case(tests, zero.copy()) for name, tests in grounds.items()}
     steps = [reading, *later, {outcome: _outcome(plan, names, dialect)}, keys, *ranks, texts]
     return [step for step in steps if step]
+
+
+def _ranks(keys: Sequence[str], tops: Sequence[str], dialect: str) -> list[Stage]:
+    """The stages that put the largest keys in `tops`, and 0 where there are no more."""
+    engine, listed = engine_for(dialect), [field(key).sql(dialect) for key in keys]
+    by_array = [engine.largest([*listed, *"0" * len(tops)], at + 1) for at in range(len(tops))]
+    if all(by_array):  # Some planners write a chain of stages out in full, at a huge cost.
+        return [{top: exp.Var(this=sql) for top, sql in zip(tops, by_array, strict=True)}]
+    stages: list[Stage] = []
+    for top, above in zip(tops, [None, *tops], strict=False):
+        rest: list[Sql] = [field(key) for key in keys]
+        if above:
+            rest = [case([(key < field(above), key)], _number(0)) for key in rest]
+        stages.append({top: greatest([*rest, _number(0)], dialect)})
+    return stages
 
 
 def _outcome(plan: Plan, names: Names, dialect: str) -> Sql:

@@ -1,5 +1,7 @@
 """ClickHouse. Its casts refuse NULL, and its Date wraps outside 1970 to 2149."""
 
+from collections.abc import Sequence
+
 from rulecast.sql.engines.patterns import PLAIN_NUMBER, PatternEngine
 from rulecast.sql.engines.portable import Case, Cell, Failure, Unit, When
 
@@ -31,6 +33,9 @@ class ClickHouse(PatternEngine):
 
     def substitute(self, text: str, pattern: str, replacement: str) -> str:
         return f"replaceRegexpAll({text}, {pattern}, {replacement})"
+
+    def largest(self, numbers: Sequence[str], place: int) -> str:
+        return f"arrayReverseSort([{', '.join(numbers)}])[{place}]"
 
     def plain_number(self, text: str, to: str) -> When:
         number = f"toFloat64OrNull({text})" if to == "double" else f"toDecimal128OrNull({text}, 18)"

@@ -90,6 +90,10 @@ class Engine:
         """The result of LOWER, with the letters of `words` lowered too if it missed them."""
         return lowered
 
+    def largest(self, numbers: Sequence[str], place: int) -> str | None:
+        """The first, second or later of some numbers, from the top. None if it has no arrays."""
+        return None
+
     def error(self, message: str, to: str) -> str:
         """`message` is SQL. It is no value of any type but text."""
         return self.cast(

@@ -1,5 +1,7 @@
 """Spark and Databricks, in ANSI mode or not. Times are TIMESTAMP_NTZ, which no zone can shift."""
 
+from collections.abc import Sequence
+
 from rulecast.sql.engines.patterns import PatternEngine
 from rulecast.sql.engines.portable import Cell, Unit, When
 
@@ -23,6 +25,9 @@ class Spark(PatternEngine):
 
     def timestamp(self, cell: Cell, text: str) -> str:
         return f"TRY_CAST({text} AS TIMESTAMP_NTZ)"
+
+    def largest(self, numbers: Sequence[str], place: int) -> str:
+        return f"ELEMENT_AT(SORT_ARRAY(ARRAY({', '.join(numbers)}), FALSE), {place})"
 
     def error(self, message: str, to: str) -> str:
         return f"RAISE_ERROR({message})"
