@@ -8,6 +8,7 @@ from rulecast.errors import DataWarning, InputError
 if TYPE_CHECKING:
     from rulecast.applying.queries import score
     from rulecast.auditing.audit import audit
+    from rulecast.comparing.compare import compare
     from rulecast.models.discovery import find_rules
     from rulecast.models.estimators import (
         RuleListClassifier,
@@ -29,6 +30,7 @@ __all__ = [
     "RuleSetClassifier",
     "RuleSetRegressor",
     "audit",
+    "compare",
     "find_rules",
     "from_model",
     "load",
@@ -45,6 +47,7 @@ _HOMES = {
     "RuleSetClassifier": "models.estimators",
     "RuleSetRegressor": "models.estimators",
     "audit": "auditing.audit",
+    "compare": "comparing.compare",
     "find_rules": "models.discovery",
     "from_model": "models.estimators",
     "load": "models.estimators",

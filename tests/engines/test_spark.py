@@ -7,11 +7,12 @@ import pytest
 
 from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
+from rulecast.comparing.compare import compare
 from rulecast.errors import InputError
 from rulecast.models.estimators import from_model
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
-from tests.books import formulas
+from tests.books import formulas, test_compare
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
 from tests.work import cases, test_numbers
 
@@ -101,3 +102,10 @@ def test_reasons_are_those_of_predict(spark):
     scored = score(model, spark.frame(table), keep=["id"], reasons=2).collect()
     expected = from_model(model).predict(table, reasons=2)
     assert [row.reason_2 for row in sorted(scored)] == expected["reason_2"].tolist()
+
+
+def test_a_comparison_is_the_same_as_in_memory(spark):
+    old, new, table = test_compare.labelled(0)
+    options = {"label": "bad", "gain": "gain"}
+    found = compare(old, new, spark.frame(table), "y", **options)
+    assert found == compare(old, new, table, "y", **options)

@@ -102,15 +102,23 @@ class Applied:
 
 
 def apply(
-    model: Model, source: Source, carried: dict[str, str], plan: Plan | None = None
+    model: Model,
+    source: Source,
+    carried: dict[str, str],
+    plan: Plan | None = None,
+    frame: Any = None,
 ) -> Applied:
-    """The model's query over a source, beside the `carried` expressions by name."""
+    """The model's query over a source, beside the `carried` expressions by name.
+
+    A `frame` that still has the source's columns may stand in for its own.
+    """
     used, dialect = model.used_columns, source.dialect
     # Engines ignore case in names, and tables do not: so the query sees none of the table's own.
     inputs = {column.name: replace(column, name=f"input_{column.position}") for column in used}
     typed = zip(inputs.values(), source.typed(used, model.named), strict=True)
     first = {column.name: sql for column, sql in typed} | carried
-    frame = source.select(source.frame, [f"{sql} AS {name}" for name, sql in first.items()] or "*")
+    frame = source.frame if frame is None else frame
+    frame = source.select(frame, [f"{sql} AS {name}" for name, sql in first.items()] or "*")
     numbers = count()
 
     def step(purpose: str, sql: object) -> str:

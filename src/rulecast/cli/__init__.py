@@ -50,6 +50,7 @@ COMMANDS: list[str] = [
     "predict",
     "explain",
     "audit",
+    "compare",
     "report",
     "sql",
     "rules",

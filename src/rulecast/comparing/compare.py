@@ -1,0 +1,246 @@
+"""What changes if a new model takes the place of an old one?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.applying.new_rows import describe_unseen
+from rulecast.applying.sources import FileSource, is_path, is_spark, quoted
+from rulecast.applying.spark import SparkSource
+from rulecast.comparing import paired
+from rulecast.comparing.contenders import contender, flags_of, outcomes, sought_class
+from rulecast.comparing.findings import Comparison, Rows, RuleCatch
+from rulecast.comparing.retiring import Switchboard
+from rulecast.comparing.tallies import SIDES, Both, Tally, in_memory
+from rulecast.errors import InputError
+from rulecast.rules.captions import formulas
+from rulecast.rules.conditions import Mask
+from rulecast.rules.model import ClassModel
+from rulecast.sql.dialects import constant
+from rulecast.sql.names import Names
+from rulecast.table.files import read_table
+from rulecast.table.frames import frame_of, require_same_order
+from rulecast.table.io.exporting import export
+from rulecast.table.io.open_table import open_table
+from rulecast.table.novelty import novelty_notes, unseen_counts
+from rulecast.table.reading import Reading
+from rulecast.table.schema import Label
+from rulecast.writing import PathLike, check_output
+
+
+def compare(
+    old: Any,
+    new: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    label: Label | None = None,
+    gain: Any = None,
+    output: PathLike | None = None,
+    dialect: str = "duckdb",
+    reading: Reading | None = None,
+) -> Comparison:
+    """Show who a new model swaps in and out, what that changes, and which rules can be retired.
+
+    Parameters
+    ----------
+    old, new : estimator, Model, Rules, path or str
+        Each a fitted model, a model file, or rules as `read_rules` takes them.
+    X : table, path or Spark DataFrame
+        Rows that played no part in making either model.
+    y : str or array-like, optional
+        The labels, as in `audit`. Without any, only the flags are compared.
+    label : class, optional
+        The class that the models should flag. By default the one that they were fitted to flag, or
+        else the rarest.
+    gain : str or array-like, optional
+        The money that flagging each row wins or loses, given as `y` is.
+    output : path, optional
+        If `X` is a file: where to write the swapped rows, with a column `swap`, "in" or "out".
+    dialect : str, default="duckdb"
+        The dialect of rules in SQL.
+    reading : Reading, optional
+        How to read a file.
+
+    Returns
+    -------
+    Comparison
+        It prints as tables. `flagged`, `precision`, `recall` and `gain` each hold a `difference`
+        and its 90% `interval`.
+
+    Examples
+    --------
+    >>> import rulecast as rc
+    >>> X = {"age": [20, 30, 40, 50], "debt": [9, 1, 8, 2]}
+    >>> found = rc.compare("age < 35", "debt > 5", X, [1, 0, 1, 0], label=1)
+    >>> found.swaps.tolist(), found.recall.difference
+    ([0, -1, 1, 0], 0.5)
+    """
+    if output is not None and not is_path(X):
+        raise InputError("output is for a file's rows; for a table in memory, see `swaps`")
+    check_output(output, *(one for one in (X, old, new) if is_path(one)))
+    if not is_path(X) and not is_spark(X):
+        X = frame_of(X)
+        require_same_order(X, y=y, gain=gain)
+
+    @cache
+    def table() -> Any:
+        return read_table(X, reading=reading) if is_path(X) else None if is_spark(X) else X
+
+    models = [contender(one, table, label, dialect) for one in (old, new)]
+    table.cache_clear()
+
+    def labels(names: Sequence[str] | None) -> Any:
+        targets = (model.target for model in models[::-1] if model.target in (names or ()))
+        return next(targets, None) if y is None else y
+
+    if is_spark(X):
+        both = Both(models, SparkSource(X), labels(X.columns), gain)
+        return _compared(models, [both.tally(0), both.tally(1)], label)
+    if not is_path(X):
+        tallies = in_memory(models, X, labels(X.names), gain)
+        found = _compared(models, tallies, label)
+        before, after = _Groups(models, tallies[0], found.label).flags
+        return replace(found, swaps=after.astype(np.int8) - before)
+    with open_table(X, reading, keep_empty_rows=False) as file:
+        both = Both(models, FileSource(file), labels(file.names), gain)
+        found = _compared(models, [both.tally(0), both.tally(1)], label)
+        if output is not None:
+            export(file.connection, _swapped_rows(both, found), output)
+    return replace(found, notes=(*file.declared.notes, *found.notes))
+
+
+def _swapped_rows(both: Both, found: Comparison) -> Any:
+    old, new = (
+        " OR ".join(
+            ["false", *(f"{side} = {constant(one, 'duckdb').sql('duckdb')}" for one in own)]
+        )
+        for side, own in zip(SIDES, found.flags, strict=True)
+    )
+    swap = quoted(Names(both.models[0], both.source.names).new("swap"), "duckdb")
+    kept = [f"c{at} AS {quoted(name, 'duckdb')}" for at, name in enumerate(both.source.names)]
+    rows = both.frame.filter(f"({old}) <> ({new})")
+    return both.source.select(rows, [*kept, f"IF({new}, 'in', 'out') AS {swap}"])
+
+
+class _Groups:
+    """A tally, once it is known what a flag and a hit are."""
+
+    def __init__(self, models: Sequence[ClassModel], tally: Tally, sought: Label | None) -> None:
+        self.rows, self.outcomes = tally.rows, outcomes(tally.labels, sought, len(tally.rows))
+        self.codes = [list(map(model.classes.index, flags_of(model, sought))) for model in models]
+        self.flags: list[Mask] = list(map(np.isin, tally.predicted, self.codes))
+        self.gains = tally.gains
+        if self.gains is not None and np.isinf(self.gains).any():
+            raise InputError("the gain must hold finite numbers, within ±1e150")
+
+    def counted(self, groups: Any) -> Rows:
+        rows, own = self.rows[groups], self.outcomes[groups]
+        gain = None if self.gains is None else float(np.nansum(self.gains[0, groups]))
+        return Rows(int(rows.sum()), int(rows[own >= 0].sum()), int(rows[own > 0].sum()), gain)
+
+    def cells(self, weights: NDArray[Any]) -> paired.Numbers:
+        """The totals by the old flag and the new one."""
+        old, new = self.flags
+        return np.bincount(2 * old + new, weights, 4).astype(np.float64).reshape(2, 2)
+
+    def total_gain(self) -> paired.Difference | None:
+        if self.gains is None:
+            return None
+        signs = [np.sign(self.gains[0]) == sign for sign in (-1, 0, 1)]
+        by_sign = (
+            np.stack([self.cells(np.where(own, values, 0)) for own in signs], axis=2)
+            for values in (self.rows, *self.gains)
+        )
+        return paired.total_gain(*by_sign)
+
+
+def _compared(
+    models: Sequence[ClassModel], tallies: Sequence[Tally], label: Label | None
+) -> Comparison:
+    if not tallies[0].rows.any():
+        raise InputError("the table has no rows")
+    sought = sought_class(models, label, tallies[0].labels, tallies[0].rows)
+    sides = [_Groups(models, tally, sought) for tally in tallies]
+    groups = sides[0]
+    (old, new), total = groups.flags, groups.counted(slice(None))
+    hits, misses = (groups.cells(groups.rows * (groups.outcomes == one)) for one in (1, 0))
+    return Comparison(
+        label=sought,
+        flags=tuple(flags_of(model, sought) for model in models),
+        total=total,
+        both=groups.counted(old & new),
+        swapped_in=groups.counted(~old & new),
+        swapped_out=groups.counted(old & ~new),
+        neither=groups.counted(~old & ~new),
+        flagged=paired.share_flagged(groups.cells(groups.rows)),
+        precision=paired.precision(hits, misses),
+        recall=paired.share_flagged(hits),
+        gain=groups.total_gain(),
+        old_rules=_catches(models, 0, sides[0], tallies[0].covers),
+        new_rules=_catches(models, 1, sides[1], tallies[1].covers),
+        notes=_notes(models, tallies, total),
+    )
+
+
+def _catches(
+    models: Sequence[ClassModel], side: int, groups: _Groups, covers: Mask | None
+) -> tuple[RuleCatch, ...]:
+    if covers is None:
+        return ()
+    model, own, other = models[side], groups.flags[side], groups.flags[1 - side]
+    board, catches = Switchboard(model, covers, groups.codes[side]), []
+    twins = _identities(models[1 - side], groups.codes[1 - side])
+    for at, identity in enumerate(_identities(model, groups.codes[side])):
+        covered, flags = board.without(at)
+        parts = (own[covered] & ~flags, ~own[covered] & flags, own[covered] & ~other[covered])
+        unique, cleared, swapped = (groups.counted(covered[part]) for part in parts)
+        twin = twins.index(identity) + 1 if identity in twins else None
+        rows = int(groups.rows[covered].sum())
+        catches.append(
+            RuleCatch(at + 1, model.rules[at], rows, unique, cleared, swapped, False, twin)
+        )
+    # A row without a label may be a hit: a declined loan never gets one.
+    valued = (
+        groups.outcomes != 0
+        if groups.gains is None
+        else (groups.outcomes != 0) | (groups.gains[0] > 0)
+    )
+    # An old rule is judged beside the new model, unless it lives on there. The new stands alone.
+    beside = other & (side == 0)
+    tried = [one for one in catches if side or not one.twin]
+    tried.sort(key=lambda one: (one.unique.hits, one.covered, -one.number))
+    gone = board.retired([one.number - 1 for one in tried], own & valued & ~beside, own | beside)
+    return tuple(replace(one, retire=at in gone) for at, one in enumerate(catches))
+
+
+def _identities(model: ClassModel, flagged: Sequence[int]) -> list[object]:
+    return [
+        (frozenset([*map(str, rule.conditions), *formulas([rule])]), code in flagged)
+        for rule, code in zip(model.rules, model.rule_codes, strict=True)
+    ]
+
+
+def _notes(models: Sequence[ClassModel], tallies: Sequence[Tally], total: Rows) -> tuple[str, ...]:
+    notes = []
+    for side, model, tally in zip(("old", "new"), models, tallies, strict=True):
+        notes += describe_unseen(unseen_counts(tally.novelties))
+        notes += novelty_notes(tally.novelties, total.rows)
+        notes += () if model.rows else model.notes  # What was said of a rule book as it was read.
+        if model.path and model.rows == total.rows:
+            notes.append(
+                f"The {side} model was fitted on just as many rows. If these are they, it looks"
+                " better here than it will on new ones."
+            )
+        if tally.covers is None:
+            notes.append(
+                f"The {side} model's rules hold in too many combinations to be judged one by one:"
+                " for that, compare on fewer rows."
+            )
+    if 0 < total.labelled < total.rows:
+        notes.append("Hits, precision and recall rest on the rows that have a label.")
+    return tuple(dict.fromkeys(notes))

@@ -1,0 +1,129 @@
+"""Rows in groups that two models treat alike, from memory, from a file or from Spark."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.applying.labels import cells_by_row
+from rulecast.applying.new_rows import require_width, table_for
+from rulecast.applying.sources import Applied, Source, apply, quoted
+from rulecast.auditing.grouping import MAX_GROUPS
+from rulecast.errors import InputError, about_column
+from rulecast.rules.conditions import Mask
+from rulecast.rules.model import ClassModel
+from rulecast.sql.dialects import conjunction
+from rulecast.table.cells import Cells, read_cells
+from rulecast.table.conforming import conform
+from rulecast.table.frames import Frame
+from rulecast.table.novelty import Novelty, novelties
+from rulecast.table.schema import Column
+
+PACKED = 30  # Rules to one whole number.
+SIDES = ("old_class", "new_class")
+
+
+class Tally(NamedTuple):
+    """Each array has an entry for each group. In memory, each row is a group."""
+
+    rows: NDArray[np.int64]
+    predicted: NDArray[np.intp]  # The old model's classes, and then the new one's.
+    labels: Cells | None
+    gains: NDArray[np.float64] | None  # The sums, NaN for none, and then the sums of squares.
+    novelties: list[Novelty]
+    covers: Mask | None = None  # Rules by groups, for one of the models.
+
+
+def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list[Tally]:
+    """A tally with the old model's rules, and one with the new model's."""
+    aside = [one for one in (y, gain, *(model.target for model in models)) if isinstance(one, str)]
+    tables, rows = [table_for(model, X, aside) for model in models], X.shape[0]
+    gains = None
+    if (cells := cells_by_row(X, gain, rows, "gain")) is not None:
+        with about_column(gain if isinstance(gain, str) else "gain"):
+            data, missing = conform(cells, Column("gain", "number", 0))
+        amounts = np.where(False if missing is None else missing, np.nan, data.astype(np.float64))
+        gains = np.array([amounts, amounts**2])
+    pairs = list(zip(models, tables, strict=True))
+    predicted = np.array([model.predict_codes(table) for model, table in pairs])
+    shared = np.ones(rows, np.int64), predicted, cells_by_row(X, y, rows, "y"), gains
+    return [
+        Tally(*shared, novelties(table), model.coverage.matrix(table)) for model, table in pairs
+    ]
+
+
+class Both:
+    """One lazy frame, of the table's columns and of each model's prediction and rules."""
+
+    def __init__(self, models: Sequence[ClassModel], source: Source, y: Any, gain: Any) -> None:
+        if not isinstance(y, str | None) or not isinstance(gain, str | None):
+            raise InputError("for a file or a Spark DataFrame, give the labels and gain by name")
+        self.models, self.source, self.frame = models, source, source.frame
+        self._given = {} if y is None else {"label": source.period(y)}
+        if gain is not None:
+            (amount,) = source.typed([Column(gain, "number", 0)], named=True)
+            self._given["gain"] = f"CAST({amount} AS DOUBLE)"
+        carried = {f"c{place}": f"c{place}" for place in range(len(source.names))} | self._given
+        self._applied: list[Applied] = []
+        self._keys: list[list[str]] = []
+        for side, model in zip(SIDES, models, strict=True):
+            require_width(model, source.names, len(source.names), (y, gain, model.target))
+            applied = apply(model, source, carried, frame=self.frame)
+            packed = {f"{side}_rules_{at}": sql for at, sql in enumerate(self._packed(applied))}
+            added = {side: quoted(applied.names.prediction, source.dialect), **packed}
+            added |= {f"{side}_novelty_{at}": sql for at, sql in enumerate(applied.sums)}
+            shown = [*carried, *(f"{sql} AS {name}" for name, sql in added.items())]
+            self.frame = source.select(applied.frame, shown)
+            carried = {name: name for name in (*carried, *added)}
+            self._applied.append(applied)
+            self._keys.append(list(packed))
+
+    def _packed(self, applied: Applied) -> list[str]:
+        dialect = self.source.dialect
+        tests = [conjunction(rule.conditions, dialect).sql(dialect) for rule in applied.model.rules]
+        bits = [
+            f"CASE WHEN {test} THEN {1 << at % PACKED} ELSE 0 END" for at, test in enumerate(tests)
+        ]
+        return [" + ".join(bits[start : start + PACKED]) for start in range(0, len(bits), PACKED)]
+
+    def tally(self, side: int) -> Tally:
+        """With the covers of that side's rules, unless they hold in too many combinations."""
+        tally = self._grouped(side, self._keys[side]) or self._grouped(side, None)
+        if tally is None:
+            raise InputError("the labels take too many values: is that column an ID?")
+        return tally
+
+    def _grouped(self, side: int, packed: list[str] | None) -> Tally | None:
+        applied, has_gain = self._applied[side], "gain" in self._given
+        keys = [
+            *SIDES,
+            *["label"] * ("label" in self._given),
+            *(packed or ()),
+            *["SIGN(gain)"] * has_gain,
+        ]
+        strange = [f"{SIDES[side]}_novelty_{at}" for at in range(len(applied.sums))]
+        sums = [*["gain", "gain * gain"] * has_gain, *strange]
+        found = self.source.totals(self.frame, keys, sums, MAX_GROUPS)
+        if len(found) == MAX_GROUPS:
+            return None
+        cells = {name: [row[at] for row in found] for at, name in enumerate([*keys, "rows", *sums])}
+        predicted = [
+            [model.classes.index(label) for label in cells[name]]
+            for name, model in zip(SIDES, self.models, strict=True)
+        ]
+        covers = None
+        if packed is not None:
+            bits = np.array([cells[name] for name in packed], np.int64).reshape(
+                len(packed), len(found)
+            )
+            rules = range(len(applied.model.rules))
+            covers = np.array([bits[at // PACKED] >> at % PACKED & 1 for at in rules], np.bool_)
+        return Tally(
+            np.array(cells["rows"], np.int64),
+            np.array(predicted, np.intp),
+            read_cells(cells["label"]) if "label" in cells else None,
+            np.array([cells[name] for name in sums[:2]], np.float64) if has_gain else None,
+            applied.novelties([sum(cells[name]) for name in strange]),
+            covers,
+        )
