@@ -213,4 +213,7 @@ def test_a_file_that_stays_on_disk_gives_the_same_model(rulecast, monkeypatch): 
     rows = json.loads(rulecast("explain model.json loans.parquet --json").out)
     assert any(row["values"].get("load") for row in rows)
     assert "no column 'wage'" in rulecast("find loans.parquet -t y --derive a=debt/wage").err
+    assert "cannot read 'log(debt)'" in rulecast("fit loans.parquet -t y --derive a=log(debt)").err
+    found = rulecast("find loans.parquet -t y --derive load=amount/income --json").out
+    assert json.loads(found)["derived"][0]["formula"]["right"] == "income"
     assert "NAME=EXPRESSION" in rulecast("fit loans.parquet -t y --derive debt/income").err

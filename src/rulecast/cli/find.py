@@ -36,11 +36,17 @@ def command(
     )
 
     from rulecast.models.discovery import find_rules
-    from rulecast.rules.storage import rule_record
+    from rulecast.rules.inputs import derived_in
+    from rulecast.rules.storage import derived_record, rule_record
 
     rules = find_rules(features, labels, **per_row, **parameters)
     if as_json:
         records = [{"text": str(rule), **rule_record(rule), "lift": rule.lift} for rule in rules]
-        options.say_json({"correction": rules.correction, "rules": records, "notes": rules.notes})
+        columns = derived_in(part for rule in rules for part in rule.conditions)
+        derived = list(map(derived_record, columns.values()))
+        options.say_json(
+            {"correction": rules.correction, "rules": records, "notes": rules.notes}
+            | ({"derived": derived} if derived else {})
+        )
     else:
         options.say(rules)

@@ -42,6 +42,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from rulecast.display.names import WORD, quote
+from rulecast.errors import InputError
 from rulecast.parse.drafts import (
     Chances,
     Comparison,
@@ -151,7 +152,11 @@ def is_printed(text: str) -> bool:
 
 
 def read_printed(text: str) -> Draft:
-    draft, tree = Draft(), _parsed(text, "start")
+    try:
+        tree = _parser().parse(text, "start")
+    except UnexpectedInput as error:
+        raise _explained(error, text) from None
+    draft = Draft()
     lists = _lists(tree)
     for part in tree.children:
         if part.data == "list":
@@ -194,14 +199,14 @@ def _lists(tree: Any) -> Lists:
 
 def read_formula(text: str) -> Side:
     """Arithmetic alone."""
-    return _side(_parsed(text, "sum"))
-
-
-def _parsed(text: str, start: str) -> Any:
     try:
-        return _parser().parse(text, start)
-    except UnexpectedInput as error:
-        raise _explained(error, text) from None
+        tree = _parser().parse(text, "sum")
+    except UnexpectedInput:
+        raise InputError(
+            f"cannot read {text[:60]!r}: join columns and numbers by +, -, *, / and brackets, and"
+            " put a name that is not one plain word in double quotes"
+        ) from None
+    return _side(tree)
 
 
 class _Signs:
