@@ -34,6 +34,20 @@ def command(
         list[str] | None,
         typer.Option(metavar="LABEL=X", help="Missing this class costs X, not 1. Repeatable."),
     ] = None,
+    min_recall: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Flag the fewest rows that catch this share."),
+    ] = None,
+    gain: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="What flagging each row won or lost. Gain the most."),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|COLUMN", help="Add to these rules, or start from this column of scores."
+        ),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report, as HTML.")
     ] = None,
@@ -43,11 +57,16 @@ def command(
     reading: Reading,
 ) -> None:
     """Learn rules from a table, and forecast how each will hold."""
+    aims = {"min_recall": min_recall, "gain": gain, "baseline": baseline}
+    settings |= {name: value for name, value in aims.items() if value is not None}
     if kind not in ("set", "list"):
         raise InputError(f"--model is set or list, not {kind!r}")
-    for name in ("label", "min_precision", "guaranteed", "alert_budget", "beam_width"):
+    for name in ("guaranteed", "beam_width", "baseline"):
         if kind == "set" and name in settings:
             raise InputError(f"--{name.replace('_', '-')} needs --model list")
+    aimed = settings.keys() & {"alert_budget", "min_recall", "min_precision", "gain"}
+    if kind == "set" and "label" in settings and not aimed:
+        raise InputError("--label needs --model list, or an aim such as --alert-budget")
     check_output(output, data)
     if report is not None:
         from rulecast.report.page import check_report_path, write_report
@@ -61,9 +80,15 @@ def command(
     features, labels, per_row, parameters, task, notation = learning.read_training(
         data, reading, target, settings, task, advice
     )
-    if task == "number" and (kind == "list" or "criterion" in parameters):
-        option = "--model list" if kind == "list" else "--criterion"
-        raise InputError(f"{option} is for classes, and {target!r} is a number")
+    for name in ("criterion", "alert_budget", "min_recall", "gain") if task == "number" else ():
+        if name in settings:
+            raise InputError(
+                f"--{name.replace('_', '-')} is for classes, and {target!r} is a number"
+            )
+    if task == "number" and kind == "list":
+        raise InputError(f"--model list is for classes, and {target!r} is a number")
+    if parameters.pop("baseline", None) is not None:
+        per_row["baseline"] = _baseline(str(baseline), features, output)
 
     from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, RuleSetRegressor
     from rulecast.rules.storage import save
@@ -86,3 +111,15 @@ def command(
     if report is not None:
         weights = per_row.get("sample_weight")
         write_report(model, report, features, labels, training=True, sample_weight=weights)
+
+
+def _baseline(name: str, features: Any, output: Path | None) -> Any:
+    """A column's name, a saved model, or a file of rules."""
+    from rulecast.rules.storage import load
+
+    if any(column.name == name for column in features.columns):
+        return name
+    if not Path(name).is_file():
+        raise InputError(f"--baseline {name} is neither a column nor a file")
+    check_output(output, name)
+    return load(name) if Path(name).suffix.lower() == ".json" else Path(name)

@@ -141,7 +141,7 @@ learns = gathering("settings", _settings)
 class TrainingFile(NamedTuple):
     features: "Table"
     labels: Any
-    per_row: dict[str, Any]  # `sample_weight` and `groups`, where they were asked for.
+    per_row: dict[str, Any]  # Such as `sample_weight` and `groups`, where they were asked for.
     parameters: dict[str, Any]
     task: Task
     notation: "Notation"  # The target's.
@@ -162,6 +162,7 @@ def read_training(
     from rulecast.dependence.names import may_tell
     from rulecast.table.files import read_table
     from rulecast.table.target import (
+        amounts_of,
         class_named,
         encode_target,
         groups_of,
@@ -174,9 +175,13 @@ def read_training(
 
     parameters = dict(settings)
     weight, groups = parameters.pop("weight", None), parameters.pop("groups", None)
-    if target in (weight, groups, time := parameters.get("time")):
-        raise InputError(f"the target {target!r} cannot also give the weights, groups or time")
-    ignore = [name for name in parameters.pop("ignore", ()) if name not in (target, weight, groups)]
+    gain, time = parameters.pop("gain", None), parameters.get("time")
+    if target in (weight, groups, time, gain):
+        raise InputError(
+            f"the target {target!r} cannot also give the weights, groups, time or gain"
+        )
+    apart = target, weight, groups, gain
+    ignore = [name for name in parameters.pop("ignore", ()) if name not in apart]
     formulas = " ".join(parameters.get("derived", {}).values()).casefold()
     # An ignored column may still say how the rows depend on each other, if it can be read.
     unused = [name for name in ignore if name != time and name.casefold() not in formulas]
@@ -203,11 +208,13 @@ def read_training(
         per_row["sample_weight"] = weights_of(table, weight)
     if groups is not None:
         per_row["groups"] = groups and groups_of(table, groups)
+    if gain is not None:
+        per_row["gain"] = amounts_of(table, gain, "gain")
     if ignore:
         parameters["ignore"] = ignore
     if "label" in parameters:
         parameters["label"] = class_named(parameters["label"], classes)
     if costs := parameters.pop("class_weight", None):
         parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
-    features = without(table, target, weight, None if groups == time else groups or None)
+    features = without(table, target, weight, gain, None if groups == time else groups or None)
     return TrainingFile(features, labels, per_row, parameters, task, notation_of(table, target))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rulecast.learners.aims import aimless
 from rulecast.learners.next_period import model_in_next_period
 from rulecast.learners.notes import NO_SIGNAL, notes_on, why_none
 from rulecast.learners.task import Task
@@ -20,12 +21,22 @@ def step_of(task: Task, rules: Sequence[AnyRule], stage: Stage) -> Step:
 
 
 def assemble(
-    task: Task, reliable: bool, rules: Sequence[Any], path: list[Step], make: Callable[..., Model]
+    task: Task,
+    reliable: bool,
+    rules: Sequence[Any],
+    path: list[Step],
+    make: Callable[..., Model],
+    remarks: tuple[str, ...] = (),
 ) -> Model:
-    """`make` takes the fields that every model has, and knows the others."""
+    """`make` takes the fields that every model has, and knows the others.
+
+    The `remarks` say how an aim was met. Where there are any, they explain a lack of rules too.
+    """
     notes, table = notes_on(task, rules), task.examples.table
-    if not rules:
-        notes = (why_none(task) if reliable else NO_SIGNAL, *notes)
+    if not rules and not (reliable and remarks):
+        remarks = (why_none(task) if reliable else NO_SIGNAL, *remarks)
+    elif not task.settings.aimed:
+        remarks = aimless(path[-1].forecast)
     rules = with_spans(rules, task.sample.table)
     model = make(
         columns=as_in_rules(task.columns, rules),
@@ -36,7 +47,7 @@ def assemble(
         correction=task.settings.correction.name,
         forecast=path[-1].forecast,
         path=tuple(path),
-        notes=notes,
+        notes=(*remarks, *notes),
         dependence=task.dependence,
     )
     return model_in_next_period(model, task.examples)

@@ -10,7 +10,7 @@ from rulecast.floors.precision import Counted, floors
 from rulecast.learners.next_period import rules_in_next_period
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
-from rulecast.rules.rule import AnyRule
+from rulecast.rules.rule import AnyRule, Rule
 from rulecast.search.choice import Choice
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
@@ -33,17 +33,22 @@ def measured(
     *,
     ordered: bool = False,
     opinions: Singles | None = None,
+    above: Sequence[Tally] = (),
 ) -> list[Measured]:
     """Lane 0's first `count` rules. The later choices still tell how much the search flatters.
 
-    Rules that are `ordered` make a list. If it has `opinions`, it was fitted to them.
+    Rules that are `ordered` make a list, which goes on from any `above`. If it has `opinions`, it
+    was fitted to them.
     """
     if not count:
         return []
     kept, sample = choices[:count], correction.sample
     decoder, labels = Decoder(sample), [choice.label for choice in kept]
-    conjunctions = with_names([decoder.decode(choice.conditions, choice.lists) for choice in kept])
-    tallies = trained = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)
+    decoded = [decoder.decode(choice.conditions, choice.lists) for choice in kept]
+    conjunctions = with_names([*(one.conditions for one in above), *decoded])
+    labels = [*(one.label for one in above), *labels]
+    listed = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)
+    tallies = trained = listed[len(above) :]
     if correction.checked and any(choice.lists for choice in kept):
         tallies = as_searched(task.examples, sample, trained, [choice.cover for choice in kept])
     means = None
@@ -57,8 +62,26 @@ def measured(
     pairs = zip(trained, forecasts, strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(task.examples.target, Classes):
-        rules = _with_floors(task, rules, trained, ordered)
+        rules = _with_floors(task, rules, listed, ordered)
     return list(map(Measured, rules, tallies))
+
+
+def measured_as_given(task: Task, rules: Sequence[Rule]) -> list[Measured]:
+    """A list that no search of these rows chose."""
+    if not rules:
+        return []
+    target: Any = task.examples.target
+    labels, conjunctions = (
+        [target.names.index(one.label) for one in rules],
+        [one.conditions for one in rules],
+    )
+    tallies, found = tally(task.examples, labels, conjunctions, True, task.resources.threads), []
+    for one in tallies:  # One row at the base rate speaks for a rule that has none.
+        mean = (one.mean * one.evidence + target.base_rates[one.label]) / (one.evidence + 1)
+        found.append(
+            target.rule(one, target.estimate(one, float(mean), one.evidence), one.coverage)
+        )
+    return list(map(Measured, _with_floors(task, found, tallies, True), tallies))
 
 
 def _with_floors(
@@ -71,5 +94,6 @@ def _with_floors(
         for one in tallies
     ]
     table, strata = task.examples.table, task.examples.target.strata
-    found = zip(rules, floors(table, strata, len(task.columns), counts, ordered), strict=True)
+    proven = floors(table, strata, len(task.columns), counts, ordered)
+    found = zip(rules, proven[len(counts) - len(rules) :], strict=True)  # The rules are the last.
     return [replace(rule, guaranteed_precision=floor) for rule, floor in found]

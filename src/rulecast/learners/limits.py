@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from rulecast.display.numbers import percent_down
 from rulecast.rules.rule import AnyRule
 from rulecast.search.finder import ANY_SIZE, Fence
 
 # The search aims inside a limit, since the forecast that judges a rule is made later. It clears
-# `min_precision` by standard errors and `alert_budget` by a share, both more with more `caution`.
-CLEARANCE, MORE_CLEARANCE, BUDGET_MARGIN = 2.3, 0.6, 0.03
-FLOOR_CLEARANCE, MORE_FLOOR_CLEARANCE = 5.0, 1.0  # A floor lies so much further down.
+# `min_precision` by standard errors and `alert_budget` by a share.
+CLEARANCE, BUDGET_MARGIN = 2.3, 0.03
+FLOOR_CLEARANCE = 5.0  # A floor lies so much further down.
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,9 @@ class Limits:
     min_precision: float = 0.0
     alert_budget: float = math.inf
     guaranteed: bool = False  # Whether `min_precision` is judged on the proven floor.
+    min_recall: float = 0.0
+    gainful: bool = False  # Whether the aim is the most gain.
+    least_lift: float = 0.0  # The aim where no other is given: to flag rows of so much lift.
 
     @property
     def budgeted(self) -> bool:
@@ -32,6 +34,12 @@ class Limits:
     def strict(self) -> bool:
         """Whether a limit applies that a rule can meet by growing."""
         return self.min_precision > 0 or self.budgeted
+
+    def without_aims(self) -> "Limits":
+        """The limits on the rules' size and coverage alone."""
+        return Limits(
+            self.max_conditions, self.max_rules, self.max_total_conditions, self.min_coverage
+        )
 
     def room(self, rules: int, conditions: int) -> int:
         """The most conditions that the next rule may have, after so many in all."""
@@ -44,14 +52,12 @@ class Limits:
         most = self.max_total_conditions
         return ANY_SIZE if most is None else float(most - conditions)
 
-    def fence(self, flagged: Any = 0.0, caution: int = 0) -> Fence | None:
-        """What to ask of the search, once a share of the rows is `flagged` in each lane."""
+    def fence(self) -> Fence | None:
+        """What to ask of the search."""
         if not (self.strict or self.min_coverage):
             return None
-        budget = (self.alert_budget - flagged) * (1 - BUDGET_MARGIN * (1 + caution))
-        clearance = CLEARANCE + MORE_CLEARANCE * caution
-        if self.guaranteed:
-            clearance = FLOOR_CLEARANCE + MORE_FLOOR_CLEARANCE * caution
+        budget = self.alert_budget * (1 - BUDGET_MARGIN)
+        clearance = FLOOR_CLEARANCE if self.guaranteed else CLEARANCE
         return Fence(self.min_coverage, budget, self.min_precision, clearance)
 
     def broken_by(self, rule: AnyRule, conditions: int = 0, flagged: float = 0.0) -> str | None:

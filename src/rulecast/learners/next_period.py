@@ -6,24 +6,30 @@ new observation. A share is first put on the arcsine scale, where its noise is t
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import product
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from rulecast.rules.detection import ClassForecast, Flags
 from rulecast.rules.intervals import QUANTILE
 from rulecast.rules.model import AccuracyForecast, ClassModel, ErrorForecast, Model
 from rulecast.rules.rule import Interval
 from rulecast.search.corrections import Forecasts
+from rulecast.search.lanes import Masks
 from rulecast.search.periods import PERIODS, spans
-from rulecast.search.sample import Examples
+from rulecast.search.sample import Examples, Sample
 from rulecast.search.tally import covered_rows
 from rulecast.search.target import Floats, Tally
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
 MOST_ROWS = 20_000  # On which each model of the path is scored.
+SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
+
+Figures = TypeVar("Figures", Flags, ClassForecast)
 
 
 def rules_in_next_period(
@@ -60,8 +66,7 @@ def _forecast(model: Model, examples: Examples, periods: NDArray[np.intp]) -> An
     old = model.forecast
     if isinstance(model, ClassModel):
         assert isinstance(old, AccuracyForecast)
-        reach = _reach(model.predict_codes(table) == target.strata, weights, periods, True)
-        return replace(old, interval=_widened(old.accuracy, old.interval, reach, True))
+        return _class_forecast(old, model, examples, periods)
     assert isinstance(old, ErrorForecast)
     assert isinstance(target, Numbers)
     errors = np.square(target.capped - (model.scores(table) - target.centre) / target.scale)
@@ -78,6 +83,76 @@ def _forecast(model: Model, examples: Examples, periods: NDArray[np.intp]) -> An
     reach = _reach(errors - distances, weights, periods, False)
     low, high = _by_factor(1 - old.r2, (1 - top, 1 - bottom), reach)
     return replace(old, rmse_interval=rmse, r2_interval=(1 - high, 1 - low))
+
+
+def flags_in_next_period(flags: Flags, sample: Sample, label: int, flagged: Masks) -> Flags:
+    """For a model's aim, which must be met by the wider intervals. Lane 0 says what is flagged."""
+    if sample.times is None:
+        return flags
+    rows = sample.target.strata == label, sample.real.astype(float), spans(sample.times, PERIODS)
+    return _flags(flags, flagged & 1 > 0, *rows, getattr(sample.target, "gains", None))
+
+
+def _flags(
+    old: Figures,
+    flagged: NDArray[np.bool_],
+    cases: NDArray[np.bool_],
+    weights: Floats,
+    periods: NDArray[np.intp],
+    gains: Floats | None = None,
+) -> Figures:
+    """Whichever of the figures of `Flags` it has. Each is a mean of some values over some rows."""
+    every, changes = np.ones_like(cases), dict[str, Any]()
+    means: dict[str, tuple[Any, Any]] = {
+        "flagged": (flagged, every),
+        "recall": (flagged, cases),
+        "precision": (cases, flagged),
+        "specificity": (~flagged, ~cases),
+        "unflagged_rate": (cases, ~flagged),
+        "gain": (flagged * (0 if gains is None else gains), every),
+    }
+    for name, (values, rows) in means.items():
+        ends, share = getattr(old, f"{name}_interval", None), name != "gain"
+        if ends and ends[0] < ends[1] and rows.any():
+            reach = _reach(values[rows], weights[rows], periods[rows], share)
+            changes[f"{name}_interval"] = _widened(getattr(old, name), ends, reach, share)
+    return replace(old, **changes)
+
+
+def _class_forecast(
+    old: AccuracyForecast, model: ClassModel, examples: Examples, periods: NDArray[np.intp]
+) -> AccuracyForecast:
+    table, target, weights = examples[:3]
+    codes, truth = model.predict_codes(table), target.strata
+
+    def of_class(figures: Any) -> Any:
+        code = model.classes.index(figures.label)
+        return _flags(figures, codes == code, truth == code, weights, periods)
+
+    new: AccuracyForecast = old if old.aimed else of_class(old)
+    reach = _reach(codes == truth, weights, periods, True)
+    new = replace(new, interval=_widened(old.accuracy, old.interval, reach, True))
+    if old.auc is not None and old.auc_interval and model.rules:
+        reach = _reach(*_placements(model.probabilities(table), truth, weights, periods), True)
+        new = replace(new, auc_interval=_widened(old.auc, old.auc_interval, reach, True))
+    return replace(new, by_class=tuple(map(of_class, old.by_class)))
+
+
+def _placements(
+    chances: Floats, truth: NDArray[np.int64], weights: Floats, periods: NDArray[np.intp]
+) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    """For each row, the share of its period's rows of other classes that it ranks above.
+
+    With weights that make the classes equal, their mean is the AUC.
+    """
+    shares, even = np.zeros(len(truth)), np.zeros(len(truth))
+    for period, code in product(np.unique(periods), np.unique(truth)):
+        own, rest = (periods == period) & (truth == code), (periods == period) & (truth != code)
+        if own.any() and rest.any():
+            others = np.sort(chances[rest, code])
+            below = sum(np.searchsorted(others, chances[own, code], side) for side in SIDES)
+            shares[own], even[own] = below / (2 * len(others)), weights[own] / weights[own].sum()
+    return shares[even > 0], even[even > 0], periods[even > 0]
 
 
 def _reach(values: NDArray[Any], weights: Floats, periods: NDArray[np.intp], share: bool) -> float:

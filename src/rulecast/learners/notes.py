@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.learners.limits import Limits
-from rulecast.learners.subgroups import ranked
+from rulecast.learners.subgroups import purest, ranked
 from rulecast.learners.task import Settings, Task
 from rulecast.rules.rule import AnyRule
 from rulecast.search.merit import NEWTON
@@ -25,7 +25,10 @@ def why_none(task: Task, max_p_value: float = 1.0) -> str:
     """Search again without the user's limits, to name the one that stands in the way."""
     settings, limits = task.settings, task.settings.limits
     free = Settings(NEWTON, settings.correction, Limits(limits.max_conditions), settings.only)
-    for best, _ in ranked(task, free, max_p_value)[:1]:
+    found = (purest if limits.min_precision else ranked)(task, free, max_p_value)
+    if limits.min_precision:  # The nearest miss.
+        found.sort(key=lambda one: -one.rule.forecast.interval[0] if one.rule.forecast else 0)
+    for best, _ in found[:1]:
         if limit := limits.broken_by(best):
             return f"No rule meets the limits. The best candidate ({best}) is ruled out by {limit}."
     return NO_SIGNAL if max_p_value < 1 else "No rule does better on new rows than none."

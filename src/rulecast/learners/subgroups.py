@@ -18,17 +18,30 @@ from rulecast.search.lanes import Masks
 from rulecast.search.merit import WORST
 from rulecast.search.significance import rule_p_values
 from rulecast.search.target import Floats
+from rulecast.theory.criteria import M_ESTIMATE
 
 MOST_OVERLAP = 0.6  # Rows in both rules, as a share of the rows in either.
+BREADTH = 1.3  # The m of the m-estimate, in roots of the rows.
 
 
 def subgroups(task: Task, max_p_value: float) -> list[AnyRule]:
     """The best rules that meet every limit, alone and together."""
-    found = ranked(task, task.settings, max_p_value)
-    return _within_limits(found, task.settings.limits, task.examples.weights)
+    settings, weights = task.settings, task.examples.weights
+    kept = _within_limits(ranked(task, settings, max_p_value), settings.limits, weights)
+    if kept or not settings.limits.min_precision:
+        return kept
+    return _within_limits(purest(task, settings, max_p_value), settings.limits, weights)
 
 
-def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]:
+def purest(task: Task, settings: Settings, max_p_value: float) -> list[Measured]:
+    """As `ranked`, by precision. Most criteria stop a rule's growth before it is at its purest."""
+    ridge = BREADTH * float(task.sample.real.sum()) ** 0.5
+    return ranked(task, settings._replace(criterion=M_ESTIMATE), max_p_value, ridge)
+
+
+def ranked(
+    task: Task, settings: Settings, max_p_value: float, ridge: float = RIDGE
+) -> list[Measured]:
     """The distinct rules whose mean is above the table's, and unlikely to be so by chance."""
     sample, label = task.sample, task.sample.target.labels - 1
     label, everywhere = label if settings.only is None else settings.only, sample.everywhere()
@@ -38,9 +51,9 @@ def ranked(task: Task, settings: Settings, max_p_value: float) -> list[Measured]
         settings.limits.max_conditions, settings.beam_width, largest=settings.limits.left(0)
     )
     finder.aim_at(sample.target.values(label), everywhere)
-    candidates = finder.grow(label, everywhere, shape, RIDGE, settings.limits.fence())
+    candidates = finder.grow(label, everywhere, shape, ridge, settings.limits.fence())
     useful = finder.enriched(candidates)
-    worth = correction.predict(label, candidates, everywhere, RIDGE)
+    worth = correction.predict(label, candidates, everywhere, ridge)
     worth = np.where(useful, worth, np.float32(WORST))
     # Each lane ranks its own, so the lanes' rules of one rank are reruns of each other.
     order = np.argsort(-worth, axis=0, kind="stable")

@@ -7,10 +7,12 @@ import numpy as np
 from rulecast.learners.limits import Limits
 from rulecast.learners.resources import Resources
 from rulecast.rules.dependence import Dependence
+from rulecast.rules.rule import Rule
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.sample import Examples, Sample
 from rulecast.table.schema import Column
+from rulecast.targets.detection import Census
 
 
 class Settings(NamedTuple):
@@ -22,9 +24,23 @@ class Settings(NamedTuple):
     guided: bool = False
 
     @property
-    def flags_only(self) -> bool:
-        """Whether only a rule may predict the class `only`, and the default may not."""
-        return self.limits.strict and self.only is not None
+    def aimed(self) -> bool:
+        """Whether the model is to flag the class `only` for an aim, and not to be accurate."""
+        limits = self.limits
+        aims = limits.strict, limits.min_recall, limits.gainful, limits.least_lift
+        return self.only is not None and any(aims)
+
+
+class Baseline(NamedTuple):
+    """What a policy adds to: rules that stay at its head, or a column of scores to start from."""
+
+    rules: tuple[Rule, ...] = ()
+    score: str | None = None
+
+    @property
+    def columns(self) -> set[str]:
+        names = {part.column.name for rule in self.rules for part in rule.conditions}
+        return names if self.score is None else {self.score}
 
 
 class Task(NamedTuple):
@@ -37,6 +53,10 @@ class Task(NamedTuple):
     resources: Resources
     why_no_floor: str | None
     dependence: Dependence
+    baseline: Baseline = Baseline()
+
+    def census(self) -> Census:
+        return Census(self.sample, self.settings.only, self.settings.aimed)
 
     def verdict(self) -> Verdict:
         """Whether the rows hold any rule. With no check on the search, they are taken to."""

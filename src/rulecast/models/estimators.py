@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from rulecast.errors import InputError
 from rulecast.models.base import RuleEstimator
 from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
@@ -23,6 +24,51 @@ from rulecast.writing import PathLike
 class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel]):  # type: ignore[misc]
     criterion: str = "newton"
     class_weight: Mapping[Label, float] | str | None = None
+    label: Label | None = None
+    alert_budget: float | None = None
+    min_recall: float | None = None
+    min_precision: float | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        gain: Any = None,
+        baseline: Any = None,
+    ) -> Self:
+        """Learn rules from a table.
+
+        Parameters
+        ----------
+        X : table
+            A data frame, an Arrow table or an array, as it is: no encoding or imputing is needed.
+        y : array-like of shape (n_rows,)
+            Each row's class.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts. Only the ratios matter.
+        groups : array-like of shape (n_rows,), optional
+            Rows that share a value, such as a customer's, stay on one side of each split.
+        gain : array-like of shape (n_rows,), optional
+            What flagging each row as `label` won, or lost if below 0. The aim is the most gain.
+        baseline : rules, str or array-like of shape (n_rows,), optional
+            For a list with an aim: what to add to. Rules, as a list model or as `read_rules` takes
+            them, stay at the head of the list. Scores, as a column or its name, are a column that
+            the rules start from. The budget counts the baseline's flags too.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        from rulecast.models.learning import learn  # Only fitting needs Numba.
+
+        if baseline is not None and self.kind != "list":
+            raise InputError("baseline needs a RuleListClassifier")
+        given = X, y, sample_weight, groups, self.get_params()
+        return self._hold(*learn(self.kind, *given, gain=gain, baseline=baseline))
 
     def _hold(self, model: ClassModel, classes: NDArray[Any] | None = None) -> Self:
         if classes is None:
@@ -115,6 +161,14 @@ class RuleSetClassifier(_RuleClassifier):
         How a rule's score is corrected for the search.
     class_weight : dict or "balanced", optional
         The cost of missing each class.
+    label : class, optional
+        The class that the aims below, `monotone` and `forecast_` speak of. By default, the rarest.
+    alert_budget : float, optional
+        Set the cut-off to flag at most this share of rows, in training and by the forecast.
+    min_recall : float, optional
+        Set it to flag the fewest rows at which the recall's whole interval reaches this.
+    min_precision : float, optional
+        Set it to flag the most rows at which the precision's whole interval reaches this.
     derived : dict, optional
         More columns to make rules on, each a name and its formula: {"load": "debt / income"}. The
         model computes them itself.
@@ -144,7 +198,9 @@ class RuleSetClassifier(_RuleClassifier):
     rules_ : Rules
         The rules, each with its `weight`, its `train` figures and its `forecast`.
     forecast_ : AccuracyForecast or None
-        The accuracy to expect on new rows. None with the correction "none".
+        What to expect on new rows: `accuracy`, `auc`, `by_class` and, for `label`, `flagged`,
+        `precision`, `recall`, `specificity`, `unflagged_rate` and `gain`. None with the correction
+        "none".
     path_ : tuple of Step
         The size and forecast of each smaller model that the fit passed through.
     model_ : RuleSet
@@ -174,6 +230,9 @@ class RuleSetClassifier(_RuleClassifier):
 class RuleListClassifier(_RuleClassifier):
     """Ordered rules, of which the first that matches decides, each with its forecast.
 
+    With an aim for one class it learns a *policy*: a few rules that are chosen together, by default
+    with 12 conditions in all. `criterion` and `beam_width` then have no effect.
+
     Parameters
     ----------
     max_rules : int, optional
@@ -186,7 +245,9 @@ class RuleListClassifier(_RuleClassifier):
         Whether `min_precision` is judged on each rule's `guaranteed_precision` instead.
     alert_budget : float, optional
         The largest share of rows to flag as `label` (by default, the rarest class), both in
-        training and by the forecast.
+        training and by the forecast. The aim is to catch the most within it.
+    min_recall : float, optional
+        The aim is to flag the fewest rows at which the recall's whole interval reaches this.
     criterion : str, default="m_estimate"
         A rule's score: "newton", or a name in `rulecast.theory.CRITERIA`.
     beam_width : int, default=2
@@ -220,10 +281,7 @@ class RuleListClassifier(_RuleClassifier):
 
     kind = "list"
 
-    label: Label | None = None
-    min_precision: float | None = None
     guaranteed: bool = False
-    alert_budget: float | None = None
     criterion: str = "m_estimate"
     beam_width: int = 2
     guided: bool = True

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rulecast.learners.rule_list.attempts import learn_list
+from rulecast.learners.policy.learning import learn_policy, with_default_aim
+from rulecast.learners.rule_list.learning import learn_list
 from rulecast.learners.rule_set.boosting import learn_set
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes, read_numbers
@@ -21,12 +22,24 @@ LEARNERS = {
 
 
 def learn(
-    kind: str, X: Any, y: Any, sample_weight: Any, groups: Any, parameters: Mapping[str, Any]
+    kind: str,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    parameters: Mapping[str, Any],
+    **aims: Any,
 ) -> tuple[Any, Any]:
     """The model, and its classes, if it has any, in the type of `y`."""
     fit, read_target = LEARNERS[kind]
-    with prepared(X, y, sample_weight, groups, Options(**parameters), read_target) as task:
-        model = fit(task)
+    options = Options(**parameters)
+    cut = (
+        kind == "set" and options.min_precision is not None
+    )  # A set has one cut-off, for one class.
+    with prepared(X, y, sample_weight, groups, options, read_target, cut, **aims) as task:
+        if kind == "list":
+            task = with_default_aim(task)
+        model = (learn_policy if kind == "list" and task.settings.aimed else fit)(task)
     name = getattr(y, "name", None)
     name = name if isinstance(name, str) and name else None
     plain = {option: _plain(value) for option, value in parameters.items()}

@@ -30,6 +30,7 @@ class Options:
     min_precision: float | None = None
     guaranteed: bool = False
     alert_budget: float | None = None
+    min_recall: float | None = None
     max_p_value: float = 1.0
     label: Label | None = None
     direction: str | None = None
@@ -53,12 +54,13 @@ class Options:
             self._require(name, "a whole number of 1 or more", _is_count, optional=True)
         self._require("max_conditions", *_counts_to(LONGEST_RULE))
         self._require("beam_width", *_counts_to(WIDEST_BEAM), optional=True)
-        for name in ("min_coverage", "min_precision", "alert_budget", "max_p_value"):
+        for name in ("min_coverage", "min_precision", "min_recall", "alert_budget", "max_p_value"):
             self._require(name, "a share from 0 to 1", _is_share, optional=name != "max_p_value")
         self._require("alert_budget", "above 0", bool, optional=True)
         self._require("guaranteed", "True or False", (True, False).__contains__)
         if self.guaranteed and not self.min_precision:
             raise InputError("guaranteed needs min_precision, the floor that each rule must reach")
+        self._require("min_recall", "below 1, which no sample can show", lambda one: one < 1, True)
         self._require("criterion", *_one_of(ALL_CRITERIA))
         self._require("correction", *_one_of(CORRECTIONS))
         self._require("direction", *_one_of(DIRECTIONS), optional=True)

@@ -15,6 +15,7 @@ from rulecast.table.schema import Label
 from rulecast.table.target import encode_numbers, encode_target, may_be_quantity, task_of
 from rulecast.table.words import some_of
 from rulecast.targets.classes import Classes
+from rulecast.targets.detection import rarest
 from rulecast.targets.numbers import DIRECTIONS, Numbers
 
 FOR_NUMBERS: dict[str, tuple[Any, ...]] = {  # All that these options may then be.
@@ -44,8 +45,8 @@ def read_classes(y: Any, weights: Floats, options: Options, one: bool) -> tuple[
     totals, only = np.bincount(codes, weights, len(names)), None
     if options.label is not None:
         only = _class_index(options.label, names)
-    elif one:  # The rarest class; of equals, the last.
-        only = len(names) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
+    elif one:
+        only = rarest(totals)
     costs = _costs(options.class_weight, names, totals)
     return Classes(classes, codes, totals / totals.sum(), costs), only
 

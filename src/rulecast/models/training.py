@@ -15,12 +15,13 @@ from rulecast.errors import InputError
 from rulecast.floors.assumptions import why_no_floor
 from rulecast.learners.limits import Limits
 from rulecast.learners.resources import resources
-from rulecast.learners.task import Settings, Task
+from rulecast.learners.task import Baseline, Settings, Task
+from rulecast.models.baselines import read_baseline, read_gains
 from rulecast.models.options import ALL_CRITERIA, Options
 from rulecast.parse.deriving import derive
 from rulecast.rules.dependence import Dependence
 from rulecast.search.chance import Shuffler
-from rulecast.search.corrections import CORRECTIONS, Resampled
+from rulecast.search.corrections import CORRECTIONS
 from rulecast.search.folds import FOLDS
 from rulecast.search.sample import Examples, draw_sample
 from rulecast.search.target import Floats, Target
@@ -29,6 +30,7 @@ from rulecast.table.schema import Table
 from rulecast.table.screening import empty_columns, identifier_columns, numbers_as_text
 from rulecast.table.target import encode_groups
 from rulecast.table.words import no_such_column
+from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
 TargetReader = Callable[[Any, Floats, Options, bool], tuple[Target, int | None]]
@@ -43,14 +45,32 @@ def prepared(
     options: Options,
     read_target: TargetReader,
     one_label: bool = False,
+    gain: Any = None,
+    baseline: Any = None,
 ) -> Iterator[Task]:
     """The task, for as long as its threads run."""
-    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, gain=gain)
     table = as_table(X, missing=options.missing)
     table = table if options.derived is None else derive(table, options.derived)
     weights = _weights(sample_weight, table.rows)
-    target, only = read_target(y, weights, options, one_label or options.alert_budget is not None)
-    examples, dependence, notes = _examined(table, target, weights, groups, options, only)
+    one_label |= any(aim is not None for aim in (options.alert_budget, options.min_recall, gain))
+    target, only = read_target(y, weights, options, one_label or baseline is not None)
+    settings, start = _settings(options, only, gain is not None), Baseline()
+    if isinstance(target, Classes) and only is not None:
+        if settings.aimed and not target.base_rates[only]:
+            raise InputError(
+                f"no row of nonzero sample weight is of the class {target.names[only]!r}"
+            )
+        if gain is not None:
+            target.gains = read_gains(gain, table.rows)[weights > 0]
+        if baseline is not None and not settings.aimed:
+            raise InputError(
+                "baseline needs an aim: alert_budget, min_recall, min_precision or gain"
+            )
+        if baseline is not None:
+            require_same_order(X, baseline=baseline)
+            table, start = read_baseline(baseline, table, target, only)
+    examples, dependence, notes = _examined(table, target, weights, groups, options, only, start)
     if (no_floor := why_no_floor(weights, dependence)) and options.guaranteed:
         raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
     # The values of a column that is left out, such as people's names, stay out of the model.
@@ -61,29 +81,36 @@ def prepared(
         else replace(column, categories=(), ranked=False)
         for column in table.columns
     )
-    settings = _settings(options, only)
     with resources(options.random(), options.n_jobs, options.progress) as held:
         sample = draw_sample(examples, held.random, held.threads, settings.correction.checked)
         shuffler = Shuffler(sample, held.random, held.threads)
         notes = (*notes, *target.notes)
-        yield Task(examples, sample, shuffler, settings, columns, notes, held, no_floor, dependence)
+        yield Task(
+            examples, sample, shuffler, settings, columns, notes, held, no_floor, dependence, start
+        )
 
 
 def _examined(
-    table: Table, target: Target, weights: Floats, groups: Any, options: Options, only: int | None
+    table: Table,
+    target: Target,
+    weights: Floats,
+    groups: Any,
+    options: Options,
+    only: int | None,
+    baseline: Baseline,
 ) -> tuple[Examples, Dependence, tuple[str, ...]]:
     """The rows that have weight, with the columns that rules may use; and what to tell the user."""
     name, notes = getattr(groups, "name", None), table.notes
     if groups is not None and groups is not False:
         groups = _groups(groups, table.rows)[weights > 0]
-    usable, identifiers = _usable(table, options)
+    usable, identifiers = _usable(table, options, baseline)
     strange = (*numbers_as_text(usable).values(), *empty_columns(usable))
     directions = _directions(options, table, usable, target, only)
     wishes = Wishes(
         groups,
         name if isinstance(name, str) else None,
         False if options.time is False else next(iter(_names(table, options.time)), None),
-        _names(table, options.keep),
+        [*_names(table, options.keep), *baseline.columns],
     )
     if not weights.all():
         table = table.take(np.flatnonzero(weights))
@@ -143,7 +170,7 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
     return found
 
 
-def _usable(table: Table, options: Options) -> tuple[Table, dict[str, str]]:
+def _usable(table: Table, options: Options, baseline: Baseline) -> tuple[Table, dict[str, str]]:
     """The table less the ignored columns and the IDs, and a sentence on each ID."""
 
     def without(table: Table, names: Iterable[str]) -> Table:
@@ -153,7 +180,11 @@ def _usable(table: Table, options: Options) -> tuple[Table, dict[str, str]]:
         )
 
     keep, allowed = _names(table, options.keep), without(table, _names(table, options.ignore))
-    identifiers = identifier_columns(without(allowed, [*keep, *(options.derived or ())]))
+    if ignored := sorted(baseline.columns.intersection(_names(table, options.ignore))):
+        raise InputError(f"the baseline reads {ignored[0]!r}, so it cannot be ignored")
+    identifiers = identifier_columns(
+        without(allowed, [*keep, *baseline.columns, *(options.derived or ())])
+    )
     usable = without(allowed, identifiers)
     if not usable.columns:
         raise InputError(" ".join(["no column is left to make rules from.", *identifiers.values()]))
@@ -179,7 +210,7 @@ def _directions(
     return np.outer(np.where(np.arange(labels) == spoken_of, 1, -1), own).astype(np.int8)
 
 
-def _settings(options: Options, only: int | None) -> Settings:
+def _settings(options: Options, only: int | None, gains: bool) -> Settings:
     budget, correction = options.alert_budget, CORRECTIONS[options.correction]
     limits = Limits(
         int(options.max_conditions),
@@ -187,9 +218,11 @@ def _settings(options: Options, only: int | None) -> Settings:
         options.max_total_conditions,
         options.min_coverage or 0.0,
         options.min_precision or 0.0,
-        budget if budget and budget < 1 else math.inf,
+        budget or math.inf,
         bool(options.guaranteed),
+        options.min_recall or 0.0,
+        gains and not options.min_recall,
     )
     width = int(options.beam_width or correction.beam_width)
-    guided = bool(options.guided) and correction is Resampled
+    guided = bool(options.guided) and correction.checked
     return Settings(ALL_CRITERIA[options.criterion], correction, limits, only, width, guided)

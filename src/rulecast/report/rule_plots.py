@@ -159,6 +159,32 @@ def plot_accuracy_by_size(axis: Axes, model: Any, evidence: Evidence | None = No
     _finish(axis, "accuracy" if model.classes else "R²", shares=bool(model.classes))
 
 
+def plot_trade_off(axis: Axes, model: Any) -> None:
+    """The share of a class that is caught, against the share of rows flagged."""
+    model = model_of(model)
+    forecast: Any = model.forecast
+    if getattr(forecast, "recall", None) is None:
+        raise InputError("this model holds no forecast of its recall")
+    curves: dict[str, Any] = {}
+    if points := getattr(model, "trade_off", ()):
+        curves["a full rule set" if model.ordered else "other cut-offs"] = points, TRAINING
+    if model.ordered:
+        curves["its first rules"] = [step.forecast for step in model.path], FORECAST
+    right = min(1.0, max(4 * forecast.flagged, 0.25))
+    axis.plot([0, 1], [0, 1], "--", color=FAINT, linewidth=1, label="at random")
+    for name, (points, color) in curves.items():
+        shares = [one.flagged for one in points]
+        low, high = zip(*(one.recall_interval for one in points), strict=True)
+        axis.fill_between(shares, low, high, color=color, alpha=0.15, linewidth=0)
+        axis.plot(shares, [one.recall for one in points], ".-", color=color, label=name)
+    axis.plot(
+        forecast.flagged, forecast.recall, "D", color=NEWER, label="this model", clip_on=False
+    )
+    axis.set(xlabel="share of rows flagged", xlim=(0, right), ylim=(0, 1))
+    _mark(axis.xaxis, shares=True)
+    _finish(axis, "forecast recall, 90% interval")
+
+
 def rows_name(evidence: Evidence) -> str:
     return "training rows" if evidence.training else "newer rows"
 

@@ -12,6 +12,7 @@ from rulecast.display.sheet import Block, filled
 from rulecast.report.calibration import Calibration
 from rulecast.report.evidence import Overlap
 from rulecast.rules.captions import figure_blocks, floor_blocks
+from rulecast.rules.detection import Flags, class_cells, flag_cells
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule
 
@@ -33,6 +34,24 @@ def rule_blocks(model: Model) -> list[Block]:
     if blocks:
         blocks[0] = Block(blocks[0].title, context | blocks[0].columns)
     return filled([Block("", answer), *blocks, *floor_blocks(rules)])
+
+
+def class_blocks(model: Any) -> list[Block]:
+    return _as_blocks(class_cells(model.forecast.by_class))
+
+
+def trade_off_blocks(points: Sequence[Flags]) -> list[Block]:
+    return _as_blocks(flag_cells(points))
+
+
+def _as_blocks(cells: list[list[str]]) -> list[Block]:
+    """Headings and rows, with each interval in one block with its figure."""
+    blocks: list[Block] = []
+    for heading, *column in zip(*cells, strict=True):
+        if heading != "90% interval":
+            blocks.append(Block("", {}))
+        blocks[-1].columns[heading] = column
+    return blocks
 
 
 def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:

@@ -25,18 +25,27 @@ from rulecast.rules.captions import (
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.dependence import Dependence
+from rulecast.rules.detection import (
+    FLAG_NAMES,
+    ClassForecast,
+    Flags,
+    class_cells,
+    describe_trade_off,
+    flag_cells,
+)
 from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.rule import AnyRule, Interval, Rule
 from rulecast.table.schema import Column, Label, Table
 
 Numbers = NDArray[np.float64]
 
-FIT_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "r2": "R²"}  # How well a whole model does.
+# How well a whole model does.
+FIT_NAMES = {"accuracy": "accuracy", "auc": "AUC", "rmse": "RMSE", "r2": "R²"}
 
 
 def describe_fit(key: str, value: float) -> str:
     """One of the figures in `FIT_NAMES`, as text."""
-    if key == "r2":
+    if key in ("r2", "auc"):
         return f"{value:z.3f}"
     return percent(value) if key == "accuracy" else amount(value)
 
@@ -55,18 +64,35 @@ class Stated(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AccuracyForecast:
-    """The accuracy to expect of a whole model on new rows, with a 90% interval."""
+class AccuracyForecast(Flags):
+    """What to expect of a whole classifier on new rows, each figure with a 90% interval.
+
+    `interval` is the accuracy's. The `Flags` speak of `label`: the class that the model was made
+    for, or else the rarest. They are `leading` where accuracy says little, since the class is rare
+    or the model is `aimed` at it. Of several classes, `auc` is the mean of each against the rest.
+    """
 
     accuracy: float
     interval: Interval
+    auc: float | None = None
+    auc_interval: Interval | None = None
+    by_class: tuple[ClassForecast, ...] = ()
+    label: Label | None = None
+    leading: bool = False
+    aimed: bool = False
 
     @property
     def value(self) -> float:
         return self.accuracy
 
     def stated(self) -> list[Stated]:
-        return [_stated("accuracy", self.accuracy, self.interval)]
+        overall = [_stated("accuracy", self.accuracy, self.interval)]
+        if self.auc is not None and self.auc_interval:
+            overall.append(_stated("auc", self.auc, self.auc_interval))
+        if not self.leading:
+            return overall
+        flags = [Stated(name, *self.shown(key)) for key, name in FLAG_NAMES.items()]
+        return [one for one in flags if one.value] + overall[::-1]
 
 
 @dataclass(frozen=True)
@@ -102,6 +128,7 @@ class Step:
     default: tuple[float, ...]
     weights: tuple[float, ...] = ()  # One for each rule; none in a list.
     otherwise: Label | None = None  # A list's.
+    costs: tuple[float, ...] = ()  # A set's, where an aim has set its cut-off.
 
 
 @dataclass(frozen=True)
@@ -203,7 +230,14 @@ class Model(ABC):
         size = f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
         source = f", from {counted(self.rows, 'row')}" if self.rows else ""
         lines = [f"{self.title}{target}: {size}{source}", *([self.baseline()] if self.rows else [])]
-        what = "Forecast {} " + ("in the next period" if self.dependence.in_time else "on new rows")
+        return [*lines, *self._forecast_lines()]
+
+    @property
+    def _when(self) -> str:
+        return "in the next period" if self.dependence.in_time else "on new rows"
+
+    def _forecast_lines(self) -> list[str]:
+        what, lines = f"Forecast {{}} {self._when}", []
         if self.correction == "none":
             what = "Training {}, uncorrected"
         for name, value, interval in self.forecast.stated() if self.forecast else ():
@@ -215,16 +249,21 @@ class Model(ABC):
 
     def describe_path(self) -> str:
         """The smaller models of the same fit: size against forecast."""
+        headings, *cells = self._path_cells()
+        lines = [["rules", "conditions", *headings, ""]]
+        for step, own in zip(self.path, cells, strict=True):
+            mark = "<- this model" if step.rules == len(self.rules) else ""
+            lines.append([str(step.rules), str(step.conditions), *own, mark])
+        return "\n".join(grid(lines, ">" * (len(headings) + 2) + "<"))
+
+    def _path_cells(self) -> list[list[str]]:
+        """Headings, then the forecast at each step."""
         kind = "training" if self.correction == "none" else "forecast"
         stated = [step.forecast.stated() if step.forecast else [] for step in self.path]
         names = [one.name for one in max(stated, key=len, default=[])]
         headings = [words for name in names for words in (f"{kind} {name}", "90% interval")]
-        lines = [["rules", "conditions", *headings, ""]]
-        for step, own in zip(self.path, stated, strict=True):
-            cells = [cell for one in own for cell in one[1:]] or [""] * len(headings)
-            mark = "<- this model" if step.rules == len(self.rules) else ""
-            lines.append([str(step.rules), str(step.conditions), *cells, mark])
-        return "\n".join(grid(lines, ">" * (len(headings) + 2) + "<"))
+        cells = ([cell for one in own for cell in one[1:]] for own in stated)
+        return [headings, *(own or [""] * len(headings) for own in cells)]
 
     @property
     @abstractmethod
@@ -254,6 +293,8 @@ class ClassModel(Model):
 
     rules: tuple[Rule, ...]
     forecast: AccuracyForecast | None = None
+    # What a rule set's score would flag and catch at several cut-offs: its own, or a guide's.
+    trade_off: tuple[Flags, ...] = ()
 
     @abstractmethod
     def predict_codes(self, table: Table) -> NDArray[np.intp]:
@@ -281,6 +322,38 @@ class ClassModel(Model):
 
     def answer_columns(self) -> dict[str, list[str]]:
         return {"class": [describe_label(rule.label) for rule in self.rules]}
+
+    def _at(self, step: Step) -> Self:
+        whole = step.rules == len(self.rules)
+        return replace(super()._at(step), trade_off=self.trade_off if whole else ())
+
+    def _forecast_lines(self) -> list[str]:
+        if not (self.forecast and self.forecast.leading and self.forecast.label is not None):
+            return super()._forecast_lines()
+        rows = [[name, value, f"({ends})"] for name, value, ends in self.forecast.stated()]
+        label = describe_label(self.forecast.label)
+        title = f"Forecast of flagging {label} {self._when}, with 90% intervals:"
+        return [title, *(f"  {line}" for line in grid(rows, "<><"))]
+
+    def describe_path(self) -> str:
+        """With them, the forecast by class, and the trade-off between flagged and caught."""
+        parts, forecast = [super().describe_path().splitlines()], self.forecast
+        if forecast and forecast.by_class:
+            parts.append(["This model, by class", *grid(class_cells(forecast.by_class), "<>>>>")])
+        if forecast and self.trade_off and forecast.label is not None:
+            what = "for a full rule set, which short rules may not reach"
+            what = what if self.ordered else "at other cut-offs"
+            parts.append(describe_trade_off(forecast.label, self.trade_off, what))
+        return "\n\n".join(map("\n".join, parts))
+
+    def _path_cells(self) -> list[list[str]]:
+        if not (self.forecast and self.forecast.leading):
+            return super()._path_cells()
+        forecasts: list[Any] = [step.forecast for step in self.path]
+        areas = [describe_fit("auc", one.auc) if one and one.auc else "" for one in forecasts]
+        return [
+            [*row, area] for row, area in zip(flag_cells(forecasts), ["AUC", *areas], strict=True)
+        ]
 
     def baseline(self) -> str:
         return base_rates(dict(zip(self.classes, self.base_rates, strict=True)))

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from rulecast.errors import InputError
-from rulecast.rules import model, rule
+from rulecast.rules import detection, model, rule
 from rulecast.rules.dependence import Dependence
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
@@ -46,8 +46,11 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     def check(self) -> None:
         for name in self.__struct_fields__:
             if name.endswith("interval"):
-                low, high = getattr(self, name)
+                low, high = getattr(self, name) or (0, 0)
                 require(low <= high, "an interval ends before it starts")
+                if (figure := name.removesuffix("_interval")) != name:
+                    sound = (getattr(self, figure) is None) == (getattr(self, name) is None)
+                    require(sound, f"{figure} goes with its interval")
 
 
 class NotationRecord(Record):
@@ -144,11 +147,44 @@ class _Forecast(Record):
     precision_interval: tuple[Share, Share]
 
 
-class _Accuracy(Record):
+class _Class(Record):
+    made = detection.ClassForecast
+
+    label: Label
+    recall: Share | None
+    recall_interval: tuple[Share, Share] | None
+    precision: Share | None
+    precision_interval: tuple[Share, Share] | None
+
+
+class _Flags(Record, kw_only=True):
+    made: ClassVar[Any] = detection.Flags
+
+    flagged: Share | None = None
+    flagged_interval: tuple[Share, Share] | None = None
+    recall: Share | None = None
+    recall_interval: tuple[Share, Share] | None = None
+    precision: Share | None = None
+    precision_interval: tuple[Share, Share] | None = None
+    specificity: Share | None = None
+    specificity_interval: tuple[Share, Share] | None = None
+    unflagged_rate: Share | None = None
+    unflagged_rate_interval: tuple[Share, Share] | None = None
+    gain: Amount | None = None
+    gain_interval: tuple[Amount, Amount] | None = None
+
+
+class _Accuracy(_Flags, kw_only=True):
     made = model.AccuracyForecast
 
     accuracy: Share
     interval: tuple[Share, Share]
+    auc: Share | None = None
+    auc_interval: tuple[Share, Share] | None = None
+    by_class: tuple[_Class, ...] = ()
+    label: Label | None = None
+    leading: bool = False
+    aimed: bool = False
 
 
 class _Rule(Record):
@@ -176,6 +212,7 @@ class _Step(Record):
     default: tuple[Score, ...]
     weights: tuple[Score, ...] = ()
     otherwise: Label | None = None
+    costs: tuple[Cost, ...] = ()
 
 
 class _MeanFigures(Record):
@@ -224,6 +261,7 @@ class _SumStep(Record):
     default: tuple[Amount]
     weights: tuple[Amount, ...] = ()
     otherwise: None = None
+    costs: tuple[()] = ()
 
 
 class _Dependence(Record):
@@ -270,6 +308,7 @@ class _ClassFile(_File, kw_only=True):
     default: tuple[Score, ...]
     rules: Annotated[tuple[_Rule, ...], Meta(max_length=MAX_RULES)]
     path: Annotated[tuple[_Step, ...], Meta(max_length=MAX_RULES + 1)]
+    trade_off: tuple[_Flags, ...] = ()
 
     def check(self) -> None:
         super().check()
@@ -284,6 +323,7 @@ class _ClassFile(_File, kw_only=True):
             require(one.label in self.classes, f"rule {number} names no class: {one.label!r}")
         for step in self.path:
             self._check_answer(step.default, "a default in the path")
+            self._check_answer(step.costs or step.default, "a step's costs")
         self._check_path(self.path, len(self.rules))
 
     def _check_answer(self, numbers: Sequence[float], what: str) -> None:

@@ -1,15 +1,15 @@
 """Rules that vote on classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.display.names import by_class
 from rulecast.display.numbers import exact
-from rulecast.rules.model import ClassModel, Numbers
+from rulecast.rules.model import ClassModel, Numbers, Step
 from rulecast.rules.points import Points, as_points
 from rulecast.rules.rule import score
 from rulecast.table.schema import Table
@@ -80,6 +80,9 @@ class RuleSet(ClassModel):
             # `argmax` pays a fixed price for each row, which is most of the work with two classes.
             result[rows] = totals[1] > totals[0] if len(totals) == 2 else totals.argmax(axis=0)
         return result
+
+    def _at(self, step: Step) -> Self:
+        return replace(super()._at(step), costs=step.costs or self.costs)
 
     def answer_columns(self) -> dict[str, list[str]]:
         weights = [score(rule.weight or 0, rule.measured_weight) for rule in self.rules]

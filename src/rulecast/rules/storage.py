@@ -22,7 +22,8 @@ from rulecast.writing import PathLike, write_text
 FORMAT = 2
 MAX_BYTES = 256 * 2**20
 
-_LISTED = ("rules", "derived", "columns", "notes", "path")  # These come last, an item on each line.
+# These come last, with an item on each line.
+_LISTED = ("rules", "derived", "columns", "notes", "path", "trade_off")
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
 _WHOLE_RANGES = {
     "date": range(-719_162, 2_932_897),
@@ -52,9 +53,13 @@ def load(path: PathLike) -> Model:
 
 def dumps(model: Model) -> str:
     """A model as JSON, with one rule, column or step on each line."""
-    names = [name for name in records.FILES[model.kind].__struct_fields__ if name not in _LISTED]
+    known = records.FILES[model.kind].__struct_fields__
+    names, listed = (
+        [one for one in known if one not in _LISTED],
+        [one for one in _LISTED if one in known],
+    )
     fields = {"format": FORMAT, "kind": model.kind}
-    fields |= {name: getattr(model, name) for name in (*names, *_LISTED) if name != "format"}
+    fields |= {name: getattr(model, name) for name in (*names, *listed) if name != "format"}
     fields["rules"] = [rule_record(rule) for rule in model.rules]
     fields["columns"] = [_column_record(column) for column in model.columns]
     fields["derived"] = [derived_record(column) for column in model.derived]

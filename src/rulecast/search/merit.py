@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
 from rulecast.search.lanes import WIDTH, LaneArray, Lanes
-from rulecast.search.vectors import above, load, magnitude, single, spread, store, where
+from rulecast.search.vectors import above, larger, load, magnitude, single, spread, store, where
 from rulecast.theory.criteria import M_ESTIMATE, informativeness, m_estimate
 
 NEWTON = -1
+NET = -2  # A policy's: the first channel less a toll on the rows' weight, which is their sum.
 WORST = -1e30  # The score of a rule that is not allowed, or of an empty place in the beam.
 # The rows of a table of limits. The first two hold the channels' totals over the training rows.
 LEAST_WEIGHT, MOST_WEIGHT, LEAST_PRECISION, CAUTION, LIMITS = 2, 3, 4, 5, 6
+FREE_WEIGHT, STIFFNESS = MOST_WEIGHT, CAUTION  # `NET` reads these two rows as its toll.
 
 Judge = tuple[int, float, LaneArray, bool]  # The criterion, its ridge, limits, and if they apply.
 Sums = tuple[Lanes, Lanes, Lanes, Lanes]  # Of the two channels, and of the two that limits are on.
@@ -27,6 +29,8 @@ def merit_of(judge: Judge, sums: Sums) -> Lanes:
     first, second, weight, hits = sums
     if criterion == NEWTON:
         merit = _newton(ridge, first, second, limits)
+    elif criterion == NET:
+        merit = _net(first, first + second, limits)
     else:
         merit = _counted(criterion, ridge, first, second, limits)
     if not limited:
@@ -45,6 +49,13 @@ def _newton(ridge: float, gradient: Lanes, curvature: Lanes, totals: LaneArray) 
     gradient = gradient - share * load(totals, 0)
     merit = gradient * magnitude(gradient) / (curvature * (1.0 - share) + ridge)
     return where(above(curvature, 0.0), merit, WORST)
+
+
+@inner
+def _net(value: Lanes, weight: Lanes, limits: LaneArray) -> Lanes:
+    excess = larger(weight - load(limits, FREE_WEIGHT), 0.0)
+    merit = value - load(limits, STIFFNESS) * excess * excess
+    return where(above(weight, load(limits, LEAST_WEIGHT)), merit, WORST)
 
 
 @inner

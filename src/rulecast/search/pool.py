@@ -35,3 +35,5 @@ class Stage(NamedTuple):
     # A set's alone. A list's answers come from its rules' figures on all the rows.
     default: tuple[float, ...] = ()
     weights: tuple[float, ...] = ()
+    pooled: LaneArray | None = None  # The pool's weights, in all the lanes.
+    moved: tuple[float, ...] = ()  # What was added to the defaults to make them a model's.

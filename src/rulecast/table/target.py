@@ -124,6 +124,15 @@ def weights_of(table: Table, name: str) -> NDArray[np.float64]:
     return weights
 
 
+def amounts_of(table: Table, name: str, what: str) -> NDArray[np.float64]:
+    """A column of numbers, none of them missing."""
+    cells = _cells_of(table, name)
+    _require_present(cells.values.missing, f"the {what} {name!r}")
+    if cells.kind not in ("number", "integer"):
+        raise InputError(f"the {what} {name!r} must hold numbers")
+    return cells.values.data.astype(np.float64)
+
+
 def without(table: Table, *names: str | None) -> Table:
     """The table less some columns: the features, once the target and its kin are taken out."""
     kept = [column for column in table.columns if column.name not in names]

@@ -27,6 +27,7 @@ class Classes(Target):
     """A model's performance is its accuracy: the reruns' held out and in training, and its own."""
 
     neutral = 0.5, 0.5
+    gains: Floats | None = None  # What flagging each row wins or loses.
 
     def __init__(
         self, classes: NDArray[Any], codes: NDArray[np.int64], base_rates: Floats, costs: Floats
@@ -38,10 +39,13 @@ class Classes(Target):
     def take(self, rows: NDArray[np.intp]) -> Self:
         part = copy(self)
         part.strata = self.strata[rows]
+        part.gains = None if self.gains is None else self.gains[rows]
         return part
 
     def keys(self) -> NDArray[np.int64]:
-        return self.strata
+        if self.gains is None:
+            return self.strata
+        return np.unique(self.gains, return_inverse=True)[1] * self.labels + self.strata
 
     def values(self, label: int) -> Singles:
         return np.asarray(self.strata == label, dtype=np.float32)
@@ -82,14 +86,16 @@ class Classes(Target):
         return Softmax(self.strata, self.costs, weights, real, folds, room)
 
     def stated(self, stages: list[Stage], rules: list[Choice], real: Singles) -> list[Stage]:
+        before = stages
         if np.ptp(self.costs):
             stages = without_costs(stages, rules, self.strata, self.costs, real)
         return [
             one._replace(
                 default=_rounded(np.subtract(one.default, min(one.default))),
                 weights=_rounded(one.weights),
+                moved=tuple(np.subtract(one.default, old.default).tolist()),
             )
-            for one in stages
+            for one, old in zip(stages, before, strict=True)
         ]
 
     def forecast(self, performance: Floats, evidence: float) -> AccuracyForecast:
@@ -98,9 +104,8 @@ class Classes(Target):
         return AccuracyForecast(accuracy, share_interval(accuracy, evidence / FITTED.spread))
 
     def rule_set(self, rules: Sequence[Any], **fields: Any) -> RuleSet:
-        return RuleSet(
-            rules=tuple(rules), costs=stated_costs(self.costs), **self.fields(), **fields
-        )
+        costs = fields["path"][-1].costs or stated_costs(self.costs)
+        return RuleSet(rules=tuple(rules), costs=costs, **self.fields(), **fields)
 
     def fields(self) -> dict[str, Any]:
         """What a model holds of its classes."""

@@ -44,8 +44,9 @@ def with_answers(
         sizes.append(counted.by_stratum.sum())
         # The cases that a rule caught by luck will turn up among the rows that it leaves.
         before, left = left.sum(), np.maximum(left - counted.by_stratum, 0)
-        owed *= left.sum() / max(before, 1e-300)
-        owed += (counted.by_stratum - answers[-1] * sizes[-1]) * left.sum() / max(before, 1e-300)
+        owed += counted.by_stratum - answers[-1] * sizes[-1]
+        if not settings.aimed:  # Where rules decide for all classes, their luck spreads over all.
+            owed *= left.sum() / max(before, 1e-300)
         defaults.append(_normal(np.maximum(left + owed, left / 2) + prior))
     if examples.directions.any():
         label = target.labels - 1 if settings.only is None else settings.only
@@ -53,7 +54,7 @@ def with_answers(
         sizes.append(left.sum() + prior.sum())
         answers, defaults = _monotone(answers, defaults, sizes, raising, label)
     worth = target.costs.copy()
-    if settings.flags_only:
+    if settings.aimed:
         worth[settings.only] = 0
     return (
         [

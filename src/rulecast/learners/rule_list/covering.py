@@ -34,11 +34,9 @@ LEAST_HITS = 1.5  # Real rows of its class stand behind each rule, and not made-
 
 
 class Coverer:
-    def __init__(
-        self, guide: Guide, settings: Settings, caution: int, resources: Resources
-    ) -> None:
+    def __init__(self, guide: Guide, settings: Settings, resources: Resources) -> None:
         self.sample = sample = guide.sample
-        self.shares, self.settings, self.caution = guide.shares, settings, caution
+        self.shares, self.settings = guide.shares, settings
         self.classes, self.progress = sample.target.labels, resources.progress
         self.finder = Finder(sample, settings.criterion, resources.threads)
         self.correction = settings.correction(sample, settings.criterion)
@@ -59,9 +57,7 @@ class Coverer:
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
         self.least_hits = LEAST_HITS * sample.real[sample.real > 0].min()
         self.size = 0
-        # Alerts are worth raising while they meet their limits, whatever they do to accuracy.
-        checked = settings.correction.checked and not settings.flags_only
-        self.stopping = Stopping(checked, PRICE * guide.noise**0.5, tolerance)
+        self.stopping = Stopping(settings.correction.checked, PRICE * guide.noise**0.5, tolerance)
         self._record()
 
     def play(self) -> None:
@@ -86,16 +82,15 @@ class Coverer:
     def _search(self, label: int) -> Choice:
         limits, finder = self.settings.limits, self.finder
         finder.aim_at(self.shares[:, label], self.open)
-        fence = limits.fence(1 - self.left[0].sum(axis=0) / self.totals[0], self.caution)
         ridge = self.breadth * float(self.guided_left[0, :, 0].sum()) ** 0.5 + 1
         shape = Shape(self._room(), self.settings.beam_width, largest=limits.left(self.size))
-        found = finder.grow(label, self.open, shape, ridge, fence)
+        found = finder.grow(label, self.open, shape, ridge, limits.fence())
         worth = self.correction.predict(label, found, self.open, ridge)
         worth = (worth - np.abs(worth) * self.length_cost * found.lengths[:, None]).astype(
             np.float32
         )
         hits = covered_sums(self.real[:, label, None].copy(), found.covers, *self.sample.folds)
-        useful = finder.enriched(found, least=0 if limits.budgeted else 0.5)
+        useful = finder.enriched(found, least=0.5)
         worth = np.where(useful & (hits[:, 0, 0] >= self.least_hits), worth, np.float32(WORST))
         return choose(label, found, self.open, worth, worth)
 
@@ -135,8 +130,6 @@ class Coverer:
 
     def _record(self) -> None:
         chances = self._chances(self.guided_left)
-        if self.settings.flags_only:
-            chances[self.settings.only] = 0
         right = self.left[:, chances.argmax(axis=0), np.arange(WIDTH)]
         loss, held, trained = self.decided + self._assess(self.guided_left, right)
         trained_rows, held_rows = self.totals[:, 1:].sum(axis=1)

@@ -5,6 +5,7 @@ Every lane builds a whole set of its own, so the lanes' held-out rows judge the 
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from rulecast.compiling import kernel
 from rulecast.learners.assembly import assemble, step_of
 from rulecast.learners.figures import measured
 from rulecast.learners.resources import Resources
+from rulecast.learners.rule_set.deciding import decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL, Ledger
 from rulecast.learners.task import Settings, Task
 from rulecast.learners.turns import Rota, Stopping
@@ -24,6 +26,7 @@ from rulecast.search.lanes import WIDTH
 from rulecast.search.merit import NEWTON, WORST
 from rulecast.search.sample import Sample
 from rulecast.search.vectors import above, load, store, where
+from rulecast.targets.classes import Classes
 
 TURNS_PER_LABEL = RULES_PER_LABEL + 2  # A rule that is found again takes a turn too.
 MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
@@ -43,7 +46,8 @@ PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
 
 def learn_set(task: Task) -> Model:
     sample, limits, target = task.sample, task.settings.limits, task.sample.target
-    booster = Booster(sample, task.settings, task.verdict(), task.resources)
+    settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
+    booster = Booster(sample, settings, task.verdict(), task.resources)
     booster.play()
     choices, stages = booster.ledger.path(booster.stopping.best)
     count = stages[-1].rules
@@ -53,8 +57,12 @@ def learn_set(task: Task) -> Model:
     found = measured(task, booster.correction, choices, count, opinions=opinions)
     pairs = zip(found, stages[-1].weights, strict=True)
     rules = [replace(rule, weight=weight) for (rule, _), weight in pairs]
-    path = [step_of(task, rules, stage) for stage in stages]
-    return assemble(task, booster.verdict.reliable, rules, path, target.rule_set)
+    path, reliable = [step_of(task, rules, stage) for stage in stages], booster.verdict.reliable
+    if not isinstance(target, Classes):
+        return assemble(task, reliable, rules, path, target.rule_set)
+    path, trade_off, notes = decided(task, booster.vote.pool, choices, stages, path)
+    make = partial(target.rule_set, trade_off=trade_off)
+    return assemble(task, reliable, rules, path, make, notes)
 
 
 class Booster:
@@ -132,7 +140,7 @@ class Booster:
         """Note how the vote stands, as a stage."""
         self.recorded = self.taken
         loss, performance = self.vote.assess()
-        self.ledger.record(performance, self.vote.pool.weights[: self.labels + self.taken, 0])
+        self.ledger.record(performance, self.vote.pool.weights[: self.labels + self.taken])
         self.stopping.add(loss, self.ledger.size)
         self.first_loss = self.first_loss or loss
         self.unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0

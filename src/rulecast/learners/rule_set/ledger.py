@@ -43,13 +43,13 @@ class Ledger:
         return self.limits.max_rules is None and self._per_label[label] >= RULES_PER_LABEL
 
     def record(self, performance: Floats, weights: NDArray[np.float32]) -> None:
-        """Note a stage, with lane 0's weights in the pool."""
+        """Note a stage, with the pool's weights."""
         self._records.append((len(self.choices), performance, weights.copy()))
 
     def path(self, last: int) -> tuple[list[Choice], list[Stage]]:
         """The rules that have a weight at a stage, then the later ones; and the stages up to it."""
         counts, performances, pooled = zip(*self._records[: last + 1], strict=True)
-        defaults, weights = self._merged(pooled, counts[-1])
+        defaults, weights = self._merged(tuple(one[:, 0] for one in pooled), counts[-1])
         weights[weights < LEAST_WEIGHT] = 0
         active = weights[-1] > 0
         places, stages = np.flatnonzero(active).tolist(), []
@@ -57,7 +57,9 @@ class Ledger:
         # Of several stages with the same rules, the last has the best weights.
         for kept, index in {bisect_left(places, counts[at]): at for at in whole}.items():
             default, own = defaults[index].tolist(), weights[index, active][:kept].tolist()
-            stages.append(Stage(kept, performances[index], tuple(default), tuple(own)))
+            stages.append(
+                Stage(kept, performances[index], tuple(default), tuple(own), pooled[index])
+            )
         return [self.choices[place] for place in places] + self.choices[counts[-1] :], stages
 
     def _merged(self, pooled: tuple[NDArray[np.float32], ...], rules: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,76 @@
+"""What a score flags and catches at each of its cut-offs, in every lane."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.learners.next_period import flags_in_next_period
+from rulecast.rules.detection import Flags
+from rulecast.search.lanes import BITS, WIDTH, Masks
+from rulecast.search.sample import Sample
+from rulecast.search.target import Floats
+from rulecast.targets.detection import Census, reckoned
+from rulecast.targets.gains import forecast_gain
+
+SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)  # Of the printed trade-off.
+
+
+class Curve:
+    """A *point* is one of lane 0's cut-offs, from none flagged to all.
+
+    Each rerun takes the cut-off of its own that flags the nearest share of its training rows.
+    """
+
+    def __init__(self, sample: Sample, census: Census, scores: NDArray[Any]) -> None:
+        """`scores` is rows by lanes."""
+        self.sample, self.census, self.scores = sample, census, scores
+        self.gains: Floats | None = getattr(sample.target, "gains", None)
+        values = sample.target.values(census.label)
+        gains = 0 * values if self.gains is None else self.gains
+        self.cuts, self.sums = [], []  # For each lane. Its sums are as `reckoned` takes them.
+        for bit, own in zip(BITS, scores.T, strict=True):
+            levels, places = np.unique(-own, return_inverse=True)
+            levels = np.concatenate([levels[:1] - 2, levels, levels[-1:] + 2]).astype(float)
+            self.cuts.append(-(levels[1:] + levels[:-1]) / 2)
+            weights = [sample.real * (masks & bit > 0) for masks in sample.folds]
+            sums = [
+                [np.bincount(places + 1, one * by) for by in (1, values, gains)] for one in weights
+            ]
+            self.sums.append(np.cumsum(sums, axis=-1))
+        self.totals = np.stack([one[:, :2, -1] for one in self.sums], axis=-1)
+        self.shares = [one[0, 0] / max(one[0, 0, -1], 1e-300) for one in self.sums]
+        self.picks = np.array([nearest(own, self.shares[0]) for own in self.shares]).T
+        self.flagged, self.precisions = self.forecast(self.picks)
+
+    def forecast(self, picks: NDArray[np.intp]) -> tuple[Any, Any]:
+        """The share flagged and the precision. The last axis of `picks` has each lane's cut-off."""
+        chosen = [self.sums[lane][:, :2, picks[..., lane]] for lane in range(WIDTH)]
+        sums = np.moveaxis(np.stack(chosen, axis=-1), (0, 1), (-3, -2))
+        weight, hits = sums[..., 0, 0, 0], sums[..., 0, 1, 0]
+        share = self.shares[0][picks[..., 0]]
+        return reckoned(sums, self.totals, share, hits / np.maximum(weight, 1e-300))
+
+    def thresholds(self, picks: NDArray[np.intp]) -> Floats:
+        return np.array([cuts[pick] for cuts, pick in zip(self.cuts, picks, strict=True)])
+
+    def point(self, place: int) -> Flags:
+        """Its figures, but for the gain."""
+        if self.sample.times is not None:
+            return self.flags(self.picks[place])
+        return self.census.point(float(self.flagged[place]), float(self.precisions[place]))
+
+    def flags(self, picks: NDArray[np.intp]) -> Flags:
+        flagged: Masks = ((self.scores > self.thresholds(picks)) @ BITS).astype(np.uint16)
+        gain = forecast_gain(self.sample, self.gains, flagged)
+        found = self.census.point(*map(float, self.forecast(picks)), **gain)
+        return flags_in_next_period(found, self.sample, self.census.label, flagged)
+
+    def trade_off(self) -> tuple[Flags, ...]:
+        points = np.unique(nearest(self.shares[0], np.array(SHARES)))
+        inner = points[(points > 0) & (points < len(self.picks) - 1)]
+        return tuple(self.flags(self.picks[point]) for point in inner)
+
+
+def nearest(ascending: Floats, wanted: Floats) -> NDArray[np.intp]:
+    return np.asarray(np.searchsorted((ascending[1:] + ascending[:-1]) / 2, wanted))

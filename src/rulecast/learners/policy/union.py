@@ -1,0 +1,128 @@
+"""A few rules in every lane, which flag the rows that any of them covers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.search.coded import FIELDS
+from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
+
+Marks = NDArray[np.bool_]  # Whether something holds, with the lanes on the last axis.
+Sizes = NDArray[np.int64]
+
+
+class Pick(NamedTuple):
+    """A condition in each lane."""
+
+    scores: NDArray[np.float32]
+    sizes: Sizes  # The conditions that it counts as, which for a list of categories are several.
+    holds: Masks
+    condition: NDArray[np.int32]  # Lane 0's.
+
+
+def mask_of(lanes: Marks) -> Masks:
+    """The last axis as bits."""
+    return np.asarray(lanes @ BITS, dtype=np.uint16)
+
+
+class Union(NamedTuple):
+    """Each rule has slots, in which a lane may have a condition. With none, it lacks the rule."""
+
+    counts: Sizes  # Rules, slots, lanes: each condition's size, or 0.
+    holds: Masks  # Rules, slots, rows. An empty slot holds for every row.
+    covers: Masks  # Rules by rows.
+    conditions: NDArray[np.int32]  # Lane 0's: rules, slots, fields.
+
+    @classmethod
+    def empty(cls, rules: int, slots: int, rows: int) -> "Union":
+        return cls(
+            np.zeros((rules, slots, WIDTH), np.int64),
+            np.full((rules, slots, rows), EVERY_LANE, np.uint16),
+            np.zeros((rules, rows), np.uint16),
+            np.zeros((rules, slots, FIELDS), np.int32),
+        )
+
+    def copy(self) -> "Union":
+        return Union._make(np.array(part) for part in self)
+
+    @property
+    def filled(self) -> Marks:
+        return self.counts > 0
+
+    @property
+    def present(self) -> Marks:
+        """Rules by lanes."""
+        return np.asarray(self.counts.any(axis=1))
+
+    @property
+    def sizes(self) -> Sizes:
+        """Each lane's conditions."""
+        return np.asarray(self.counts.sum(axis=(0, 1)))
+
+    def flagged(self, but: int | None = None) -> Masks:
+        """The rows that any rule covers, leaving one rule out."""
+        others = [rule for rule in range(len(self.covers)) if rule != but]
+        return np.asarray(np.bitwise_or.reduce(self.covers[others]))
+
+    def rest(self, rule: int, slot: int) -> Masks:
+        """The rows that meet a rule's conditions in all its other slots."""
+        others = [other for other in range(self.holds.shape[1]) if other != slot]
+        return np.asarray(np.bitwise_and.reduce(self.holds[rule, others]))
+
+    def put(self, rule: int, slot: int, lanes: Marks, pick: Pick) -> None:
+        self.holds[rule, slot] ^= (self.holds[rule, slot] ^ pick.holds) & mask_of(lanes)
+        self.counts[rule, slot, lanes] = pick.sizes[lanes]
+        if lanes[0]:
+            self.conditions[rule, slot] = pick.condition
+        self._update(rule)
+
+    def clear(self, rule: int, lanes: Marks) -> None:
+        """Empty a rule's slots where `lanes`, which is slots by lanes, says so."""
+        self.holds[rule] |= mask_of(lanes)[:, None]
+        self.counts[rule] *= ~lanes
+        self._update(rule)
+
+    def adopt(self, other: "Union", lanes: Marks) -> None:
+        """Take the other's rules in these lanes."""
+        self.counts[..., lanes] = other.counts[..., lanes]
+        for own, others in ((self.holds, other.holds), (self.covers, other.covers)):
+            own ^= (own ^ others) & mask_of(lanes)
+        if lanes[0]:
+            self.conditions[:] = other.conditions
+
+    def packed(self, worth: NDArray[np.float64]) -> "Union":
+        """With each lane's rules in order of `worth`, and its empty rules and slots last.
+
+        So the lanes have their conditions in the same places, and one scan serves them all.
+        """
+        rules = np.argsort(np.where(self.present, -worth, np.inf), axis=0, kind="stable")
+        counts = np.take_along_axis(self.counts, rules[:, None], axis=0)
+        slots = np.argsort(counts == 0, axis=1, kind="stable")
+        counts = np.take_along_axis(counts, slots, axis=1)
+        holds = _gathered(self.holds, rules, slots, counts > 0)
+        covers = np.bitwise_and.reduce(holds, axis=1) & mask_of(counts[:, 0] > 0)[:, None]
+        return Union(counts, holds, covers, self.conditions[rules[:, :1], slots[..., 0]])
+
+    def _update(self, rule: int) -> None:
+        present = mask_of(np.asarray(self.counts[rule].any(axis=0)))
+        self.covers[rule] = np.bitwise_and.reduce(self.holds[rule]) & present
+
+
+@kernel
+def _gathered(
+    holds: Masks, rules: NDArray[np.intp], slots: NDArray[np.intp], filled: Marks
+) -> Masks:
+    result = np.full(holds.shape, EVERY_LANE, np.uint16)
+    for rule in range(len(holds)):
+        for slot in range(holds.shape[1]):
+            for lane in range(WIDTH):
+                source, target = (
+                    holds[rules[rule, lane], slots[rule, slot, lane]],
+                    result[rule, slot],
+                )
+                others = np.uint16(EVERY_LANE ^ 1 << lane)
+                for row in range(len(source) if filled[rule, slot, lane] else 0):
+                    target[row] &= source[row] | others
+    return result

@@ -1,0 +1,184 @@
+"""A whole model's figures for its classes, from what it flags and how the reruns fared."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.rules.detection import ClassForecast, Flags
+from rulecast.rules.intervals import REACH, share_interval
+from rulecast.rules.model import AccuracyForecast
+from rulecast.rules.rule import Interval
+from rulecast.search.forecast import drawn_to_own
+from rulecast.search.sample import Sample
+from rulecast.search.target import Floats
+from rulecast.table.schema import Label
+
+RARE = 0.3  # A class is rare below this part of an even share.
+FEW_CLASSES = 5  # Past so many, only the whole model is forecast class by class, and not its path.
+# The variance of a forecast, in units of that of a plain count on as many rows.
+SPREAD, FLAGGED_SPREAD, AUC_SPREAD = 1.15, 1.15, 0.85
+DRIFT = 0.5  # Of the change in the reruns' share flagged once held out, the part that is real.
+OWN_SHARE = 0.3  # Of a small difference between the model and its reruns, the part that is real.
+
+
+def reckoned(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, Any]:
+    """The share of new rows to be flagged, and their precision, given the model's own in training.
+
+    The last axes of `sums` are the training and the held-out rows, the flagged weight and its
+    cases, and the lanes. `totals` is the same, of all the rows.
+    """
+    rate = totals[..., 0, 1, :1] / totals[..., 0, 0, :1]
+    rows, all_cases = np.moveaxis(totals[..., 1:].sum(axis=-1), -1, 0)
+    weight, cases = np.moveaxis(sums[..., 1:].sum(axis=-1), -1, 0)
+    # The reruns' rows may hold more cases than all do, as those of later periods can.
+    others = np.maximum(weight - cases, 0) * (1 - rate) * rows / (rows - all_cases + 1e-9)
+    cases = cases * rate * rows / (all_cases + 1e-9)
+    (weight, held_weight), (hits, held_hits), (rows, held_rows) = (
+        np.moveaxis(one, -1, 0) for one in (cases + others, cases, rows)
+    )
+    # One row like those in training keeps the ratios finite where the reruns flag next to nothing.
+    trained = (hits + mean) / (weight + 1)
+    held = (held_hits + trained) / (held_weight + 1)
+    expected = weight * held_rows / rows
+    flagged = share * ((held_weight + 1) / (expected + 1)) ** DRIFT
+    left = np.maximum(held_rows - np.array([held_weight, expected]), 0) + 1
+    left = (1 - share) * (left[0] / left[1]) ** DRIFT
+    variance = held * (1 - held) / (share * totals[..., 0, 0, 0] + 1)
+    return flagged / (flagged + left), between(held, trained, mean, variance)
+
+
+def between(held: Any, trained: Any, own: Any, variance: Any) -> Any:
+    """The reruns' held-out figure, plus a part of what the model has over them in training."""
+    return OWN_SHARE * (held + own - trained) + (1 - OWN_SHARE) * drawn_to_own(
+        held, trained, own, variance
+    )
+
+
+class Outlook(NamedTuple):
+    """For each class: the share of new rows that a model gives it, its precision and its AUC."""
+
+    shares: Sequence[float]
+    precisions: Sequence[float]
+    areas: Sequence[float]
+
+
+class Census:
+    """The classes' shares of a sample, and the independent rows that stand behind each."""
+
+    def __init__(self, sample: Sample, only: int | None, aimed: bool) -> None:
+        target: Any = sample.target
+        self.names: list[Label] = target.names
+        self.rates: list[float] = target.base_rates.tolist()
+        real = sample.real.astype(float)
+        weights, squares = (
+            np.bincount(target.strata, one, target.labels) for one in (real, real**2)
+        )
+        # A weight above 1 stands for rows that were not searched, and tells nothing of them.
+        self.rows, self.other_rows = (
+            np.minimum(weight, weight**2 / np.maximum(square, 1e-300)).tolist()
+            for weight, square in (
+                (weights, squares),
+                (weights.sum() - weights, squares.sum() - squares),
+            )
+        )
+        self.label = rarest(target.base_rates) if only is None else only
+        self.aimed = aimed
+        self.leading = aimed or self.rates[self.label] < RARE / target.labels
+
+    def flags(self, label: int, flagged: float, precision: float) -> dict[str, Any]:
+        """The fields of `Flags`, but for the gain."""
+        rate, cases, others = self.rates[label], self.rows[label], self.other_rows[label]
+        hits = min(max(flagged * min(precision, 1), flagged + rate - 1, 0), rate)
+        recall, alarms = hits / (rate or 1), min((flagged - hits) / (1 - rate), 1)
+        per_case, per_other = rate / (cases or 1), (1 - rate) / others
+
+        def among(share: float, of_class: float) -> tuple[float | None, Interval | None]:
+            if share < 1e-12:
+                return None, None
+            mean = min(of_class / share, 1.0)
+            return _stated(mean, share / ((1 - mean) * per_case + mean * per_other) / SPREAD)
+
+        mixed = hits / flagged if flagged else 0.0
+        rows = 1 / (mixed * per_case + (1 - mixed) * per_other)
+        pairs = {
+            "flagged": _stated(flagged, rows / FLAGGED_SPREAD),
+            "recall": _stated(recall, cases / SPREAD),
+            "precision": among(flagged, hits),
+            "specificity": _stated(1 - alarms, others / FLAGGED_SPREAD),
+            "unflagged_rate": among(1 - flagged, rate - hits),
+        }
+        if not 1e-12 < flagged < 1 - 1e-12:  # To flag none or all leaves no doubt.
+            for key, value in (
+                ("flagged", flagged),
+                ("recall", flagged),
+                ("specificity", 1 - flagged),
+            ):
+                pairs[key] = float(round(value)), (float(round(value)),) * 2
+        if not rate:
+            pairs["recall"] = None, None
+        fields: dict[str, Any] = {key: value for key, (value, _) in pairs.items()}
+        return fields | {f"{key}_interval": ends for key, (_, ends) in pairs.items()}
+
+    def completed(self, forecast: Any, outlook: Outlook, whole: bool) -> AccuracyForecast:
+        """A forecast of accuracy, with all the other figures."""
+        shares, precisions, areas = outlook
+        listed = whole or len(self.names) <= FEW_CLASSES
+        labels = range(len(self.names)) if listed else [self.label]
+        found = {label: self.flags(label, shares[label], precisions[label]) for label in labels}
+        keys = "recall", "recall_interval", "precision", "precision_interval"
+        by_class = [ClassForecast(self.names[k], *map(found[k].get, keys)) for k in found]
+        auc, auc_interval = self._auc(areas)
+        return replace(  # type: ignore[no-any-return]
+            forecast,
+            label=self.names[self.label],
+            leading=self.leading,
+            aimed=self.aimed,
+            auc=auc,
+            auc_interval=auc_interval,
+            by_class=tuple(by_class) if listed else (),
+            **found[self.label],
+        )
+
+    def point(self, flagged: float, precision: float, **gain: Any) -> Flags:
+        return Flags(**self.flags(self.label, flagged, precision), **gain)
+
+    def _auc(self, areas: Sequence[float]) -> tuple[float, Interval]:
+        """The mean over the classes, with Hanley and McNeil's variance, as log odds."""
+        labels = [self.label] if len(areas) == 2 else [k for k, n in enumerate(self.rows) if n]
+        area = variance = 0.0
+        for label in labels:
+            own = min(max(areas[label], 0.0), 1.0)
+            cases, others = self.rows[label], self.other_rows[label]
+            area += own / len(labels)
+            own = (own * cases + 0.25) / (cases + 0.5)
+            scatter = 1 + cases * (1 - own) / (2 - own) + others * own / (1 + own)
+            variance += own * (1 - own) * scatter / (cases * others) / len(labels) ** 2
+        if all(abs(areas[label] - 0.5) < 1e-9 for label in labels):
+            return 0.5, (0.5, 0.5)
+        centre = min(max(area, 1e-4), 1 - 0.25 / sum(self.rows))
+        reach = REACH * math.sqrt(AUC_SPREAD * variance) / (centre * (1 - centre))
+        factor = math.exp(min(reach, 20))
+        low, high = (centre * by / (centre * by + 1 - centre) for by in (1 / factor, factor))
+        return area, (min(low, area), max(high, area))
+
+
+def rarest(totals: NDArray[Any]) -> int:
+    """Of the classes that have any rows; of equals, the last."""
+    return len(totals) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
+
+
+def area_under_roc(cases: Floats, others: Floats) -> Any:
+    """From the weight of each kind of row at each score, in rising order along the last axis."""
+    below = others.cumsum(axis=-1) - others / 2
+    pairs = cases.sum(axis=-1) * others.sum(axis=-1)
+    return ((cases * below).sum(axis=-1) + 0.5e-300) / (pairs + 1e-300)
+
+
+def _stated(share: float, rows: float) -> tuple[float, Interval]:
+    """Near 0 and 1 the interval is drawn inward, as a third of a row each way would draw it."""
+    low, high = share_interval((share * rows + 1 / 3) / (rows + 2 / 3), rows + 0.5)
+    return share, (min(low, share), max(high, share))
