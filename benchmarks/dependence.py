@@ -78,7 +78,34 @@ def steady(random, signal):
     return (X.assign(date=days), y), (later.assign(date=days.max()), truth)
 
 
-CASES = {case.__name__: case for case in (copies, oversampled, customers, series, steady)}
+def drifting(random, signal):
+    """Ten rows a day for 800 days, whose level wanders. The truth is the next 200 days."""
+    (X, y), days = independent(random, 10_000, signal), np.arange(10_000) // 10
+    X = X.assign(date=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
+    y = y + 0.5 * _slow(random, 1000, 1)[days, 0]
+    return (X[:8000], y[:8000]), (X[8000:], y[8000:])
+
+
+def panel(random, signal):
+    """The customers again, each with a row in every month. The truth is new ones, 3 months on."""
+    level = 0.3 * random.normal(size=15)
+
+    def draw(count, months):
+        who, month = np.divmod(np.arange(count * len(months)), len(months))
+        values = random.normal(size=(count, FEATURES))[who]
+        values[:, [1, 5]] = random.normal(size=(len(who), 2))
+        date = pd.date_range("2020-01", periods=15, freq="MS")[months[month]]
+        X = framed(values).assign(customer_id=who + 1000, date=date)
+        noise = 0.8 * random.normal(size=count)[who] + 0.5 * random.normal(size=len(who))
+        return X, outcome(X, signal, noise + level[months[month]]).to_numpy()
+
+    return draw(300, np.arange(12)), draw(NEW_ROWS // 3, np.arange(12, 15))
+
+
+CASES = {
+    case.__name__: case
+    for case in (copies, oversampled, customers, series, steady, drifting, panel)
+}
 
 
 def learn(name, X, y, groups=None, **options):

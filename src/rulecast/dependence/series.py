@@ -17,15 +17,21 @@ CLEAR = 4.0  # Standard errors of the correlation of neighbours' outcomes,
 FAINT = 0.1  # which is at least this.
 SLOW = 0.5  # The least correlation of a wandering column from row to row,
 FADING = 0.15  # and what it loses at least over a tenth of the file.
+VERY_SLOW = 0.9  # One such column is enough. Of others, it takes a third of the numbers.
+LONG_RUN = 10  # Of groups that come in shorter runs, the first rows stand for all.
 FEW_RUNS = 4  # A column that changes no more often may be a switch that was thrown.
 ONE_WAY = 0.9  # The share of its steps that a column takes one way, if sorted within another.
 
 
 def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -> bool:
-    """`outcomes` are classes or ranks. Of neighbours in one group, only the first counts."""
+    """`outcomes` are classes or ranks. That the rows of one group are alike makes no series."""
     rows = np.arange(min(table.rows, JUDGED_ROWS))
     if groups is not None:
-        rows = np.flatnonzero(np.diff(groups, prepend=-1))[:JUDGED_ROWS]
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
+        if len(starts) * LONG_RUN > table.rows:
+            rows = starts[:JUDGED_ROWS]
+        elif not _carries_over(outcomes, starts[1:]):
+            return False
     if len(rows) < LEAST_ROWS or not _persists(outcome := outcomes[rows]):
         return False
     head = table if len(rows) == table.rows else table.take(rows)
@@ -36,12 +42,16 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
         return False
     if any(map(_goes_one_way, [outcome, *numbers])):
         return False
-    creeping = sum(_wanders(one) and np.mean(np.diff(one) != 0) > 0.5 for one in numbers)
-    if creeping >= max(1, len(numbers) / 3):
+    # What goes with a sorted column, such as size with species, changes with it and no more.
+    switches = [np.diff(one, prepend=0) != 0 for one in varied if _runs_if_sorted(one)]
+    parts = np.cumsum(np.any([np.zeros(len(rows), np.bool_), *switches], axis=0))
+    means = (np.bincount(parts, one) / np.bincount(parts).clip(1) for one in numbers)
+    numbers = [one - mean[parts] for one, mean in zip(numbers, means, strict=True)]
+    creeping = [_correlation(one, 1) for one in numbers if _creeps(one)]
+    if creeping and (len(creeping) >= len(numbers) / 3 or max(creeping) > VERY_SLOW):
         return True
     # Columns of few values cannot creep. Then nearly all must wander, with none sorted.
-    unsorted = len(varied) > 1 and not any(map(_runs_if_sorted, varied))
-    return unsorted and sum(map(_wanders, varied)) >= 0.9 * len(varied)
+    return len(varied) > 1 and not switches and sum(map(_wanders, varied)) >= 0.9 * len(varied)
 
 
 def _correlation(codes: Codes, lag: int) -> float:
@@ -56,6 +66,17 @@ def _persists(codes: Codes) -> bool:
         return bool(first >= error)
     mean = np.mean([_correlation(codes, lag + 1) for lag in range(NEAR)])
     return bool(mean > max(CLEAR * error / NEAR**0.5, FAINT))
+
+
+def _carries_over(codes: Codes, starts: Codes) -> bool:
+    """Whether each run of a group takes up where the last one stopped, as weeks do."""
+    steps = (codes[starts] - codes[starts - 1]).astype(np.float64)
+    correlation = 1 - steps @ steps / max(len(steps), 1) / (2 * codes.var() + 1e-300)
+    return bool(len(steps) and correlation > min(CLEAR / len(steps) ** 0.5, SLOW))
+
+
+def _creeps(codes: Codes) -> bool:
+    return _wanders(codes) and bool(np.mean(np.diff(codes) != 0) > 0.5)
 
 
 def _wanders(codes: Codes) -> bool:

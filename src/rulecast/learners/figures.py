@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulecast.floors.precision import Counted, floors
-from rulecast.learners.next_period import rules_in_next_period
+from rulecast.learners.next_period import less_drift, rules_in_next_period
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.rule import AnyRule, Rule
@@ -57,7 +57,8 @@ def measured(
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
     sums = [sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
     lengths = np.array([choice.lengths for choice in choices])
-    trials = Trials(np.array(sums, float), lengths, tallies, means, ordered and means is not None)
+    totals = np.array(sums, float) if sample.times is None else less_drift(np.array(sums, float))
+    trials = Trials(totals, lengths, tallies, means, ordered and means is not None)
     forecasts = rules_in_next_period(task.examples, tallies, correction.forecast(choices, trials))
     pairs = zip(trained, forecasts, strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]

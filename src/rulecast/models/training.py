@@ -115,7 +115,10 @@ def _examined(
     if not weights.all():
         table = table.take(np.flatnonzero(weights))
         usable, weights = replace(table, columns=usable.columns), weights[weights > 0]
-    found = examine(Examples(usable, target, weights, None, directions), table, identifiers, wishes)
+    unwanted = _names(table, options.ignore)
+    ignored = [one for one in table.columns if one.name in unwanted]
+    keys = {*identifiers, *identifier_columns(replace(table, columns=tuple(ignored)))}
+    found = examine(Examples(usable, target, weights, None, directions), table, keys, wishes)
     return (
         found.examples,
         found.dependence,

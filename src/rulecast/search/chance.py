@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from rulecast.search.coded import FEATURE
 from rulecast.search.finder import Finder, Shape
 from rulecast.search.folds import covered_sums, permutations, unsplit
 from rulecast.search.lanes import WIDTH, LaneArray, Masks
 from rulecast.search.merit import NEWTON, score_sums
+from rulecast.search.periods import PERIODS
 from rulecast.search.sample import Sample, blocks_of
 from rulecast.threads import Threads
 
@@ -103,7 +105,13 @@ class Shuffler:
         return [self, flipper] if varies else [self]
 
     def values(self, label: int) -> NDArray[np.float32]:
-        return self.sample.target.values(label)
+        """In time, less their trend, which would match a feature's and break where it is turned."""
+        values, order = self.sample.target.values(label), self.in_order
+        if self.sample.times is None:
+            return values
+        trend = np.empty_like(values)
+        trend[order] = uniform_filter1d(values[order], len(order) // PERIODS + 1)
+        return values - trend
 
     def shuffled(self, label: int, index: int) -> tuple[LaneArray, LaneArray | None]:
         """Rows by lanes: the values in one batch, and the weights if they differ."""
@@ -149,7 +157,7 @@ class Flipper(Shuffler):
         return blocks + [sample.groups] * sample.grouped
 
     def values(self, label: int) -> NDArray[np.float32]:
-        values, weights = super().values(label).astype(np.float64), self.sample.weights
+        values, weights = self.sample.target.values(label).astype(np.float64), self.sample.weights
         for groups in self.clusters:
             sizes = np.bincount(groups, weights) + 1e-30
             values -= (np.bincount(groups, weights * values) / sizes)[groups]
@@ -176,7 +184,8 @@ class Flipper(Shuffler):
 def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> Verdict:
     """A permutation test of the best rules of each label, and of all single conditions together."""
     labels, longest = list(labels), min(longest, 3)
-    verdict = _test(shuffler, labels, longest, MOST_AS_GOOD)
+    halved = shuffler.sample.grouped and shuffler.sample.times is not None  # Half of each kind.
+    verdict = _test(shuffler, labels, longest, 0 if halved else MOST_AS_GOOD)
     for second in () if verdict.reliable else shuffler.tests[1:]:
         return _test(second, labels, longest, 0)._replace(luck=verdict.luck)
     return verdict

@@ -11,7 +11,7 @@ from rulecast.search.vectors import load, spread, store, where
 
 ROUNDS, FOLDS = 3, 5  # They fill the lanes beside lane 0.
 # In time, each rerun trains on a share of the rows in this range, and is tested on so many more.
-ORIGINS, AHEAD = (0.45, 0.9), 0.2
+ORIGINS, AHEAD = (0.55, 0.95), 0.1
 
 
 class Folds(NamedTuple):

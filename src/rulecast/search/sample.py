@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.search.folds import Folds, covered_sums, dealt, forward, unsplit
+from rulecast.search.folds import ROUNDS, Folds, covered_sums, dealt, forward, unsplit
 from rulecast.search.lanes import EVERY_LANE, Masks
 from rulecast.search.periods import spans
 from rulecast.search.target import Floats, Target
@@ -71,6 +71,13 @@ class Sample(NamedTuple):
     @property
     def independent(self) -> bool:
         return self.times is None and not self.grouped
+
+    @property
+    def scrutiny(self) -> float:
+        """How many rows the reruns are tested on, as a share of what random folds would give."""
+        if self.times is None:
+            return 1.0
+        return float(np.bitwise_count(self.folds.testing).mean()) / ROUNDS
 
     def everywhere(self) -> Masks:
         """The cover of all rows, in all lanes."""

@@ -22,13 +22,14 @@ def steadied(found: Candidates, goal: Goal, among: Masks, periods: NDArray[np.in
         ]
     )
     first, second = sums[:, :, 0], sums[:, :, 1]
+    moved = found.sums.copy()
     if goal.criterion == NEWTON:
-        kept = _steadiness(first, second)
-        return found._replace(scores=np.where(found.scores > 0, found.scores * kept, found.scores))
+        kept = np.where(found.scores > 0, _steadiness(first, second), np.float32(1))
+        moved[:, 0, 0] *= kept**0.5
+        return found._replace(sums=moved, scores=found.scores * kept)
     # The channels are the positive and the negative rows: turn the unsteady surplus negative.
     rate = found.totals[0, 0] / (found.totals[0].sum(axis=0) + 1e-9)
     kept = _steadiness(first, (first + second) * rate * (1 - rate))
-    moved = found.sums.copy()
     surplus = np.maximum(moved[:, 0, 0] - rate * moved[:, 0].sum(axis=1), 0) * (1 - kept**0.5)
     moved[:, 0, 0] -= surplus
     moved[:, 0, 1] += surplus

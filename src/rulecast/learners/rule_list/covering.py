@@ -57,7 +57,8 @@ class Coverer:
         self.length_cost = LENGTH_COST * min(1.0, PLENTY / float(self.totals[0, 0])) ** 0.5
         self.least_hits = LEAST_HITS * sample.real[sample.real > 0].min()
         self.size = 0
-        self.stopping = Stopping(settings.correction.checked, PRICE * guide.noise**0.5, tolerance)
+        price = PRICE * sample.scrutiny * guide.noise**0.5
+        self.stopping = Stopping(settings.correction.checked, price, tolerance)
         self._record()
 
     def play(self) -> None:

@@ -81,7 +81,9 @@ class Booster:
         self.finder = Finder(sample, settings.criterion, resources.threads)
         self.correction = settings.correction(sample, settings.criterion)
         self.ledger, self.rota = Ledger(sample, settings.limits), Rota(self.labels, SLACK)
-        self.stopping = Stopping(settings.correction.checked, PRICE, self.vote.tolerance)
+        self.stopping = Stopping(
+            settings.correction.checked, PRICE * sample.scrutiny, self.vote.tolerance
+        )
         self.taken, self.first_loss, self.unexplained = 0, 0.0, 1.0
         self.vote.refit(range(self.labels), 0.0)
         self._record()
