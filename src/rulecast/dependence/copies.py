@@ -44,12 +44,11 @@ def find_twins(
     extra = [Values(one[rows], None) for one in apart]
     if (patterns := _patterns(_columns(judged, extra), len(rows))) is None:
         return None
-    cells = _paired(patterns, outcomes[rows])
-    counts, many = np.bincount(cells), _matter(patterns, strata[rows])
-    # A coarse table that was repeated whole shows only in its counts.
-    repeats = int(np.gcd.reduce(counts)) if len(counts) >= LEAST_PATTERNS else 1
-    if not many and repeats == 1:
+    many = _matter(patterns, strata[rows])
+    if not many and _common_divisor(patterns) == 1:
         return None
+    cells = _paired(patterns, outcomes[rows])
+    repeats = _common_divisor(cells)
     _, first, sizes = np.unique(patterns, return_index=True, return_counts=True)
     columns = _without_dummies([codes_of(one.take(first)) for one in _columns(judged, extra)])
     agree = _disagreement(patterns, cells, outcomes[rows]) < AGREEING
@@ -69,15 +68,21 @@ def find_twins(
 
 
 def _rows_to_judge(table: Table) -> Codes:
-    """Of a large table, the rows that hold some values of its finest column: whole patterns."""
-    if table.rows <= JUDGED_ROWS:
-        return np.arange(table.rows)
-    names = (column.name for column in table.columns)
-    finest = max(names, key=lambda name: len(np.unique(head_of(table, name).present())))
-    digests = _digests(table.values[finest], 1)
-    spaced = digests[:: table.rows // JUDGED_ROWS]
-    last = len(spaced) * JUDGED_ROWS // table.rows
-    return np.flatnonzero(digests <= np.partition(spaced, last)[last])
+    """Of a large table, the rows that hold some values of its finest columns: whole patterns."""
+    rows = np.arange(table.rows)
+    if table.rows <= 2 * JUDGED_ROWS:
+        return rows
+    heads = {one.name: np.sort(head_of(table, one.name).present()[:500]) for one in table.columns}
+    names = sorted(heads, key=lambda name: -np.count_nonzero(heads[name][1:] != heads[name][:-1]))
+    for name in names[: (len(names) + 1) // 2]:  # The others are left to show neighbours.
+        digests = _digests(
+            table.values[name].take(rows if len(rows) < table.rows else slice(None)), 1
+        )
+        spaced = digests[:: len(rows) // JUDGED_ROWS]
+        last = len(spaced) * JUDGED_ROWS // len(rows)
+        if len(rows := rows[digests <= np.partition(spaced, last)[last]]) <= 2 * JUDGED_ROWS:
+            break
+    return rows
 
 
 def _columns(table: Table, extra: list[Values]) -> Iterator[Values]:
@@ -115,6 +120,12 @@ def _digests(values: Values, salt: int) -> Digests:
 
 def _paired(first: Codes, second: NDArray[Any]) -> Codes:
     return numbered(first * len(first) + numbered(second))
+
+
+def _common_divisor(cells: Codes) -> int:
+    """A coarse table that was repeated whole shows only in its counts."""
+    counts = np.bincount(cells)
+    return int(np.gcd.reduce(counts)) if len(counts) >= LEAST_PATTERNS else 1
 
 
 def _is_huge(sizes: Codes) -> NDArray[np.bool_]:

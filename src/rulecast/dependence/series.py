@@ -34,11 +34,13 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
             return False
     if len(rows) < LEAST_ROWS or not _persists(outcome := outcomes[rows]):
         return False
+    if _runs_if_sorted(outcomes):
+        return False
     head = table if len(rows) == table.rows else table.take(rows)
     columns = [(one.ordered, codes_of(head.values[one.name])) for one in table.columns]
     varied = [codes for _, codes in columns if codes.any()]
     numbers = [codes for ordered, codes in columns if ordered and codes.max() >= FEW_RUNS]
-    if _runs_if_sorted(outcomes) or any(_runs_if_sorted(codes) > FEW_RUNS for codes in varied):
+    if any(_runs_if_sorted(codes) > FEW_RUNS for codes in varied):
         return False
     if any(map(_goes_one_way, [outcome, *numbers])):
         return False
