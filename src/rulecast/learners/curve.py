@@ -55,8 +55,7 @@ class Curve:
         return np.array([cuts[pick] for cuts, pick in zip(self.cuts, picks, strict=True)])
 
     def point(self, place: int) -> Flags:
-        """Its figures, but for the gain."""
-        if self.sample.times is not None:
+        if self.sample.times is not None or self.gains is not None:
             return self.flags(self.picks[place])
         return self.census.point(float(self.flagged[place]), float(self.precisions[place]))
 
@@ -69,7 +68,7 @@ class Curve:
     def trade_off(self) -> tuple[Flags, ...]:
         points = np.unique(nearest(self.shares[0], np.array(SHARES)))
         inner = points[(points > 0) & (points < len(self.picks) - 1)]
-        return tuple(self.flags(self.picks[point]) for point in inner)
+        return tuple(self.point(point) for point in inner)
 
 
 def nearest(ascending: Floats, wanted: Floats) -> NDArray[np.intp]:

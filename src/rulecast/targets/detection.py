@@ -31,6 +31,17 @@ def reckoned(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, 
     The last axes of `sums` are the training and the held-out rows, the flagged weight and its
     cases, and the lanes. `totals` is the same, of all the rows.
     """
+    rate = totals[..., 0, 1, 0] / totals[..., 0, 0, 0]
+    flagged, precision = _one_side(sums, totals, share, mean)
+    rest = np.clip((rate - share * mean) / np.maximum(1 - share, 1e-12), 0, 1)
+    missed = (1 - flagged) * _one_side(totals - sums, totals, 1 - share, rest)[1]
+    # Where most cases are caught, the few that are missed are the surer count.
+    trust = np.clip(flagged * precision / (rate + 1e-300), 0, 1) ** 2 * (1 - precision)
+    others = np.clip((rate - missed) / np.maximum(flagged, 1e-12), 0, 1)
+    return flagged, precision + trust * (others - precision)
+
+
+def _one_side(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, Any]:
     rate = totals[..., 0, 1, :1] / totals[..., 0, 0, :1]
     rows, all_cases = np.moveaxis(totals[..., 1:].sum(axis=-1), -1, 0)
     weight, cases = np.moveaxis(sums[..., 1:].sum(axis=-1), -1, 0)

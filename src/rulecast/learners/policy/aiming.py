@@ -9,7 +9,7 @@ from rulecast.learners.curve import Curve
 from rulecast.learners.policy.improving import Improver, Terms
 from rulecast.learners.policy.proposals import Proposal, Proposer
 
-ROUNDS, LATER_ROUNDS = 8, 2  # Of the first search, and of one that goes on from another.
+ROUNDS, LATER_ROUNDS = 6, 2  # Of the first search, and of one that goes on from another.
 LEAST_LIFT = 0.15  # A budget is not spent on rows whose chance is below this part of the base rate.
 MARGIN = 0.75  # Nor `min_precision` on rows whose chance is below this part of it.
 SHRINKING = 0.8  # Of the share flagged, from one try at `min_precision` to the next.
@@ -24,7 +24,7 @@ class Aimer:
         self.proposer, self.improver, self.curve = proposer, improver, curve
         self.limits, self.empty = proposer.task.settings.limits, proposer.propose(None, {})
         self.budget, self.rules = self.limits.alert_budget - self.empty.alerts, improver.most_rules
-        self.rounds = max(ROUNDS, self.rules + 2)
+        self.rounds = max(ROUNDS, self.rules)
         self.tries: list[Proposal] = []
         rate = proposer.census.rates[proposer.label]
         self.price = max(

@@ -78,9 +78,9 @@ class Improver:
         if np.isfinite(terms.budget):
             self.free, self.stiffness = self.room, np.full(WIDTH, WALL)
         self._revise(self.most_conditions)
-        self._prune()
-        self._revise(self.most_conditions)
-        self._prune()
+        if self._prune():  # What it took out has left room.
+            self._revise(self.most_conditions)
+            self._prune()
 
     def _set(self, terms: Terms) -> None:
         """The toll starts at the worth of the last row that a perfect policy would flag."""
@@ -153,36 +153,26 @@ class Improver:
             if better.any():
                 union.put(rule, slot, better, pick)
 
-    def _prune(self) -> None:
+    def _prune(self) -> bool:
         """Take out conditions and whole rules that do not earn their cost, or that a limit bars."""
-        union, count = self.union, len(self.union.covers)
+        union, count, before = self.union, len(self.union.covers), self.union.sizes
         while True:
-            flagged, filled = union.flagged(), union.filled
-            places = rules, slots = np.nonzero(filled.any(axis=2))
-            # The rows that each rule alone flags, and those that each condition alone keeps out.
-            alone = [cover & ~union.flagged(but=rule) for rule, cover in enumerate(union.covers)]
-            kept_out = [
-                union.rest(rule, slot) & ~flagged & mask_of(filled[rule, slot])
-                for rule, slot in np.transpose(places).tolist()
-            ]
-            sums = np.array(self._sums(np.array([flagged, *alone, *kept_out])))
-            whole, own, added = np.split(sums, [1, 1 + count], axis=1)
+            filled = union.filled
+            rules, slots = np.array(np.nonzero(filled.any(axis=2)))
+            sums = np.array(self._sums(union.stakes(rules, slots)))
+            whole, own, added = sums[:, :1], sums[:, 1 : 1 + count], sums[:, 1 + count :]
             losses = self._net(*whole) - self._net(*np.hstack([whole - own, whole + added]))
             losses[:count][own[1] < self.least] = -np.inf
             crowded, lengths = union.present.sum(axis=0) > self.terms.rules, filled.sum(axis=1)
-            saved = [
-                union.counts.sum(axis=1),
-                union.counts[places] * (lengths[rules] > 1) * ~crowded,
-            ]
-            losses = np.divide(
-                losses, np.vstack(saved), np.full_like(losses, np.inf), where=np.vstack(saved) > 0
-            )
+            spare = (lengths[rules] > 1) & ~crowded
+            saved = np.vstack([union.counts.sum(axis=1), union.counts[rules, slots] * spare])
+            losses = np.where(saved > 0, losses / np.maximum(saved, 1), np.inf)
             going = (
                 crowded | (union.sizes > self.most_conditions) | (losses.min(axis=0) < self.cost)
             )
             if not going.any():
                 self.union = union.packed(own[0])
-                return
+                return bool((union.sizes < before).any())
             picks = losses.argmin(axis=0) == np.arange(len(losses))[:, None]
             emptied = np.zeros_like(filled)
             emptied[rules, slots] = picks[count:]

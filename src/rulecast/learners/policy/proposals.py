@@ -21,12 +21,13 @@ from rulecast.search.coded import FEATURE
 from rulecast.search.folds import covered_sums
 from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
 from rulecast.search.merit import NEWTON
-from rulecast.search.target import Floats
+from rulecast.search.target import Floats, Singles
 from rulecast.targets.detection import reckoned
 from rulecast.targets.gains import forecast_gain
 
 HEED = 0.45  # The most that the guide's opinion weighs in the forecast.
 STABLE = 0.05  # It weighs half as much where the square of the overfit is this part of the noise.
+MISSED = 5.0  # The standard errors from its opinion at which half of the gap is taken as real.
 TURNS = np.linspace(-np.pi / 2, np.pi / 2, 721)  # On the arcsine scale.
 
 
@@ -61,18 +62,19 @@ class Proposer:
     def propose(self, union: Union | None, lists: Lists) -> Proposal:
         choices = self._in_order(union, lists) if union else []
         count = sum(bool(choice.lengths[0]) for choice in choices)
+        opinions = self._opinions(choices[:count])
         new = measured(
             self.task,
             self.correction,
             choices,
             count,
             ordered=True,
-            opinions=self.guide.opinions,
+            opinions=opinions,
             above=[one.tally for one in self.given],
         )
         flagged = np.bitwise_or.accumulate([0 * self.open, *(one.cover for one in choices)])
         if new and self.correction.checked:
-            new = self._reconciled(new, flagged[-1])
+            new = self._reconciled(new, flagged[-1], opinions)
         kept = next((at for at, one in enumerate(new) if self._fails(one)), count)
         weights = self._sums(flagged)[:, 0, 0] / self.totals[0, 0]
         steps = []
@@ -126,14 +128,32 @@ class Proposer:
             among, waiting[picks, lanes] = among & ~cover, False
         return choices
 
-    def _reconciled(self, new: list[Measured], flagged: Masks) -> list[Measured]:
+    def _opinions(self, choices: Sequence[Choice]) -> Singles | None:
+        """The guide's, but for a rule so far above them that the guide must have missed it."""
+        if self.guide.opinions is None:
+            return None
+        real, values = self.sample.real, self.sample.target.values(self.label)
+        opinions = self.guide.opinions[self.label]
+        opinions = np.minimum(opinions * (real @ values) / (real @ opinions), 1)
+        for choice in choices:
+            rows = np.flatnonzero(choice.cover & 1)
+            means = [np.average(one[rows], weights=real[rows]) for one in (opinions, values)]
+            errors = 2 * np.ptp(np.arcsin(np.sqrt(np.minimum(means, 1)))) * real[rows].sum() ** 0.5
+            opinions[rows] += (values[rows] - opinions[rows]) * errors**4 / (errors**4 + MISSED**4)
+        return np.broadcast_to(opinions, self.guide.opinions.shape)
+
+    def _reconciled(
+        self, new: list[Measured], flagged: Masks, opinions: Singles | None
+    ) -> list[Measured]:
         """The rules' forecasts, moved alike until they add up to that of the whole.
 
         The reruns say more of the whole than of any rule, since they seldom find the same rules.
         """
         share = sum(counted.coverage for _, counted in new)
         parts = np.array([counted.coverage for _, counted in new]) / share
-        spent, precision = self._whole(flagged, share, parts @ [one.mean for _, one in new])
+        spent, precision = self._whole(
+            flagged, opinions, share, parts @ [one.mean for _, one in new]
+        )
         forecasts: list[Any] = [rule.forecast for rule, _ in new]
         angles = np.arcsin(np.sqrt([[one.precision, *one.interval] for one in forecasts]))
         means = np.sin((angles[:, 0] + TURNS[:, None]).clip(0, np.pi / 2)) ** 2 @ parts
@@ -148,15 +168,16 @@ class Proposer:
             Measured(replace(cast(Rule, rule), forecast=own), one) for (rule, one), own in pairs
         ]
 
-    def _whole(self, flagged: Masks, share: float, precision: float) -> tuple[float, float]:
+    def _whole(
+        self, flagged: Masks, opinions: Singles | None, share: float, precision: float
+    ) -> tuple[float, float]:
         """The reruns' forecast, drawn toward the guide's opinion as far as they overfit."""
         sums, sample = self._sums([flagged])[0], self.sample
         spent, value = reckoned(sums, self.totals, share, precision)
-        if self.guide.opinions is None or sample.times is not None:
+        if opinions is None or sample.times is not None:
             return spent, value
-        opinions, rows = self.guide.opinions[self.label], sample.real * (flagged & 1)
-        level = self.census.rates[self.label] / np.average(opinions, weights=sample.real)
-        opinion = min(level * np.average(opinions, weights=rows + 1e-30), 1.0)
+        rows = sample.real * (flagged & 1)
+        opinion = np.average(opinions[self.label], weights=rows + 1e-30)
         pooled = sums[..., 1:].sum(axis=-1)
         trained, held = pooled[:, 1] / (pooled[:, 0] + 1e-9)
         overfit, noise = max(trained - held, 0) ** 2, value * (1 - value) / (rows.sum() + 1)

@@ -61,15 +61,17 @@ class Union(NamedTuple):
         """Each lane's conditions."""
         return np.asarray(self.counts.sum(axis=(0, 1)))
 
-    def flagged(self, but: int | None = None) -> Masks:
+    def flagged(self, but: int = -1) -> Masks:
         """The rows that any rule covers, leaving one rule out."""
-        others = [rule for rule in range(len(self.covers)) if rule != but]
-        return np.asarray(np.bitwise_or.reduce(self.covers[others]))
+        return _any(self.covers, but)
 
     def rest(self, rule: int, slot: int) -> Masks:
         """The rows that meet a rule's conditions in all its other slots."""
-        others = [other for other in range(self.holds.shape[1]) if other != slot]
-        return np.asarray(np.bitwise_and.reduce(self.holds[rule, others]))
+        return _all(self.holds[rule], slot)
+
+    def stakes(self, rules: NDArray[np.intp], slots: NDArray[np.intp]) -> Masks:
+        """The rows flagged, those that each rule alone flags, and that each slot alone keeps out."""
+        return _stakes(self.holds, self.covers, rules, slots, mask_of(self.filled[rules, slots]))
 
     def put(self, rule: int, slot: int, lanes: Marks, pick: Pick) -> None:
         self.holds[rule, slot] ^= (self.holds[rule, slot] ^ pick.holds) & mask_of(lanes)
@@ -107,7 +109,42 @@ class Union(NamedTuple):
 
     def _update(self, rule: int) -> None:
         present = mask_of(np.asarray(self.counts[rule].any(axis=0)))
-        self.covers[rule] = np.bitwise_and.reduce(self.holds[rule]) & present
+        self.covers[rule] = _all(self.holds[rule], -1) & present
+
+
+@kernel
+def _any(covers: Masks, but: int) -> Masks:
+    result = np.zeros(covers.shape[1], np.uint16)
+    for index in range(len(covers)):
+        for row in range(len(result) if index != but else 0):
+            result[row] |= covers[index, row]
+    return result
+
+
+@kernel
+def _all(holds: Masks, but: int) -> Masks:
+    result = np.full(holds.shape[1], EVERY_LANE, np.uint16)
+    for index in range(len(holds)):
+        for row in range(len(result) if index != but else 0):
+            result[row] &= holds[index, row]
+    return result
+
+
+@kernel
+def _stakes(
+    holds: Masks, covers: Masks, rules: NDArray[np.intp], slots: NDArray[np.intp], filled: Masks
+) -> Masks:
+    count, rows = covers.shape
+    result = np.empty((1 + count + len(rules), rows), np.uint16)
+    for rule in range(-1, count):
+        others = _any(covers, rule)
+        for row in range(rows):
+            result[1 + rule, row] = others[row] if rule < 0 else covers[rule, row] & ~others[row]
+    for index in range(len(rules)):
+        rest, lanes = _all(holds[rules[index]], slots[index]), filled[index]
+        for row in range(rows):
+            result[1 + count + index, row] = rest[row] & ~result[0, row] & lanes
+    return result
 
 
 @kernel
