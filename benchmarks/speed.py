@@ -30,10 +30,7 @@ def seconds(work, *arguments, **options):
 
 def pairs(X, y, threads):
     """Each comparison's name, our time and the peer's."""
-    default, plain = (
-        rc.RuleSetClassifier(correction=name, n_jobs=threads) for name in ("resample", "none")
-    )
-    ours, uncorrected = seconds(default.fit, X, y), seconds(plain.fit, X, y)
+    ours = seconds(rc.RuleSetClassifier(n_jobs=threads).fit, X, y)
     label = pd.Series(y).value_counts().idxmin()
     yield (
         "LightGBM, 5-fold cross-validation",
@@ -41,8 +38,6 @@ def pairs(X, y, threads):
         seconds(peers.lightgbm_cross_validated, X, y, threads),
     )
     yield "BOOMER, default", ours, seconds(peers.boomer, X, y, threads)
-    as_many = seconds(peers.boomer, X, y, threads, max_rules=len(plain.rules_) + 1)
-    yield 'BOOMER with as many rules, against correction="none"', uncorrected, as_many
     if threads == 1:  # These have no threads.
         finding = seconds(rc.find_rules, X, y, label, max_conditions=3, beam_width=10)
         yield (

@@ -82,12 +82,8 @@ class Target(Protocol):
     labels: int  # How many there are.
     strata: NDArray[np.int64]  # Rows of like outcome, which folds and samples share out evenly.
     costs: Floats  # For each stratum: how much more its rows weigh in a fit.
-    neutral: tuple[
-        float, float
-    ]  # The mean value and mean square of a row that nothing is known of.
-    smoothing: float = (
-        1.0  # How far a rule's mean is drawn toward that, and toward the mean of all rows.
-    )
+    neutral: tuple[float, float]  # The mean and mean square of a value that nothing is known of.
+    smoothing: float = 1.0  # How far a rule's mean is drawn toward that, and toward all rows' mean.
     notes: tuple[str, ...] = ()
 
     def take(self, rows: NDArray[np.intp]) -> Self:

@@ -24,7 +24,8 @@ from rulecast.targets.least_squares import FARTHEST, LeastSquares
 DIRECTIONS: tuple[Direction, ...] = "low", "high"  # The labels.
 BANDS = 10  # The strata, by rank.
 STRAYS, GAP = 3, 3.0  # Up to so many values are capped, if so many times as far out as all others.
-ERROR_SPREAD = 2.0  # The variance of a model's forecast error, in units of a mean's over the rows.
+# The variance of a model's forecast error, and of its R², in units of that of a mean over the rows.
+ERROR_SPREADS = np.array([2.0, 3.0])
 LARGEST = 1e45  # Of a standardised value, so that its sixth power stays finite.
 
 
@@ -126,7 +127,9 @@ class Numbers(Target):
     def forecast(self, performance: Floats, evidence: float) -> ErrorForecast:
         """The intervals hold both for new rows that have such strays, and for those that do not."""
         values, variances, thirds = performance.transpose(2, 0, 1)
-        lows, highs = mean_interval(values, variances, thirds, max(evidence / ERROR_SPREAD, 1))
+        lows, highs = mean_interval(
+            values, variances, thirds, np.maximum(evidence / ERROR_SPREADS, 1)
+        )
         # Balanced folds hide the error in the default, which is up to about this share.
         highs = np.maximum(highs, values) * (1 + REACH**2 / evidence)
         ends = lows.clip(0, values).min(axis=0), highs.max(axis=0)
