@@ -35,17 +35,23 @@ def fits(folder, draws):
                 if not rules:
                     continue
                 given = spy.call_args_list[0].args
-                places = {(one.rows, one.mean): place for place, one in enumerate(given[1].tallies)}
-                truths = []
-                for index, (rule, rows) in enumerate(
-                    zip(rules, covers(learner, rules, new), strict=True)
-                ):
-                    if rows.sum() >= 30:
-                        place = places[rule.train.rows, rule.train.precision]
-                        truth = np.mean(y_new[rows] == rule.label)
-                        place = place if learner == "find_rules" else index
-                        truths.append((learner, name, size, place, truth))
+                target, trials = given
+                places = {
+                    wording(one, target.names[one.label]): place
+                    for place, one in enumerate(trials.tallies)
+                }
+                pairs = zip(rules, covers(learner, rules, new), strict=True)
+                cell = learner, name, size
+                truths = [
+                    (*cell, places[wording(rule, rule.label)], np.mean(y_new[rows] == rule.label))
+                    for rule, rows in pairs
+                    if rows.sum() >= 30
+                ]
                 yield given, truths
+
+
+def wording(rule, label):
+    return label, *map(str, rule.conditions)
 
 
 def judged(records, constants):

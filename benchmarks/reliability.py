@@ -57,7 +57,8 @@ def harrell(folder):
                 continue
             gaps = []
             for again in np.random.default_rng(seed).integers(size, size=(20, size)):
-                refit = rc.RuleSetClassifier().fit(X_train.iloc[again], y_train[again]).rules_
+                drawn = X_train.iloc[again], y_train[again]
+                refit = rc.RuleSetClassifier().fit(*drawn, groups=False).rules_
                 gaps += [one.train.precision - precision(one, X_train, y_train) for one in refit]
             for rule in rules:
                 if rule.covers(X_rest).sum() >= 30:

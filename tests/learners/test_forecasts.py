@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import rulecast as rc
+from benchmarks import constants
 from benchmarks.forecast import covers
-from rulecast.search.forecast import drawn_to_own
+from rulecast.search.forecast import FITTED, drawn_to_own
 from rulecast.targets.classes import Classes
 from tests.learners.cases import LEARNERS, MODELS, loans, rules_of
 
@@ -70,3 +71,14 @@ def test_a_tie_between_classes_is_right_for_one_of_them(Model, classes):
     assert not empty.rules_
     assert empty.forecast_.accuracy == pytest.approx(1 / classes, abs=0.005)
     assert full.path_[0].forecast.accuracy == pytest.approx(1 / classes, abs=0.005)
+
+
+def test_the_benchmark_that_refits_the_constants_replays_each_learners_forecasts(tmp_path):
+    X, y = loans(4000)
+    X.assign(outcome=y).to_csv(tmp_path / "loans.csv.gz", index=False)
+    records = list(constants.fits(tmp_path, draws=1))
+    fitted, smothered = (
+        constants.judged(records, one) for one in (FITTED, FITTED._replace(prior_rows=300))
+    )
+    assert set(fitted.learner) == {"set", "list", "find_rules"}
+    assert fitted.error.mean() < 0.07 < smothered.error.mean()
