@@ -91,6 +91,15 @@ def test_a_list_counts_against_the_total_and_is_one_test_of_a_rule(most):
     assert most == 1 or any(part.name for part in lists_of(found[0]))
 
 
+def test_a_printed_list_covers_as_much_as_is_asked():
+    for seed in range(6):
+        X, y, _ = coded(3000, 300, 4, seed)
+        for least in (0.19, 0.2, 0.21, 0.22):
+            rules = rc.RuleSetClassifier(min_coverage=least, max_rules=3).fit(X, y).rules_
+            assert lists_of(rules)
+            assert min(rule.train.coverage for rule in rules) >= least - 1e-6
+
+
 def test_no_row_has_a_say_in_its_own_rank():
     X, y, _ = coded(4000, 100, 3)
     with prepared(X, y, None, None, Options(), read_classes) as task:

@@ -10,6 +10,7 @@ from rulecast.compiling import kernel
 from rulecast.learners.figures import Measured, measured
 from rulecast.learners.limits import Limits, alerts
 from rulecast.learners.task import Settings, Task
+from rulecast.rules.lists import with_names
 from rulecast.rules.rule import AnyRule
 from rulecast.search.chance import RIDGE
 from rulecast.search.choice import choose
@@ -28,9 +29,10 @@ def subgroups(task: Task, max_p_value: float) -> list[AnyRule]:
     """The best rules that meet every limit, alone and together."""
     settings, weights = task.settings, task.examples.weights
     kept = _within_limits(ranked(task, settings, max_p_value), settings.limits, weights)
-    if kept or not settings.limits.min_precision:
-        return kept
-    return _within_limits(purest(task, settings, max_p_value), settings.limits, weights)
+    if not kept and settings.limits.min_precision:
+        kept = _within_limits(purest(task, settings, max_p_value), settings.limits, weights)
+    renamed = with_names([rule.conditions for rule in kept])  # So that no number is skipped.
+    return [replace(rule, conditions=own) for rule, own in zip(kept, renamed, strict=True)]
 
 
 def purest(task: Task, settings: Settings, max_p_value: float) -> list[Measured]:

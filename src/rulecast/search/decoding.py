@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import MOST_MEMBERS, Absence, Condition, Membership, Threshold, ranks
+from rulecast.rules.coverage import all_hold
 from rulecast.search.choice import Choice, Lists, listed
 from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
 from rulecast.search.sample import Sample
@@ -237,6 +238,14 @@ def _round_numbers(low: Any, high: Any) -> Iterator[list[Any]]:
     top = min(math.floor(math.log10(min(stop - start, 1e308))) + 1, 307)
     for power in range(top, top - 3, -1):
         yield [round(near, -power) for near in (middle, start, stop)]
+
+
+def printed_share(sample: Sample, choice: Choice) -> float:
+    """The share of the rows that a rule covers as printed. In the search, a list covers others."""
+    if not choice.lists:
+        return sample.share(choice.cover)
+    covered = all_hold(Decoder(sample).decode(choice.conditions, choice.lists), sample.table)
+    return float(np.average(covered[sample.order], weights=sample.real[: len(covered)]))
 
 
 def reads_better_reversed(sample: Sample, choice: Choice) -> bool:

@@ -21,7 +21,8 @@ from rulecast.learners.turns import Rota, Stopping
 from rulecast.rules.model import Model
 from rulecast.search.chance import Verdict
 from rulecast.search.choice import Choice, Scores, choose
-from rulecast.search.finder import Finder, Shape
+from rulecast.search.decoding import printed_share
+from rulecast.search.finder import Fence, Finder, Shape
 from rulecast.search.lanes import WIDTH
 from rulecast.search.merit import NEWTON, WORST
 from rulecast.search.sample import Sample
@@ -39,6 +40,7 @@ LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
 SLACK = 0.3  # Of the `Rota`.
 REFITTED = 6  # The rules of its label whose weights are revisited after each new one.
+WIDENING = 1.05  # Of `min_coverage`, for another search where a printed list falls short of it.
 SETTLING = 6  # More steps for the weight of a rule with a list.
 LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn for each so many.
 PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
@@ -111,7 +113,15 @@ class Booster:
         return self.settings.limits.room(len(self.ledger.choices), self.ledger.size)
 
     def _search(self, label: int) -> Choice:
-        finder, fence, ridge = self.finder, self.settings.limits.fence(), self.ridge
+        fence, least = self.settings.limits.fence(), self.settings.limits.min_coverage
+        choice = self._search_within(label, fence)
+        while fence and choice.lists and printed_share(self.sample, choice) < least:
+            fence = fence._replace(least_coverage=fence.least_coverage * WIDENING)
+            choice = self._search_within(label, fence)
+        return choice
+
+    def _search_within(self, label: int, fence: Fence | None) -> Choice:
+        finder, ridge = self.finder, self.ridge
         turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
         self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
         # Both are in units of the Newton score, and mean nothing to another criterion.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rulecast.learners.limits import Limits
 from rulecast.search.choice import Choice
 from rulecast.search.coded import NEGATED
-from rulecast.search.decoding import reads_better_reversed
+from rulecast.search.decoding import printed_share, reads_better_reversed
 from rulecast.search.pool import Stage
 from rulecast.search.sample import Sample
 from rulecast.search.target import Floats
@@ -75,12 +75,10 @@ class Ledger:
         return defaults, weights
 
     def _as_printed(self, choice: Choice) -> Choice:
-        if (
-            not reads_better_reversed(self.sample, choice)
-            or self.is_full(1 - choice.label)
-            or self.sample.share(~choice.cover) < self.limits.min_coverage
-        ):
+        if not reads_better_reversed(self.sample, choice) or self.is_full(1 - choice.label):
             return choice
         conditions = choice.conditions.copy()
         conditions[:, NEGATED] ^= 1
-        return choice._replace(label=1 - choice.label, conditions=conditions, cover=~choice.cover)
+        other = choice._replace(label=1 - choice.label, conditions=conditions, cover=~choice.cover)
+        least = self.limits.min_coverage
+        return choice if least and printed_share(self.sample, other) < least else other
