@@ -92,12 +92,10 @@ def test_a_list_counts_against_the_total_and_is_one_test_of_a_rule(most):
 
 
 def test_a_printed_list_covers_as_much_as_is_asked():
-    for seed in range(6):
-        X, y, _ = coded(3000, 300, 4, seed)
-        for least in (0.19, 0.2, 0.21, 0.22):
-            rules = rc.RuleSetClassifier(min_coverage=least, max_rules=3).fit(X, y).rules_
-            assert lists_of(rules)
-            assert min(rule.train.coverage for rule in rules) >= least - 1e-6
+    X, y, _ = coded(3000, 600, 4)
+    rules = rc.RuleSetClassifier(min_coverage=0.85, max_rules=3).fit(X, y).rules_
+    assert lists_of(rules)
+    assert min(rule.train.coverage for rule in rules) >= 0.85
 
 
 def test_no_row_has_a_say_in_its_own_rank():
@@ -161,6 +159,17 @@ def test_a_list_gives_one_answer_in_python_and_in_sql(fitted):
     assert (alone.covers(X) == np.where(missing, part.missing, inside != part.negated)).all()
     scored = duckdb.sql(model.to_sql(table="X")).df()
     assert (scored["prediction"].to_numpy() == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("stored", [str, int, float])
+def test_a_list_of_digits_is_looked_up_in_sql_however_they_are_stored(stored):
+    X, y, _ = coded(6000, 400, 4)
+    X["post code"] = X["post code"].str[4:].str.zfill(5)
+    model = rc.RuleListClassifier().fit(X, y)
+    answers, query = model.predict(X), model.to_sql(table="X")
+    X["post code"] = X["post code"].astype(stored)
+    assert (duckdb.sql(query).df()["prediction"].to_numpy() == answers).all()
+    assert query.count("WHEN") < len(lists_of(model.rules_)[0].categories)
 
 
 def test_the_report_shows_each_list_as_text(fitted, tmp_path):

@@ -125,7 +125,9 @@ def _steps(
         if column.formula:
             return computed(column.formula, lambda one: value(one, False), engine, named)
         own = [one for one in conditions.get(column, ()) if isinstance(one, Membership)]
-        used = {word for one in own for word in one.categories}
+        used: dict[str, frozenset[int]] = {}  # For each category, the conditions that name it.
+        for index, one in enumerate(dict.fromkeys(own)):
+            used |= {word: used.get(word, frozenset()) | {index} for word in one.categories}
         stored = field(column.name, SOURCE).sql(engine.dialect)
         return named("value", read(column, stored, engine, named, exact=exact, used=used))
 

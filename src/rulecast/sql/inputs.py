@@ -5,7 +5,7 @@ type takes the first branch of a CASE. Any other is read as text, and text that 
 raises an error.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ from rulecast.table.words import (
 
 MANY_CATEGORIES = 100  # Beyond this, a query lists only those that it must.
 
+Used = Mapping[str, Hashable]
+
 _MONTHS = {"Y": 12, "3M": 3, "M": 1}
 
 
@@ -47,12 +49,12 @@ def read(
     step: Callable[[str, str | Case], str] = in_place,
     *,
     exact: bool = False,
-    used: Collection[str] | None = None,
+    used: Used | None = None,
 ) -> str | Case:
     """The column's value.
 
     A number is a double, unless it must be `exact` to tell huge integers apart. `used` are the
-    only categories that will be asked for.
+    only categories that will be asked for. No question tells apart two that map to one key.
     """
     reader = _Reader(engine, Cell(column, stored, step))
     if column.kind in ("number", "integer"):
@@ -157,7 +159,7 @@ class _Reader:
             words.append(When(engine.among(number, (0, 1)), f"{number} = 1"))
         return self._choice(typed, text, words, "boolean")
 
-    def category(self, used: Collection[str] | None) -> Case:
+    def category(self, used: Used | None) -> Case:
         """A known category as the model spells it, and an unseen one as the table does."""
         engine, (_, stored, step) = self.engine, self.cell
         known, text = self._listed(used), engine.text(stored)
@@ -170,9 +172,9 @@ class _Reader:
         branches += self._matches(
             f"LOWER({other}) = ", {BOOLEANS[one]: bool(one) for one in (0, 1)}
         )
-        return Case([*branches, *self._by_value(other, known)], other)
+        return Case([*branches, *self._by_value(other, known, used or {})], other)
 
-    def _by_value(self, other: str, known: Sequence[str]) -> list[When]:
+    def _by_value(self, other: str, known: Sequence[str], used: Used) -> list[When]:
         """A reader may have made 7 of the category "007", or a time of "2024-01-31"."""
         engine, (column, stored, step) = self.engine, self.cell
         is_text, plain = engine.is_text(stored), engine.plain_number(f"LOWER({other})", "double")
@@ -189,23 +191,44 @@ class _Reader:
         moments = filter(None, (moment_in(word) for word in known if number_in(word) is None))
         times: dict[Label, Any] = {str(moment): moment for moment in moments}
         branches = self._matches(f"NOT {is_text} AND {other} = ", times)
-        if codes or self._matches("", numbers):
+        matched = self._conformed(numbers)
+        if codes or matched:
             value = step("number", Case([plain]))
             branches += [When(engine.among(value, codes), "NULL")] if codes else []
-            branches += self._matches(f"NOT {is_text} AND {value} = ", numbers)
+            # One of the categories that are alike stands for all, so that a list is one look-up.
+            many = len(column.categories) > MANY_CATEGORIES
+            alike: dict[Hashable, list[Label]] = {}
+            for key, word in matched.items():
+                alike.setdefault(used.get(word, word) if many else word, []).append(key)
+            branches += [
+                When(
+                    f"NOT {is_text} AND {engine.among(value, keys)}",
+                    engine.literal(matched[keys[0]]),
+                )
+                for keys in alike.values()
+            ]
         return branches
 
     def _matches(self, test: str, values: dict[Any, Any]) -> list[When]:
         """A branch for each key whose value is a category to `conform`. It follows `test`."""
-        column, branches = self.cell.column, []
-        for key, value in values.items():
-            (code,), missing = conform(read_cells([value]), column)
-            if code < len(column.categories) and missing is None:
-                category = self.engine.literal(column.categories[code])
-                branches.append(When(test + self.engine.literal(key), category))
-        return branches
+        literal = self.engine.literal
+        return [
+            When(test + literal(key), literal(word))
+            for key, word in self._conformed(values).items()
+        ]
 
-    def _listed(self, used: Collection[str] | None) -> list[str]:
+    def _conformed(self, values: dict[Any, Any]) -> dict[Any, str]:
+        """The category that each key's value is, if any."""
+        column, found = self.cell.column, {}
+        for kind in dict.fromkeys(map(type, values.values())):  # A mix would be read as one.
+            keys = [key for key, value in values.items() if type(value) is kind]
+            codes, missing = conform(read_cells([values[key] for key in keys]), column)
+            for place, (key, code) in enumerate(zip(keys, codes.tolist(), strict=True)):
+                if code < len(column.categories) and (missing is None or not missing[place]):
+                    found[key] = column.categories[code]
+        return found
+
+    def _listed(self, used: Used | None) -> list[str]:
         """The categories to match exactly. Any other that is known comes through unchanged."""
         categories = self.cell.column.categories
         if used is None or len(categories) <= MANY_CATEGORIES:
