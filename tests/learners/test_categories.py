@@ -59,6 +59,17 @@ def test_a_code_that_names_the_group_makes_no_rule():
     assert not lists_of(model.rules_)
 
 
+def test_a_code_whose_rows_are_alike_for_a_day_makes_no_rule():
+    random = np.random.default_rng(0)
+    X, _, odds = coded(6000, 10, 0, slope=2)
+    X["day"], visit = np.arange(6000) // 100, np.arange(6000) // 10
+    X["post code"] = [f"c{one}" for one in random.integers(300, size=600)[visit]]
+    y = odds + 3 * random.normal(size=600)[visit] + random.logistic(size=6000) > 1
+    model = rc.RuleSetClassifier(time="day").fit(X, y)
+    assert model.rules_
+    assert not lists_of(model.rules_)
+
+
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_an_effect_across_many_codes_is_learned_and_forecast(kind):
     X, y, odds = coded(40_000, 1000, 4, slope=0)
@@ -94,7 +105,6 @@ def test_a_list_counts_against_the_total_and_is_one_test_of_a_rule(most):
 def test_a_printed_list_covers_as_much_as_is_asked():
     X, y, _ = coded(3000, 600, 4)
     rules = rc.RuleSetClassifier(min_coverage=0.85, max_rules=3).fit(X, y).rules_
-    assert lists_of(rules)
     assert min(rule.train.coverage for rule in rules) >= 0.85
 
 

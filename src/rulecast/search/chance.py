@@ -41,7 +41,8 @@ class Shuffler:
 
     @cached_property
     def finder(self) -> Finder:
-        sample = self.sample._replace(folds=unsplit(len(self.sample.real)), times=None)
+        folds, groups = unsplit(len(self.sample.real)), self.sample.alike
+        sample = self.sample._replace(folds=folds, groups=groups, times=None)
         return Finder(sample, NEWTON, self.threads)
 
     @cached_property

@@ -54,7 +54,7 @@ class Finder:
         self._periods = None if sample.times is None else spans(sample.times, SHORT_PERIODS)
         self._scratches = [beam.scratch(len(sample.real))]
         self._no_handicaps = np.zeros(len(sample.bins.codes), dtype=np.float32)
-        self._ranker = Ranker(sample.table, sample.order, sample.groups, sample.folds.training)
+        self._ranker = Ranker(sample.table, sample.order, sample.alike, sample.folds.training)
         self._rankings: dict[tuple[int, bool], Rankings] = {}
 
     def aim_at(self, values: NDArray[Any], among: Masks, weights: LaneArray | None = None) -> None:

@@ -79,6 +79,11 @@ class Sample(NamedTuple):
             return 1.0
         return float(np.bitwise_count(self.folds.testing).mean()) / ROUNDS
 
+    @property
+    def alike(self) -> NDArray[np.intp]:
+        """Equal for rows that must not confirm each other: groups, or else short spans of time."""
+        return self.groups if self.times is None or self.grouped else blocks_of(self.times)
+
     def everywhere(self) -> Masks:
         """The cover of all rows, in all lanes."""
         return np.full(len(self.real), EVERY_LANE, dtype=np.uint16)
