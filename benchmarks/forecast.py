@@ -2,7 +2,8 @@
 
 From each table of 4,000 rows or more, draw 150, 400 and 1,200 training rows several times, and
 take the other rows as the truth. Rules count if they cover at least 30 of those. The hold-out is
-an extra 30% of the training size, Laplace-smoothed. Smaller tables with a rare class join the
+an extra 30% of the training size, Laplace-smoothed; its error is the mean over all that the other
+rows make up. Smaller tables with a rare class join the
 "rare class" rows only.
 """
 
@@ -19,6 +20,7 @@ from benchmarks.tables import load, markdown, name_of, table_paths
 SIZES = (150, 400, 1200)
 LEARNERS = ("set", "list", "find_rules")
 NOISE_COLUMNS = 200
+FINDINGS = 4  # So many times the draws for `find_rules`, which gives few rules, of one class.
 
 
 def large_tables(folder, least=4000):
@@ -54,10 +56,11 @@ def covers(learner, rules, X):
         yield covered
 
 
-def trial(X, y, size, seed):
+def trial(X, y, size, seed, learners=LEARNERS):
     train, rest = draw(len(y), size, seed)
-    X_rest, y_rest, held = X.iloc[rest], y[rest], np.arange(len(rest)) < 0.3 * size
-    for learner in LEARNERS:
+    X_rest, y_rest, held = X.iloc[rest], y[rest], int(0.3 * size)
+    starts = np.arange(0, len(rest), held)
+    for learner in learners:
         rules, model = learn(learner, X.iloc[train], y[train], seed)
         common = {"learner": learner, "size": size}
         if model:
@@ -68,12 +71,15 @@ def trial(X, y, size, seed):
             if covered.sum() >= 30:
                 hits = covered & (y_rest == rule.label)
                 truth, (low, high) = hits.sum() / covered.sum(), rule.forecast.precision_interval
+                right, rows = (np.add.reduceat(one, starts, dtype=int) for one in (hits, covered))
+                misses = ((right + 1) / (rows + 2) - truth)[: len(rest) // held]
                 yield common | {
                     "of": "rule",
                     "truth": truth,
                     "error": rule.forecast.precision - truth,
                     "training": rule.train.precision - truth,
-                    "hold_out": (hits[held].sum() + 1) / (covered[held].sum() + 2) - truth,
+                    "hold_out": np.abs(misses).mean(),
+                    "hold_out_bias": misses.mean(),
                     "holds": low <= truth <= high,
                     "coverage": rule.forecast.coverage - covered.mean(),
                     "small": rule.train.rows < 30,
@@ -88,8 +94,8 @@ def table_trials(X, y, rare, draws):
         row | facts | {"wide": table is widened}
         for table, count in ((X, draws), (widened, max(draws // 4, 1)))
         for size in SIZES
-        for seed in range(count)
-        for row in trial(table, y, size, seed)
+        for seed in range(FINDINGS * count)
+        for row in trial(table, y, size, seed, LEARNERS if seed < count else ["find_rules"])
     ]
 
 
@@ -121,7 +127,7 @@ def rule_table(rules):
                     "÷ hold-out's": f"{error / held:.2f}",
                     "bias": by_size(rows, "error", "+.3f"),
                     "training's bias": by_size(rows, "training", "+.3f"),
-                    "hold-out's bias": by_size(rows, "hold_out", "+.3f"),
+                    "hold-out's bias": by_size(rows, "hold_out_bias", "+.3f"),
                     "interval holds": by_size(rows, "holds", ".0%"),
                 }
 
