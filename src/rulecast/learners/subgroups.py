@@ -66,8 +66,7 @@ def ranked(
     choices = [choose(label, candidates, everywhere, own, worth) for own in by_rank]
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
-    covers = np.array([choice.cover for choice in choices])
-    chances = rule_p_values(task.shuffler, label, covers, shape.longest, shape.width)
+    chances = rule_p_values(task.shuffler, label, choices, shape.longest, shape.width)
     count = int(np.flatnonzero(chances <= max_p_value).max(initial=-1)) + 1
     found = zip(measured(task, correction, choices, count), chances.tolist(), strict=False)
     return [

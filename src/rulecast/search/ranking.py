@@ -93,8 +93,10 @@ def _cells(table: Table, column: Column, order: Indices, groups: Indices) -> _Ce
     codes = category_codes(column, table.values[column.name])[order]
     # Any made-up rows repeat the real ones, in their order.
     keys = np.resize(codes, len(groups)).astype(np.intp) * PARTS + groups % PARTS
-    distinct, of_row = np.unique(keys, return_inverse=True)
-    return _Cells(of_row, distinct // PARTS, len(column.categories) + 1)
+    held = np.bincount(keys) > 0
+    return _Cells(
+        (np.cumsum(held) - 1)[keys], np.flatnonzero(held) // PARTS, len(column.categories) + 1
+    )
 
 
 def _sizes(members: LaneArray) -> LaneArray:

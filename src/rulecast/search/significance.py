@@ -1,13 +1,14 @@
 """The chance that the same search finds as high a Newton score in shuffled labels."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.rules.conditions import MOST_MEMBERS
 from rulecast.search.chance import RIDGE, Shuffler
-from rulecast.search.lanes import Masks
+from rulecast.search.choice import Choice
 from rulecast.search.sample import Sample
 
 DECISIVE = 1e-3  # Where every rule's bound is below this, nothing is shuffled.
@@ -18,21 +19,31 @@ VARIANCES = np.append(0, np.geomspace(0.1, 20_000, 99))
 
 
 def rule_p_values(
-    shuffler: Shuffler, label: int, covers: Masks, longest: int, width: int
+    shuffler: Shuffler, label: int, choices: Sequence[Choice], longest: int, width: int
 ) -> NDArray[np.float64]:
     """Each rule's least over the shuffler's tests, times their number."""
+    covers = np.array([choice.cover for choice in choices])
+    listing = any(choice.lists for choice in choices)
     found = [
-        p_values(test, label, test.real_scores(label, covers), longest, width)
+        p_values(test, label, test.real_scores(label, covers), longest, width, listing)
         for test in shuffler.tests
     ]
     return np.asarray(np.minimum(np.min(found, axis=0) * len(found), 1))
 
 
 def p_values(
-    shuffler: Shuffler, label: int, scores: NDArray[np.float64], longest: int, width: int
+    shuffler: Shuffler,
+    label: int,
+    scores: NDArray[np.float64],
+    longest: int,
+    width: int,
+    listing: bool = False,
 ) -> NDArray[np.float64]:
-    """The lesser of an estimate from shuffles and a bound, or the bound where it is decisive."""
-    bounds = p_bounds(shuffler.sample, label, scores, longest)
+    """The lesser of an estimate from shuffles and a bound, or the bound where it is decisive.
+
+    The bound counts fixed rules, so it is of no use for any that are `listing` categories.
+    """
+    bounds = np.ones(len(scores)) if listing else p_bounds(shuffler.sample, label, scores, longest)
     if (bounds < DECISIVE).all():
         return bounds
     best = np.empty(0)
@@ -60,7 +71,7 @@ def p_bounds(
 ) -> NDArray[np.float64]:
     """A bound on the chance that any rule on these bins scores so high.
 
-    It is 1 given weights, groups, time, values other than 0 and 1, or lists of categories.
+    It is 1 given weights, groups, time, or values other than 0 and 1.
 
     A rule's hits in shuffled labels are hypergeometric, so they are distributed as a sum of
     independent trials, and Bennett's inequality holds with their exact variance. The bound is its
@@ -68,12 +79,7 @@ def p_bounds(
     """
     rows, bins = len(sample.real), sample.bins
     values = sample.target.values(label)
-    if (
-        not sample.independent
-        or bins.many.any()
-        or (sample.real != 1).any()
-        or (values * (1 - values)).any()
-    ):
+    if not sample.independent or (sample.real != 1).any() or (values * (1 - values)).any():
         return np.ones(len(scores))
     conditions = 0
     for size, ordered, missing in zip(*(part.tolist() for part in bins[1:4]), strict=True):
