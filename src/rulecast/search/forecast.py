@@ -92,7 +92,8 @@ def forecast_rules(
 
 def _coverage_luck(trials: Trials) -> float:
     """How far the held-out coverage fell short, in standard errors."""
-    covered, held = trials.sums[:, 0, :, 0].swapaxes(0, 1)
+    # A lane with no rule covers nothing or, once a set has reversed the rule, everything.
+    covered, held = trials.sums[:, 0, :, 0].swapaxes(0, 1) * (trials.lengths > 0)
     rows, held_rows = trials.sums[0, 1, :, 0] + 1e-9  # The first search is open to all rows.
     noise = np.sqrt((covered + 1) * (rows - covered + 1) / rows)
     gaps, evidence = shortfall(covered, rows, held, held_rows * (trials.lengths > 0), noise)
