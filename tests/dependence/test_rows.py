@@ -140,3 +140,46 @@ def test_a_feature_that_is_constant_in_each_group_hides_no_rule(learner):
     y = random.random(6000) < np.where(random.random(60) < 0.25, 0.8, 0.15)[day] + 0.12 * X.late
     rules = learn(learner, X, y, groups=day)[0]
     assert "late" in {part.column.name for rule in rules for part in rule.conditions}
+
+
+@pytest.mark.parametrize("extra", ["amount", "loaded_at"])
+def test_copies_that_a_join_set_apart_make_no_rules_of_noise(extra):
+    ruled = np.zeros(2)
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        (X, y), rows = independent(random, 400, 0), random.permutation(1200) // 3
+        own = random.normal(size=1200) if extra == "amount" else pd.date_range("2020", periods=1200)
+        X, y = X.iloc[rows].assign(**{extra: own}), y[rows] > 0.3
+        assert found(X, y).groups == 400
+        ruled += [bool(learn("set", X, y, groups)[0]) for groups in (None, False)]
+    assert ruled[0] <= 1
+    assert ruled[1] >= 8
+
+
+def test_customers_are_found_with_no_id():
+    (X, y), _ = customers(np.random.default_rng(0), 1)
+    assert found(X.drop(columns="customer_id"), y > 0.3) == Dependence(groups=300)
+
+
+def test_one_column_in_several_forms_is_no_join():
+    random = np.random.default_rng(0)
+    income = random.integers(1, 200, size=1500)
+    X = pd.DataFrame({"a": income, "b": np.log(income), "c": -(income // 9), "d": income % 1})
+    assert not found(X.assign(d=random.normal(size=1500)), income + random.normal(size=1500) > 90)
+
+
+def test_what_is_known_of_a_postcode_stays_a_feature():
+    (X, y), _ = customers(np.random.default_rng(0), 1)
+    assert not found(X.rename(columns={"customer_id": "postcode"}), y > 0.3)
+
+
+def test_an_id_in_the_index_becomes_the_groups():
+    (X, y), _ = customers(np.random.default_rng(0), 1)
+    dependence = found(X.set_index("customer_id"), y > 0.3, ignore=[False] * 5 + [True])
+    assert dependence == Dependence(groups=300, groups_column="customer_id")
+
+
+def test_groups_by_name_are_refused_with_advice():
+    (X, y), _ = customers(np.random.default_rng(0), 1)
+    with pytest.raises(rc.InputError, match=r"such as X\['customer_id'\]"):
+        found(X, y > 0.3, groups="customer_id")

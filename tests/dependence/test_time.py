@@ -35,6 +35,11 @@ def used(rules):
         ("anything", DAYS[::-1], True),
         ("year", DAYS.year * 3 + DAYS.month // 5 - 4060, True),
         ("quarter", DAYS.to_period("Q").strftime("%Y Q%q"), True),
+        ("app_month", (DAYS.year * 100 + DAYS.month)[MIXED], True),
+        ("month", DAYS.strftime("%Y-%m")[MIXED], True),
+        ("created_at", 1_600_000_000 + 977 * MIXED, True),
+        ("period", MIXED // 50, True),
+        ("period", 12 * (1 + MIXED % 6), False),
         ("year", 2000 + MIXED % 20, False),
         ("month", DAYS.month, False),
         ("date_of_birth", DAYS, False),
@@ -164,3 +169,18 @@ def test_a_swing_gives_students_interval_for_a_new_period():
     assert swing.reach(drift=1, heed=0) == pytest.approx(
         2.3534 * means.std(ddof=1) * 1.25**0.5, 1e-4
     )
+
+
+@pytest.mark.parametrize(("name", "time"), [(None, None), ("day", None), ("day", "day")])
+def test_time_may_be_the_index(name, time):
+    X, y = table()
+    model = rc.RuleSetClassifier(max_rules=1, time=time).fit(X.set_index(DAYS.rename(name)), y)
+    assert model.model_.dependence == Dependence(in_time=True, time_column=name or "index")
+
+
+def test_a_file_that_is_listed_by_region_is_no_series():
+    random, region = np.random.default_rng(0), np.arange(2000) // 50
+    X, y = independent(random, 2000, 1)
+    level = random.normal(size=40)[region]
+    X["x4"], X["x5"] = level + 0.2 * X.x4, level + 0.3 * X.x5
+    assert not rc.RuleSetClassifier(max_rules=1).fit(X, y + level > 0).model_.dependence.in_time

@@ -61,7 +61,10 @@ Ignore = Annotated[
 ]
 Keep = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="Use it though it looks like an ID or a time. Repeatable."),
+    typer.Option(
+        metavar="COLUMN",
+        help="Use it as it is, though it looks like an ID, a time or a code. Repeatable.",
+    ),
 ]
 Monotone = Annotated[
     list[str] | None,
@@ -73,14 +76,21 @@ Monotone = Annotated[
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The weight of each row.")]
 Groups = Annotated[
     str | None,
-    typer.Option(metavar="COLUMN", help="Rows that belong together, such as one customer's."),
+    typer.Option(
+        metavar="COLUMN",
+        help="Rows that belong together, such as one customer's. By default, an ID that repeats.",
+    ),
 ]
 NoGroups = Annotated[
     bool | None,
     typer.Option("--no-groups", help="Take the rows as independent: look for no copies or IDs."),
 ]
 Time = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="It orders the rows: forecast the next period.")
+    str | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="It orders the rows: forecast the next period. By default, it is looked for.",
+    ),
 ]
 NoTime = Annotated[
     bool | None, typer.Option("--no-time", help="Take no column, nor the rows' order, as time.")
@@ -88,6 +98,13 @@ NoTime = Annotated[
 ClassName = Annotated[
     str | None, typer.Option(metavar="CLASS", help="The one class to make rules for.")
 ]
+
+
+def column_or_none(name: str, column: str | None, none: bool | None) -> str | Literal[False] | None:
+    """The value of `groups` or `time`, from its pair of options."""
+    if none and column is not None:
+        raise InputError(f"give --{name} or --no-{name}, not both")
+    return False if none else column
 
 
 def _settings(
@@ -123,9 +140,7 @@ def _settings(
         settings["monotone"] = {name: int(sign) for name, sign in directions.items()}
     for name in ("groups", "time"):
         if settings.pop(f"no_{name}", False):
-            if name in settings:
-                raise InputError(f"give --{name} or --no-{name}, not both")
-            settings[name] = False
+            settings[name] = column_or_none(name, settings.get(name), True)
     if derive:
         pairs = [option.partition("=") for option in derive]
         settings["derive"] = {name.strip(): formula for name, _, formula in pairs if formula}

@@ -1,10 +1,11 @@
 """`rulecast rules`: a model from a text file of rules."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from rulecast.cli.learning import Groups, NoGroups, NoTime, Time, column_or_none
 from rulecast.cli.options import Json, Output, reads_table, say
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
@@ -33,6 +34,10 @@ def command(
         str | None, typer.Option(metavar="CLASS", help="The class where no rule holds.")
     ] = None,
     dialect: Annotated[str, typer.Option(metavar="NAME", help="The SQL's dialect.")] = "duckdb",
+    groups: Groups = None,
+    no_groups: NoGroups = None,
+    time: Time = None,
+    no_time: NoTime = None,
     json: Json = False,
     *,
     reading: Reading,
@@ -42,7 +47,9 @@ def command(
     from rulecast.rules.storage import dumps, load, save
 
     check_output(output, rules, like, data)
-    options = {"label": label, "otherwise": otherwise, "dialect": dialect}
+    options: dict[str, Any] = {"label": label, "otherwise": otherwise, "dialect": dialect}
+    options["groups"] = column_or_none("groups", groups, no_groups)
+    options["time"] = column_or_none("time", time, no_time)
     original = load(like) if like else None
     model = read_and_measure(rules, data, target, like=original, reading=reading, **options)
     if output:

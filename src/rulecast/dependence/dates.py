@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.dependence.codes import Codes, codes_of
-from rulecast.dependence.names import BIRTH, CALENDAR, EVENT, STAMP, TRAIT, names_a_time, words_of
+from rulecast.dependence.names import BIRTH, CALENDAR, COUNTER, STAMP, TRAIT, names_a_time, words_of
 from rulecast.errors import InputError
 from rulecast.search.periods import LEAST_PERIODS, PERIODS, spans
 from rulecast.table.lazy import head_of
@@ -19,10 +19,23 @@ MOST_MISSING = 0.1  # A date that more rows lack is of something that happened t
 NEARLY = 0.95  # The correlation with the row number of a column that is sorted but for strays.
 FEW_DATES = 10  # So few name cohorts.
 LEAST_RETURNING = 0.1  # The share of the last period's rows that come back to the first's values.
+_SPELLED = re.compile(
+    r"(19|20)\d\d(\W?(0[1-9]|1[0-2])([0-3]\d)?|\W?[QWM]\d\d?)"  # A year, and a part of it;
+    r"|1\d{9}(\d{3})?"  # or seconds or milliseconds since 1970, from 2001 to 2033.
+)
 
 
-def is_date(column: Column) -> bool:
-    return column.kind in ("date", "datetime")
+def is_date(table: Table, column: Column) -> bool:
+    """By its type or, under the name of a time, by values such as 2024-Q1, 202401 or Unix times."""
+    if column.kind in ("date", "datetime"):
+        return True
+    if not (names_a_time(column.name) and _has_order(column)):
+        return False
+    if column.kind == "category":
+        return all(_SPELLED.fullmatch(word) for word in column.categories)
+    held = head_of(table, column.name).present()
+    ends = (held.min(), held.max()) if len(held) else ()
+    return bool(ends) and all(_SPELLED.fullmatch(f"{end:.0f}") for end in ends)
 
 
 def is_birth(column: Column) -> bool:
@@ -51,9 +64,9 @@ def find_time(
     """The column that says when each row happened, by its order or its name, and those times."""
     found = []
     for column in columns if table.rows >= LEAST_ROWS else ():
-        words, dated = words_of(column.name), is_date(column)
+        words, dated = words_of(column.name), is_date(table, column)
         stamped = STAMP.fullmatch(words)
-        if not (dated or stamped or CALENDAR.fullmatch(words)):
+        if not (dated or stamped or CALENDAR.fullmatch(words) or COUNTER.fullmatch(words)):
             continue
         if is_birth(column) or not _has_order(column):
             continue
@@ -64,7 +77,8 @@ def find_time(
         if times.max() + 1 < LEAST_PERIODS:
             continue
         # A bare `year` may be a car's, and a `month` comes again: their names are not enough.
-        named = bool(EVENT.search(words) if dated else stamped) and not trait
+        counts = COUNTER.fullmatch(words) and _counts_periods(values.present())
+        named = bool(names_a_time(column.name) if dated else stamped or counts) and not trait
         kept = slice(None) if values.missing is None else ~values.missing
         in_order = _is_sorted(times[kept])
         # In a panel, a `week` counts from each one's own start, and a year is the same for all.
@@ -79,7 +93,7 @@ def left_behind(table: Table, columns: Iterable[Column], times: Codes) -> list[s
     periods, names = spans(times, PERIODS), []
     early, late = periods == 0, periods == periods.max()
     for column in columns:
-        dated = is_date(column) or names_a_time(column.name)
+        dated = is_date(table, column) or names_a_time(column.name)
         if not _has_order(column) or is_birth(column):
             continue
         if not (dated or _follows(table, column, times)):
@@ -110,6 +124,12 @@ def _has_order(column: Column) -> bool:
     return len(widths) == 1 and all(re.fullmatch(r"\d{4}(\W?[QWM]?\d+)*", word) for word in ends)
 
 
+def _counts_periods(data: NDArray[Any]) -> bool:
+    """Whether it goes up in ones, and further than a trial's few visits. A loan's term does not."""
+    steps = np.diff(np.unique(data))
+    return bool(len(steps) >= PERIODS and np.median(steps) == steps.min() == 1)
+
+
 def _is_sorted(times: Codes) -> bool:
     """Either way, and but for strays. A clock that starts again is not."""
     steps = np.diff(times)
@@ -125,6 +145,6 @@ def _rises_within(times: Codes, groups: Codes | None) -> bool:
 
 def may_move(table: Table, column: Column) -> bool:
     """With no time to judge it by, any date of many values but a birth's may move on with it."""
-    if not is_date(column) or is_birth(column):
+    if not (column.ordered and is_date(table, column)) or is_birth(column):
         return False
     return len(np.unique(head_of(table, column.name).present())) > FEW_DATES

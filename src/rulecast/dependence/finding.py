@@ -9,6 +9,7 @@ import numpy as np
 from rulecast.dependence.codes import Codes, numbered
 from rulecast.dependence.copies import find_twins
 from rulecast.dependence.dates import find_time, given_times, left_behind, may_move
+from rulecast.dependence.joins import joined_columns
 from rulecast.dependence.keys import repeating_keys
 from rulecast.dependence.series import is_series
 from rulecast.errors import InputError
@@ -21,6 +22,7 @@ NO_GROUPS = "To take the rows as independent, pass groups=False (--no-groups)."
 NO_TIME = "pass time=False (--no-time)"
 FORWARD = "rules were checked on later rows, and the forecasts are for the next period"
 ALIKE = 0.1  # Twins that raise the variance of a mean by a smaller share change nothing.
+JOINED = 0.75  # Those that differ in some columns may be trials of one design, and must add more.
 
 
 class Wishes(NamedTuple):
@@ -58,6 +60,8 @@ def examine(
         )
     if wishes.groups is not False:
         found = _with_twins(found)
+    if wishes.groups is None and not found.dependence.groups:
+        found = _with_join(found)
     if wishes.time is not False and found.examples.times is None:
         found = _with_open_dates(found, keep)
         if wishes.groups is not False:
@@ -140,14 +144,43 @@ def _with_twins(found: Findings) -> Findings:
         groups = twins.groups if examples.groups is None else examples.groups
         examples = examples._replace(groups=groups, copies=twins.groups)
         return Findings(examples, replace(found.dependence, copies=table.rows - count), found.notes)
-    alike = likeness(target, examples.weights, twins.groups)
-    if examples.groups is not None or alike * min(table.rows / count - 1, 1) < ALIKE:
+    added, mates = _added_variance(examples, twins.groups), table.rows / count - 1
+    if examples.groups is not None or added < ALIKE * max(mates, 1):
         return found
     found.notes[" twins"] = (
         f"The rows fall into {count:,} groups that are equal in every column, as after a join, and"
         f" each was held out whole. {NO_GROUPS}"
     )
     return _grouped(found, twins.groups)
+
+
+def _with_join(found: Findings) -> Findings:
+    """Rows that repeat one record, such as a customer's, beside a time or a few columns more."""
+    examples = found.examples
+    table, target = examples.table, examples.target
+    shared = joined_columns(table)
+    if not shared or (len(shared) == len(table.columns) and examples.times is None):
+        return found
+    twins = find_twins(replace(table, columns=shared), [], target.keys(), target.strata)
+    if twins is None:
+        return found
+    originals = examples.originals()  # Copies stay in one group, and must not pass for a likeness.
+    groups = numbered(twins.groups[originals])
+    if _added_variance(examples.take(originals), groups) < JOINED:
+        return found
+    groups = groups if examples.copies is None else groups[examples.copies]
+    found.notes[" join"] = (
+        f"The rows fall into {groups.max() + 1:,} groups that are equal in"
+        f" {some_of([one.name for one in shared])}, as after a join, and each was held out whole."
+        f" {NO_GROUPS}"
+    )
+    return _grouped(found, groups)
+
+
+def _added_variance(examples: Examples, groups: Codes) -> float:
+    """The share by which these groups raise the variance of a mean."""
+    mates = len(groups) / (groups.max() + 1) - 1
+    return float(likeness(examples.target, examples.weights, groups) * mates)
 
 
 def _with_series(found: Findings) -> Findings:

@@ -17,7 +17,9 @@ CLEAR = 4.0  # Standard errors of the correlation of neighbours' outcomes,
 FAINT = 0.1  # which is at least this.
 SLOW = 0.5  # The least correlation of a wandering column from row to row,
 FADING = 0.15  # and what it loses at least over a tenth of the file.
-VERY_SLOW = 0.9  # One such column is enough. Of others, it takes a third of the numbers.
+ADDING = 2.5  # Four steps of a smooth column go so far, squared, in units of one step.
+VERY_SLOW = 0.9  # One such smooth column is enough. Of others, it takes a third of the numbers,
+MOST = 0.75  # or this share if they are rough.
 LONG_RUN = 10  # Of groups that come in shorter runs, the first rows stand for all.
 FEW_RUNS = 4  # A column that changes no more often may be a switch that was thrown.
 ONE_WAY = 0.9  # The share of its steps that a column takes one way, if sorted within another.
@@ -49,8 +51,11 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
     parts = np.cumsum(np.any([np.zeros(len(rows), np.bool_), *switches], axis=0))
     means = (np.bincount(parts, one) / np.bincount(parts).clip(1) for one in numbers)
     numbers = [one - mean[parts] for one, mean in zip(numbers, means, strict=True)]
-    creeping = [_correlation(one, 1) for one in numbers if _creeps(one)]
-    if creeping and (len(creeping) >= len(numbers) / 3 or max(creeping) > VERY_SLOW):
+    creeping = [one for one in numbers if _creeps(one)]
+    smooth = [_correlation(one, 1) for one in creeping if _is_smooth(one)]
+    if smooth and (len(smooth) >= len(numbers) / 3 or max(smooth) > VERY_SLOW):
+        return True
+    if len(creeping) >= max(MOST * len(numbers), 2):  # A series that is measured with noise.
         return True
     # Columns of few values cannot creep. Then nearly all must wander, with none sorted.
     return len(varied) > 1 and not switches and sum(map(_wanders, varied)) >= 0.9 * len(varied)
@@ -79,6 +84,11 @@ def _carries_over(codes: Codes, starts: Codes) -> bool:
 
 def _creeps(codes: Codes) -> bool:
     return _wanders(codes) and bool(np.mean(np.diff(codes) != 0) > 0.5)
+
+
+def _is_smooth(codes: Codes) -> bool:
+    """Whether its steps add up. In a file listed by region, a far row is as alike as the next."""
+    return 1 - _correlation(codes, 4) > ADDING * (1 - _correlation(codes, 1))
 
 
 def _wanders(codes: Codes) -> bool:

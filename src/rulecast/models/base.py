@@ -58,8 +58,8 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
             How much each row counts. Only the ratios matter.
         groups : array-like of shape (n_rows,) or False, optional
             Rows that share a value, such as a customer's, stay on one side of each split. By
-            default, the fit looks for copies and for an ID that repeats. False declares the rows
-            independent.
+            default, the fit looks for copies, for an ID that repeats, and for the traces of a join.
+            False declares the rows independent.
 
         Returns
         -------

@@ -49,8 +49,8 @@ class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel]):  # type: igno
             Each row's class.
         sample_weight : array-like of shape (n_rows,), optional
             How much each row counts. Only the ratios matter.
-        groups : array-like of shape (n_rows,), optional
-            Rows that share a value, such as a customer's, stay on one side of each split.
+        groups : array-like of shape (n_rows,) or False, optional
+            As in `RuleSetClassifier.fit`.
         gain : array-like of shape (n_rows,), optional
             What flagging each row as `label` won, or lost if below 0. The aim is the most gain.
         baseline : rules, str or array-like of shape (n_rows,), optional

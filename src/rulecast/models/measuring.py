@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from rulecast.applying.sources import is_path, model_of
+from rulecast.applying.sources import is_path, is_spark, model_of
 from rulecast.auditing.grouping import Batch
 from rulecast.auditing.means import amounts_by_firing, sum_moments
 from rulecast.auditing.precisions import classes_by_firing, observe_precisions
@@ -27,7 +27,15 @@ from rulecast.table.target import labels_of, notation_of, without
 _NO_LABELS = "measuring rules needs labels: name the target column"
 
 
-def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None) -> Model:
+def measure(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    reading: Reading | None = None,
+) -> Model:
     """Give figures and true probabilities to rules that a person wrote or edited.
 
     The predictions stay as they were written. No search is allowed for, so the rows must be ones
@@ -41,6 +49,11 @@ def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None
         The rows to measure on.
     y : str or array-like, optional
         The target, as in `audit`.
+    groups : str, array-like or False, optional
+        As in `RuleSetClassifier.fit`, or a column's name. The intervals allow for them.
+    time : str or False, optional
+        As in `RuleSetClassifier`. A file is read whole to look for groups and time, unless both
+        are False. The rows of a Spark DataFrame are taken as independent.
     reading : Reading, optional
         How to read a file.
 
@@ -49,12 +62,36 @@ def measure(model: Any, X: Any, y: Any = None, *, reading: Reading | None = None
     Model
         With a forecast for each rule that had none, and measured probabilities.
     """
-    plain, batch = model_of(model), Batch(X, y, reading=reading)
-    if isinstance(plain, ClassModel):
-        plain = _measured_classes(plain, batch)
+    given, batch = model_of(model), Batch(X, y, reading=reading)
+    if isinstance(given, ClassModel):
+        plain = _measured_classes(given, batch)
     else:
-        plain = _measured_number(cast(RuleSum, plain), batch)
+        plain = _measured_number(cast(RuleSum, given), batch)
+    fresh = [
+        at for at, rule in enumerate(given.rules) if not rule.forecast and plain.rules[at].forecast
+    ]
+    if fresh and not (groups is False and time is False):
+        plain = _on_dependent_rows(plain, fresh, batch, groups, time)
     return replace(plain, target=y) if isinstance(y, str) else plain
+
+
+def _on_dependent_rows(
+    model: Model, fresh: list[int], batch: Batch, groups: Any, time: Any
+) -> Model:
+    from rulecast.models.dependent import allowing_for_dependence  # It brings in Numba.
+
+    X, asked = batch.X, any(one is not None and one is not False for one in (groups, time))
+    if is_spark(X):
+        if asked:
+            raise InputError("groups and time need a file or a table in memory, and not Spark")
+        return model
+    try:
+        X = read_table(X, reading=batch.reading) if is_path(X) else X
+        return allowing_for_dependence(model, fresh, X, batch.y, groups, time)
+    except InputError as error:  # Such as a column that no rule uses, and that cannot be read.
+        if asked:
+            raise
+        return replace(model, notes=(*model.notes, f"The rows were taken as independent: {error}."))
 
 
 def _measured_classes(model: ClassModel, batch: Batch) -> Model:
@@ -123,6 +160,8 @@ def read_and_measure(
     y: Any = None,
     *,
     like: Any = None,
+    groups: Any = None,
+    time: Any = None,
     reading: Reading | None = None,
     **options: Any,
 ) -> Model:
@@ -142,7 +181,7 @@ def read_and_measure(
     model = read_rules(text, features, labels, like=like, **options)
     if isinstance(y, str) and isinstance(model, RuleSum) and not like:
         model = replace(model, notation=notation_of(table, y))
-    return model if y is None else measure(model, X, y, reading=reading)
+    return model if y is None else measure(model, X, y, groups=groups, time=time, reading=reading)
 
 
 def _labelled(table: Table, name: str) -> Table:

@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.dependence.finding import Wishes, examine
+from rulecast.dependence.labels import row_labels
+from rulecast.dependence.names import names_a_code
+from rulecast.dependence.numerals import with_codes_as_categories
 from rulecast.errors import InputError
 from rulecast.floors.assumptions import why_no_floor
 from rulecast.learners.limits import Limits
@@ -70,7 +73,10 @@ def prepared(
         if baseline is not None:
             require_same_order(X, baseline=baseline)
             table, start = read_baseline(baseline, table, target, only)
-    examples, dependence, notes = _examined(table, target, weights, groups, options, only, start)
+    table = with_codes_as_categories(table, _as_they_are(table, options, start))
+    examples, dependence, notes = examined(
+        table, row_labels(X, table), target, weights, groups, options, only, start
+    )
     if (no_floor := why_no_floor(weights, dependence)) and options.guaranteed:
         raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
     # The values of a column that is left out, such as people's names, stay out of the model.
@@ -90,8 +96,19 @@ def prepared(
         )
 
 
-def _examined(
+def _as_they_are(table: Table, options: Options, baseline: Baseline) -> set[str]:
+    """The columns that the user has spoken of, and so keep their type."""
+    named = options.keep, options.ignore, options.monotone
+    time = _names(table, options.time) if type(options.time) is int else [str(options.time)]
+    formulas = " ".join((options.derived or {}).values()).casefold()
+    inputs = (one.name for one in table.columns if one.name.casefold() in formulas)
+    spoken_of = (name for one in named for name in _names(table, one))
+    return {*spoken_of, *time, *inputs, *baseline.columns}
+
+
+def examined(
     table: Table,
+    labels: Table | None,
     target: Target,
     weights: Floats,
     groups: Any,
@@ -99,24 +116,32 @@ def _examined(
     only: int | None,
     baseline: Baseline,
 ) -> tuple[Examples, Dependence, tuple[str, ...]]:
-    """The rows that have weight, with the columns that rules may use; and what to tell the user."""
+    """The rows that have weight, with the columns that rules may use; and what to tell the user.
+
+    The rows' `labels` are no features, but may say whose each row is, or when it happened.
+    """
     name, notes = getattr(groups, "name", None), table.notes
+    usable, identifiers = _usable(table, options, baseline)
+    as_text = (note for own, note in numbers_as_text(usable).items() if not names_a_code(own))
+    strange = (*as_text, *empty_columns(usable))
+    directions = _directions(options, table, usable, target, only)
+    keep, unwanted = _names(table, options.keep), _names(table, options.ignore)
+    if labels is not None:
+        columns, values = table.columns + labels.columns, {**table.values, **labels.values}
+        table = replace(table, columns=columns, values=values)
     if groups is not None and groups is not False:
         groups = _groups(groups, table.rows)[weights > 0]
-    usable, identifiers = _usable(table, options, baseline)
-    strange = (*numbers_as_text(usable).values(), *empty_columns(usable))
-    directions = _directions(options, table, usable, target, only)
     wishes = Wishes(
         groups,
         name if isinstance(name, str) else None,
         False if options.time is False else next(iter(_names(table, options.time)), None),
-        [*_names(table, options.keep), *baseline.columns],
+        [*keep, *baseline.columns],
     )
     if not weights.all():
         table = table.take(np.flatnonzero(weights))
         usable, weights = replace(table, columns=usable.columns), weights[weights > 0]
-    unwanted = _names(table, options.ignore)
     ignored = [one for one in table.columns if one.name in unwanted]
+    ignored += labels.columns if labels else ()
     keys = {*identifiers, *identifier_columns(replace(table, columns=tuple(ignored)))}
     found = examine(Examples(usable, target, weights, None, directions), table, keys, wishes)
     return (
@@ -145,6 +170,8 @@ def _weights(sample_weight: Any, rows: int) -> Floats:
 
 
 def _groups(groups: Any, rows: int) -> NDArray[np.intp]:
+    if isinstance(groups, str):
+        raise InputError(f"groups takes a value for each row, such as X[{groups!r}], not a name")
     codes = encode_groups(groups)
     if len(codes) != rows:
         raise InputError(f"groups has {len(codes):,} rows, but the table has {rows:,}")

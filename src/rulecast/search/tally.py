@@ -26,7 +26,7 @@ def tally(
     covers = _covers(examples.table, rules, threads)
     if ordered:
         covers[1:] &= ~np.bitwise_or.accumulate(covers)[:-1]
-    return _counted(examples, labels, rules, covers, threads)
+    return counted(examples, labels, rules, covers, threads)
 
 
 def as_searched(
@@ -44,17 +44,18 @@ def as_searched(
             bits = bits[examples.originals()[examples.copies]]
         packed.append(np.packbits(bits, bitorder="little"))
     labels, rules = [one.label for one in tallies], [one.conditions for one in tallies]
-    fair = _counted(examples, labels, rules, np.array(packed), ALONE)
+    fair = counted(examples, labels, rules, np.array(packed), ALONE)
     return [new._replace(cover=old.cover) for old, new in zip(tallies, fair, strict=True)]
 
 
-def _counted(
+def counted(
     examples: Examples,
     labels: Sequence[int],
     rules: Conjunctions,
     covers: NDArray[np.uint8],
     threads: Threads,
 ) -> list[Tally]:
+    """`covers` has a bit for each row, the first one lowest."""
     _, target, weights, groups = examples[:4]
     statistics = np.column_stack([weights * weights, weights, *target.statistics(weights)])
     total = float(weights.sum())

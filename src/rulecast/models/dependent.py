@@ -1,0 +1,94 @@
+"""Measured forecasts, made again where the rows are copies, come in groups, or lie in time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from rulecast.applying.labels import amounts, given_or_target, label_codes, labels_in_memory
+from rulecast.applying.new_rows import table_for
+from rulecast.dependence.finding import NO_GROUPS, NO_TIME
+from rulecast.dependence.labels import row_labels
+from rulecast.learners.next_period import rules_in_next_period
+from rulecast.learners.task import Baseline
+from rulecast.models.options import Options
+from rulecast.models.training import examined
+from rulecast.rules.dependence import Dependence
+from rulecast.rules.model import ClassModel, Model
+from rulecast.rules.rule_sum import RuleSum
+from rulecast.search.tally import counted
+from rulecast.search.target import Floats, Target
+from rulecast.table.frames import as_table, require_same_order
+from rulecast.table.target import groups_of, without
+from rulecast.targets.classes import Classes
+from rulecast.targets.numbers import DIRECTIONS, Numbers
+from rulecast.threads import ALONE
+
+
+def allowing_for_dependence(
+    model: Model, fresh: Sequence[int], X: Any, y: Any, groups: Any, time: Any
+) -> Model:
+    """The rules at the places `fresh` have just been measured, as if on independent rows."""
+    require_same_order(X, groups=groups)
+    table = as_table(X)
+    y = given_or_target(model, y, list(table.values))
+    aside = [name for name in (y, model.target) if isinstance(name, str) and name in table.values]
+    target, labels, weights = _outcomes(model, labels_in_memory(model, X, y, table.rows))
+    features = without(table, *set(aside))
+    if isinstance(groups, str):
+        groups = groups_of(table, groups)
+    options = Options(time=time)
+    examples, dependence, _ = examined(
+        features, row_labels(X, table), target, weights, groups, options, None, Baseline()
+    )
+    if not dependence:
+        return model
+    fired = model.fired(table_for(model, X, aside))[weights > 0][:, fresh]
+    covers = np.packbits(fired.T, axis=1, bitorder="little").copy()
+    conditions = [model.rules[place].conditions for place in fresh]
+    tallies = counted(examples, [labels[place] for place in fresh], conditions, covers, ALONE)
+    neutral = target.neutral[0] * target.smoothing
+    means = (
+        (one.mean * one.evidence + neutral) / (one.evidence + target.smoothing) for one in tallies
+    )
+    forecasts = [
+        (target.estimate(one, mean, one.evidence), one.coverage)
+        for one, mean in zip(tallies, means, strict=True)
+    ]
+    rules, forecasts = list(model.rules), rules_in_next_period(examples, tallies, forecasts)
+    for place, one, forecast in zip(fresh, tallies, forecasts, strict=True):
+        rules[place] = replace(rules[place], forecast=target.rule(one, *forecast).forecast)
+    return replace(
+        model,
+        rules=tuple(rules),
+        notes=(*model.notes, *_sentences(dependence)),
+        dependence=dependence if len(fresh) == len(rules) else model.dependence,
+    )
+
+
+def _outcomes(model: Model, cells: Any) -> tuple[Target, list[int], Floats]:
+    """The target on the labelled rows, each rule's label, and a weight of 1 for those rows."""
+    if isinstance(model, ClassModel):
+        codes, count = label_codes(model, cells, 0), len(model.classes) + 1
+        known = codes[codes >= 0].astype(np.int64)
+        shares = np.bincount(known, minlength=count) / len(known)
+        target = Classes(np.arange(count), known, shares, np.ones(count))
+        return target, list(model.rule_codes), (codes >= 0) * 1.0
+    values = amounts(cast(RuleSum, model), cells, 0)
+    held, labels = ~np.isnan(values), [DIRECTIONS.index("high")] * len(model.rules)
+    return Numbers(values[held], np.ones(held.sum())), labels, held * 1.0
+
+
+def _sentences(found: Dependence) -> list[str]:
+    sentences = []
+    if found.groups or found.copies:
+        by = f" by {found.groups_column!r}" if found.groups_column else ""
+        what = f"{found.groups:,} groups{by}" if found.groups else f"{found.copies:,} copies"
+        sentences.append(f"The intervals allow for {what} among the rows. {NO_GROUPS}")
+    if found.in_time:
+        by = repr(found.time_column) if found.time_column else "the order of the rows"
+        sentences.append(
+            f"The forecasts are for the next period, by {by}. If that is not time, {NO_TIME}."
+        )
+    return sentences
