@@ -61,7 +61,7 @@ def examine(
     if wishes.groups is not False:
         found = _with_twins(found)
     if wishes.groups is None and not found.dependence.groups:
-        found = _with_join(found)
+        found = _with_join(found, keep)
     if wishes.time is not False and found.examples.times is None:
         found = _with_open_dates(found, keep)
         if wishes.groups is not False:
@@ -154,12 +154,14 @@ def _with_twins(found: Findings) -> Findings:
     return _grouped(found, twins.groups)
 
 
-def _with_join(found: Findings) -> Findings:
+def _with_join(found: Findings, keep: Collection[str]) -> Findings:
     """Rows that repeat one record, such as a customer's, beside a time or a few columns more."""
     examples = found.examples
     table, target = examples.table, examples.target
     shared = joined_columns(table)
     if not shared or (len(shared) == len(table.columns) and examples.times is None):
+        return found
+    if any(one.name in keep for one in shared):  # Then new rows bring the same records again.
         return found
     twins = find_twins(replace(table, columns=shared), [], target.keys(), target.strata)
     if twins is None:

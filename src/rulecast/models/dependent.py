@@ -56,7 +56,8 @@ def allowing_for_dependence(
         (target.estimate(one, mean, one.evidence), one.coverage)
         for one, mean in zip(tallies, means, strict=True)
     ]
-    rules, forecasts = list(model.rules), rules_in_next_period(examples, tallies, forecasts)
+    forecasts = rules_in_next_period(examples, tallies, forecasts)
+    rules: list[Any] = list(model.rules)
     for place, one, forecast in zip(fresh, tallies, forecasts, strict=True):
         rules[place] = replace(rules[place], forecast=target.rule(one, *forecast).forecast)
     return replace(
@@ -74,10 +75,10 @@ def _outcomes(model: Model, cells: Any) -> tuple[Target, list[int], Floats]:
         known = codes[codes >= 0].astype(np.int64)
         shares = np.bincount(known, minlength=count) / len(known)
         target = Classes(np.arange(count), known, shares, np.ones(count))
-        return target, list(model.rule_codes), (codes >= 0) * 1.0
+        return target, list(model.rule_codes), (codes >= 0).astype(np.float64)
     values = amounts(cast(RuleSum, model), cells, 0)
     held, labels = ~np.isnan(values), [DIRECTIONS.index("high")] * len(model.rules)
-    return Numbers(values[held], np.ones(held.sum())), labels, held * 1.0
+    return Numbers(values[held], np.ones(held.sum())), labels, held.astype(np.float64)
 
 
 def _sentences(found: Dependence) -> list[str]:
