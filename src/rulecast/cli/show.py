@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 def command(
     model_file: options.ModelFile,
     path: Annotated[
-        bool, typer.Option("--path", help="List the smaller models: size against forecast.")
+        bool, typer.Option("--path", help="List the fit's models: size against forecast.")
     ] = False,
     max_rules: learning.MaxRules = None,
     max_total_conditions: learning.MaxTotalConditions = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a saved model, or take a smaller one from it.
+    """Print a saved model, or take one of another size from it.
 
-    With --max-rules or --max-total-conditions it prints a smaller model from the same fit,
-    which --output saves.
+    With --max-rules or --max-total-conditions it prints the largest model of the same fit that is
+    within them, which --output saves.
     """
     from rulecast.rules.storage import load, save
 
@@ -46,7 +46,8 @@ def command(
     if not path:
         print_model(model, as_json)
     elif as_json:
-        options.say_json(model.path)
+        steps = (vars(step).items() for step in model.path)
+        options.say_json([{key: one for key, one in step if key != "members"} for step in steps])
     else:
         options.say(model.describe_path())
 

@@ -1,6 +1,7 @@
 """A finished model, from its rules and the stages that led to it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rulecast.learners.aims import aimless
@@ -30,22 +31,27 @@ def assemble(
 ) -> Model:
     """`make` takes the fields that every model has, and knows the others.
 
-    The `remarks` say how an aim was met. Where there are any, they explain a lack of rules too.
+    The model is the step of the `path` that has as many rules. The `remarks` say how an aim was
+    met. Where there are any, they explain a lack of rules too.
     """
     notes, table = notes_on(task, rules), task.examples.table
+    own = next(step for step in path if step.rules == len(rules))
     if not rules and not (reliable and remarks):
         remarks = (why_none(task) if reliable else NO_SIGNAL, *remarks)
     elif not task.settings.aimed:
-        remarks = aimless(path[-1].forecast)
-    rules = with_spans(rules, task.sample.table)
+        remarks = aimless(own.forecast)
+    distinct = {id(rule): rule for step in path for rule in step.members}
+    spanned = with_spans([*rules, *distinct.values()], task.sample.table)
+    rules, members = spanned[: len(rules)], dict(zip(distinct, spanned[len(rules) :], strict=True))
+    path = [replace(one, members=tuple(members[id(rule)] for rule in one.members)) for one in path]
     model = make(
-        columns=as_in_rules(task.columns, rules),
-        default=path[-1].default,
+        columns=as_in_rules(task.columns, spanned),
+        default=own.default,
         rules=tuple(rules),
         rows=table.rows,
         named=table.named,
         correction=task.settings.correction.name,
-        forecast=path[-1].forecast,
+        forecast=own.forecast,
         path=tuple(path),
         notes=(*remarks, *notes),
         dependence=task.dependence,

@@ -66,7 +66,8 @@ def model_in_next_period(model: Model, examples: Examples) -> Model:
         return model
     rows = np.argsort(examples.times, kind="stable")[:: 1 + len(examples.times) // MOST_ROWS]
     calendar = Calendar.of(examples.weights, examples.times).take(rows)
-    table = replace(examples.table, columns=model.used_columns)
+    rules = (*model.rules, *(rule for step in model.path for rule in step.members))
+    table = replace(examples.table, columns=replace(model, rules=rules).used_columns)
     part, path = examples._replace(table=table).take(rows), []
     for step in model.path:
         small = model.smaller(step.rules)
@@ -75,7 +76,8 @@ def model_in_next_period(model: Model, examples: Examples) -> Model:
         else:
             forecast = _for_numbers(small, part, calendar)
         path.append(replace(step, forecast=forecast))
-    return replace(model, path=tuple(path), forecast=path[-1].forecast)
+    own = (step.forecast for step in path if step.rules == len(model.rules))
+    return replace(model, path=tuple(path), forecast=next(own))
 
 
 def _reach(values: NDArray[Any], calendar: Calendar, share: bool) -> float:

@@ -96,13 +96,13 @@ class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
 
     @property
     def path_(self) -> tuple[Step, ...]:
-        """Size against forecast, for each model that the fit passed through."""
+        """Size against forecast, for models of the same fit: smaller, this one, and larger."""
         return self._fitted.path
 
     def smaller(
         self, max_rules: int | None = None, max_total_conditions: int | None = None
     ) -> Self:
-        """Cut the model back along `path_`, with no new search.
+        """Take a model from `path_`, with no new search. It may be larger than this one.
 
         Parameters
         ----------

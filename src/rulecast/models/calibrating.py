@@ -43,8 +43,8 @@ def calibrated(model: ClassModel, fired: NDArray[np.bool_], counts: NDArray[np.i
     notes.append(f"The probabilities were measured on {counted(int(counts.sum()), 'row')}.")
     if unmet := [str(at + 1) for at in np.flatnonzero(~fired.any(axis=0))]:
         notes.append(f"No row stands behind the probabilities of rule {', '.join(unmet)}.")
-    # The smaller models of a fit were not measured.
-    path = tuple(step for step in model.path if step.rules == len(model.rules))
+    # The other models of a fit were not measured.
+    path = tuple(replace(step, members=()) for step in model.path if step.rules == len(model.rules))
     model = replace(model, calibrated=True, notes=tuple(notes), path=path)
     if isinstance(model, RuleList):
         return _calibrated_list(model, fired, counts)

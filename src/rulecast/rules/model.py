@@ -120,7 +120,10 @@ class ErrorForecast:
 
 @dataclass(frozen=True)
 class Step:
-    """A smaller model from the same fit: the first `rules` rules, with its own numbers."""
+    """A model of another size from the same fit. Each has more rules and conditions than the last.
+
+    Its rules are its `members` or, if it has none, the model's first.
+    """
 
     rules: int
     conditions: int
@@ -129,6 +132,7 @@ class Step:
     weights: tuple[float, ...] = ()  # One for each rule; none in a list.
     otherwise: Label | None = None  # A list's.
     costs: tuple[float, ...] = ()  # A set's, where an aim has set its cut-off.
+    members: tuple[AnyRule, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -200,7 +204,7 @@ class Model(ABC):
         return replace(self._at(step), default=step.default, forecast=step.forecast, path=steps)
 
     def _at(self, step: Step) -> Self:
-        pairs = zip(self.rules[: step.rules], step.weights, strict=True)
+        pairs = zip(step.members or self.rules[: step.rules], step.weights, strict=True)
         return replace(self, rules=tuple(replace(rule, weight=weight) for rule, weight in pairs))
 
     def __str__(self) -> str:
@@ -248,7 +252,7 @@ class Model(ABC):
         return list(rule.phrases())
 
     def describe_path(self) -> str:
-        """The smaller models of the same fit: size against forecast."""
+        """The smaller and larger models of the same fit: size against forecast."""
         headings, *cells = self._path_cells()
         lines = [["rules", "conditions", *headings, ""]]
         for step, own in zip(self.path, cells, strict=True):

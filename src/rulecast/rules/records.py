@@ -213,6 +213,7 @@ class _Step(Record):
     weights: tuple[Score, ...] = ()
     otherwise: Label | None = None
     costs: tuple[Cost, ...] = ()
+    members: tuple[Count, ...] = ()  # Places in the file's `pool`.
 
 
 class _MeanFigures(Record):
@@ -262,6 +263,7 @@ class _SumStep(Record):
     weights: tuple[Amount, ...] = ()
     otherwise: None = None
     costs: tuple[()] = ()
+    members: tuple[Count, ...] = ()
 
 
 class _Dependence(Record):
@@ -293,12 +295,14 @@ class _File(Record, tag_field="kind", kw_only=True):
         require(_distinct(names), "two columns share a name")
         require(_distinct([one.position for one in self.columns]), "two columns share a place")
 
-    def _check_path(self, path: Sequence[_Step | _SumStep], rules: int) -> None:
+    def _check_path(self, path: Sequence[_Step | _SumStep], rules: int, pool: int) -> None:
         for step in path:
             weights = 0 if self.made.ordered else step.rules
             sound = len(step.weights) == weights
             require(sound, "a step of the path has the wrong number of weights")
-            require(step.rules <= rules, "a step of the path has more rules than the model")
+            sound = step.rules == len(step.members) if step.members else step.rules <= rules
+            require(sound, "a step of the path has more rules than the model")
+            require(all(at < pool for at in step.members), "a step names no rule of the pool")
 
 
 class _ClassFile(_File, kw_only=True):
@@ -308,6 +312,7 @@ class _ClassFile(_File, kw_only=True):
     default: tuple[Score, ...]
     rules: Annotated[tuple[_Rule, ...], Meta(max_length=MAX_RULES)]
     path: Annotated[tuple[_Step, ...], Meta(max_length=MAX_RULES + 1)]
+    pool: Annotated[tuple[_Rule, ...], Meta(max_length=MAX_RULES)] = ()
     trade_off: tuple[_Flags, ...] = ()
 
     def check(self) -> None:
@@ -319,12 +324,12 @@ class _ClassFile(_File, kw_only=True):
             len(self.base_rates) == len(self.classes), "base_rates needs one value for each class"
         )
         self._check_answer(self.default, "default")
-        for number, one in enumerate(self.rules, 1):
+        for number, one in enumerate(self.rules + self.pool, 1):
             require(one.label in self.classes, f"rule {number} names no class: {one.label!r}")
         for step in self.path:
             self._check_answer(step.default, "a default in the path")
             self._check_answer(step.costs or step.default, "a step's costs")
-        self._check_path(self.path, len(self.rules))
+        self._check_path(self.path, len(self.rules), len(self.pool))
 
     def _check_answer(self, numbers: Sequence[float], what: str) -> None:
         require(len(numbers) == len(self.classes), f"{what} needs one value for each class")
@@ -354,7 +359,7 @@ class _ListFile(_ClassFile, tag=RuleList.kind, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        for number, one in enumerate(self.rules, 1):
+        for number, one in enumerate(self.rules + self.pool, 1):
             self._check_answer(one.probabilities or (), f"the answer of rule {number}")
         for last in (self.otherwise, *(step.otherwise for step in self.path)):
             require(last is None or last in self.classes, f"otherwise names no class: {last!r}")
@@ -375,10 +380,11 @@ class _SumFile(_File, tag=RuleSum.kind, kw_only=True):
     default: tuple[Amount]
     rules: Annotated[tuple[_MeanRule, ...], Meta(max_length=MAX_RULES)]
     path: Annotated[tuple[_SumStep, ...], Meta(max_length=MAX_RULES + 1)]
+    pool: Annotated[tuple[_MeanRule, ...], Meta(max_length=MAX_RULES)] = ()
 
     def check(self) -> None:
         super().check()
-        self._check_path(self.path, len(self.rules))
+        self._check_path(self.path, len(self.rules), len(self.pool))
 
 
 File = _SetFile | _ListFile | _SumFile

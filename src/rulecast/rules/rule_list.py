@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +91,8 @@ class RuleList(ClassModel):
         return self._decided.take(self.deciders(table))
 
     def _at(self, step: Step) -> Self:
-        return replace(self, rules=self.rules[: step.rules], otherwise=step.otherwise)
+        rules: Any = step.members or self.rules[: step.rules]
+        return replace(self, rules=rules, otherwise=step.otherwise)
 
     def _phrases(self, rule: Rule) -> list[str]:
         *conditions, then = rule.phrases()

@@ -11,6 +11,7 @@ import msgspec
 from rulecast.errors import InputError, about_column
 from rulecast.rules import records
 from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold
+from rulecast.rules.inputs import derived_in
 from rulecast.rules.migration import from_format_1
 from rulecast.rules.model import Model
 from rulecast.rules.records import require
@@ -23,7 +24,7 @@ FORMAT = 2
 MAX_BYTES = 256 * 2**20
 
 # These come last, with an item on each line.
-_LISTED = ("rules", "derived", "columns", "notes", "path", "trade_off")
+_LISTED = ("rules", "derived", "columns", "notes", "path", "pool", "trade_off")
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
 _WHOLE_RANGES = {
     "date": range(-719_162, 2_932_897),
@@ -59,12 +60,20 @@ def dumps(model: Model) -> str:
         [one for one in _LISTED if one in known],
     )
     fields = {"format": FORMAT, "kind": model.kind}
-    fields |= {name: getattr(model, name) for name in (*names, *listed) if name != "format"}
+    fields |= {name: getattr(model, name, ()) for name in (*names, *listed) if name != "format"}
     fields["rules"] = [rule_record(rule) for rule in model.rules]
     fields["columns"] = [_column_record(column) for column in model.columns]
-    fields["derived"] = [derived_record(column) for column in model.derived]
-    if not model.derived:
-        del fields["derived"]
+    pool: dict[AnyRule, int] = {}
+    fields["path"] = [
+        vars(step) | {"members": [pool.setdefault(rule, len(pool)) for rule in step.members]}
+        for step in model.path
+    ]
+    fields["pool"] = [rule_record(rule) for rule in pool]
+    derived = derived_in(part for rule in (*model.rules, *pool) for part in rule.conditions)
+    fields["derived"] = [derived_record(column) for column in derived.values()]
+    for optional in ("derived", "pool"):
+        if not fields[optional]:
+            del fields[optional]
     encode = msgspec.json.Encoder(enc_hook=operator.methodcaller("tolist")).encode
     lines = []
     for name, value in fields.items():
@@ -150,7 +159,8 @@ def _restored(value: Any, **given: Any) -> Any:
     if not isinstance(value, records.Record):
         return value
     value.check()
-    names = [name for name in value.__struct_fields__ if name not in (*given, "format", "derived")]
+    skipped = (*given, "format", "derived", "pool")
+    names = [name for name in value.__struct_fields__ if name not in skipped]
     return value.made(**{name: _restored(getattr(value, name)) for name in names}, **given)
 
 
@@ -165,11 +175,13 @@ def _model(file: records.File) -> Model:
         found = {name: getattr(record, name, None) for name in ("label", "otherwise")}
         return {name: classes[label] for name, label in found.items() if label is not None}
 
-    rules: list[Any] = list(file.rules)
+    rules: list[Any] = [*file.rules, *file.pool]
     for number, rule in enumerate(rules, 1):
         conditions = tuple(_condition(part, named, number) for part in rule.conditions)
         rules[number - 1] = _restored(rule, conditions=conditions, **labels(rule))
-    parts = {"columns": tuple(columns.values()), "rules": tuple(rules)}
+    own, pool = tuple(rules[: len(file.rules)]), rules[len(file.rules) :]
+    path = (_restored(step, members=tuple(pool[at] for at in step.members)) for step in file.path)
+    parts = {"columns": tuple(columns.values()), "rules": own, "path": tuple(path)}
     model: Model = _restored(file, **parts, **labels(file))
     return model
 
