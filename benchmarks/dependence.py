@@ -45,6 +45,16 @@ def oversampled(random, signal):
     return draw(800), draw(NEW_ROWS)
 
 
+def joined(random, signal):
+    """The copies again, each with a column of its own, as from a table of several rows for each."""
+
+    def draw(count):
+        (X, y), rows = independent(random, count, signal), random.permutation(3 * count) // 3
+        return X.iloc[rows].assign(amount=random.normal(size=len(rows))), y[rows]
+
+    return draw(600), draw(NEW_ROWS)
+
+
 def customers(random, signal):
     """300 customers with 8 rows each. Four features and most of the noise are the customer's."""
 
@@ -104,7 +114,7 @@ def panel(random, signal):
 
 CASES = {
     case.__name__: case
-    for case in (copies, oversampled, customers, series, steady, drifting, panel)
+    for case in (copies, oversampled, joined, customers, series, steady, drifting, panel)
 }
 
 

@@ -184,3 +184,12 @@ def test_a_file_that_is_listed_by_region_is_no_series():
     level = random.normal(size=40)[region]
     X["x4"], X["x5"] = level + 0.2 * X.x4, level + 0.3 * X.x5
     assert not rc.RuleSetClassifier(max_rules=1).fit(X, y + level > 0).model_.dependence.in_time
+
+
+def test_a_numbers_interval_reaches_as_far_as_its_tail_swung():
+    random, period = np.random.default_rng(0), np.arange(8000) // 2000
+    X = pd.DataFrame({"a": random.random(8000) < 0.1, "date": pd.date_range("2000", periods=8000)})
+    y = 100.0 * (random.random(8000) < X.a * np.array([0.02, 0.2, 0.05, 0.15])[period])
+    (rule,) = rc.find_rules(X, y, direction="high")
+    low, high = rule.forecast.interval
+    assert high - low > np.ptp(y[X.a].groupby(period[X.a]).mean()) > 10

@@ -16,7 +16,7 @@ from rulecast.search.lanes import Masks
 from rulecast.search.sample import Examples, Sample
 from rulecast.search.swings import Calendar, Swing, drift_of, widened
 from rulecast.search.tally import covered_rows
-from rulecast.search.target import Floats, Tally
+from rulecast.search.target import Floats, Singles, Tally, Target
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
@@ -50,14 +50,21 @@ def rules_in_next_period(
     share, swings, found = isinstance(target, Classes), [], []
     for one in tallies:
         rows = covered_rows(one.cover, examples.table.rows)
-        swings.append(Swing(target.values(one.label)[rows], calendar.take(rows), share))
-    overall = Swing(target.values(tallies[0].label), calendar, share)
+        swings.append(Swing(_in_full(target, one.label)[rows], calendar.take(rows), share))
+    overall = Swing(_in_full(target, tallies[0].label), calendar, share)
     drift = max(drift_of(swings), drift_of([overall]))
     for swing, (estimate, coverage) in zip(swings, forecasts, strict=True):
         reach, shift = swing.reach(drift, FOR_RULES), RECENCY * drift * swing.long.latest
         value, interval = widened(estimate.value, estimate.interval, reach, share, shift)
         found.append((estimate._replace(value=value, interval=interval), coverage))
     return found
+
+
+def _in_full(target: Target, label: int) -> Singles:
+    """The search clips a number's long tail, but that is often what moves between periods."""
+    if isinstance(target, Numbers):
+        return target.capped if label else -target.capped
+    return target.values(label)
 
 
 def model_in_next_period(model: Model, examples: Examples) -> Model:

@@ -5,8 +5,9 @@ A rule's smoothed mean is too high by about
     luck × its standard error × its length / (1 + (z / strong)²)
 
 where z is its distance from the mean of all rows, in standard errors: a stronger rule owes less to
-the search. `luck` is measured on the reruns of the searches near the rule's own. Where the reruns
-built rule sets, the result is then drawn toward their *opinion*: what they predict for its rows.
+the search. `luck` is measured on the reruns of the searches near the rule's, and drawn toward 1.
+Where the reruns built rule sets, the result is then drawn toward their *opinion*: what they predict
+for its rows.
 """
 
 from collections.abc import Sequence
@@ -25,9 +26,12 @@ class Constants(NamedTuple):
     prior_rows: float = 2.5  # Added to a rule's rows: half neutral, and half like all open rows.
     strong: float = 15.0
     nearby: float = 8.0  # Searches this far apart tell 1/e as much of each other's luck.
+    doubt: float = 0.2  # How far luck is drawn toward 1. Reruns see least of a lucky table's.
     opinion: float = 0.3  # Its share in the forecast,
     taught_opinion: float = 0.55  # or in that of a rule fitted to it, which takes no luck off.
-    spread: float = 1.4  # A forecast's variance, in units of that of a mean over its rows.
+    # A forecast's variance, in units of that of a mean over its rows: the `spread`, and the `doubt`
+    # for each standard error by which the search flatters.
+    spread: float = 1.1
 
 
 FITTED = Constants()
@@ -73,20 +77,23 @@ def forecast_rules(
         np.convolve((exposure * part).sum(axis=1), nearness, "valid")
         for part in (gaps, exposure * evidence)
     )
-    luck = np.maximum(gaps, 0) / (evidence + 1e-9) * (not trials.taught)
+    luck = np.maximum(gaps, 0) / (evidence + 1e-9)
+    flattery = (luck + constants.doubt * (1 - luck)) * exposure[:, 0]
 
     tallies, count = trials.tallies, len(trials.tallies)
     means, coverages, rows = np.array([(one.mean, one.coverage, one.evidence) for one in tallies]).T
     # Where the search drew only some of the rows, the others dilute its luck.
     chosen = np.minimum(1, weight[:count, 0] / (rows + added))
-    optimism = (luck * (exposure * noise / weight)[:, 0])[:count] * chosen
+    flattery = flattery[:count] * chosen
+    optimism = flattery * (noise / weight)[:count, 0] * (not trials.taught)
     smoothed = (means * rows + prior[1, :count, 0]) / (rows + added)
     values = np.maximum(smoothed - optimism, np.minimum(smoothed, base[1, :count, 0]))
     if trials.opinions is not None:
         heed = constants.taught_opinion if trials.taught else constants.opinion
         values += heed * chosen * (trials.opinions - values)
     coverages *= 1 - _coverage_luck(trials) * np.sqrt((1 - coverages) * chosen / (rows + 1))
-    parts = tallies, values.tolist(), ((rows + added) / constants.spread).tolist()
+    spreads = constants.spread + constants.doubt * flattery
+    parts = tallies, values.tolist(), ((rows + added) / spreads).tolist()
     return list(zip(map(target.estimate, *parts), coverages.clip(0, 1).tolist(), strict=True))
 
 

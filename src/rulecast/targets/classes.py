@@ -13,7 +13,7 @@ from rulecast.rules.rule import Figures, Forecast, Rule
 from rulecast.rules.rule_set import RuleSet
 from rulecast.search.choice import Choice
 from rulecast.search.folds import Folds
-from rulecast.search.forecast import FITTED, drawn_to_own
+from rulecast.search.forecast import drawn_to_own
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
 from rulecast.table.schema import Label
@@ -21,6 +21,7 @@ from rulecast.targets.costs import stated_costs, without_costs
 from rulecast.targets.softmax import Softmax
 
 DECIMALS = 3  # Of weights, so that the printed model is the model.
+ACCURACY_SPREAD = 1.4  # Its forecast's variance, in units of that of a mean over the rows.
 
 
 class Classes(Target):
@@ -101,7 +102,7 @@ class Classes(Target):
     def forecast(self, performance: Floats, evidence: float) -> AccuracyForecast:
         held, trained, own = performance.tolist()
         accuracy = min(max(drawn_to_own(held, trained, own, 0.25 / evidence), 0.0), 1.0)
-        return AccuracyForecast(accuracy, share_interval(accuracy, evidence / FITTED.spread))
+        return AccuracyForecast(accuracy, share_interval(accuracy, evidence / ACCURACY_SPREAD))
 
     def rule_set(self, rules: Sequence[Any], **fields: Any) -> RuleSet:
         costs = fields["path"][-1].costs or stated_costs(self.costs)
