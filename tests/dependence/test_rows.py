@@ -125,7 +125,7 @@ def test_a_shop_that_comes_again_stays_a_feature():
 
 @learners
 def test_forecasts_hold_for_new_customers(learner):
-    pairs = (customers(np.random.default_rng(seed), 1) for seed in range(8))
+    pairs = (customers(np.random.default_rng(seed), 1) for seed in range(24))
     figures = measured(learner, ([(X, aimed(learner, y)) for X, y in one] for one in pairs), 100)
     assert figures["rules' hold"] > 0.8
     assert abs(figures.get("model's bias", 0)) < 0.03

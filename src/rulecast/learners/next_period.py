@@ -63,7 +63,7 @@ def rules_in_next_period(
 def _in_full(target: Target, label: int) -> Singles:
     """The search clips a number's long tail, but that is often what moves between periods."""
     if isinstance(target, Numbers):
-        return target.capped if label else -target.capped
+        return np.asarray(target.capped if label else -target.capped)
     return target.values(label)
 
 
