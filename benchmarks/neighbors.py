@@ -1,5 +1,6 @@
-"""Nearest neighbours: python -m benchmarks.neighbors DATA_FOLDER [speed] [scale] [estimates]
+"""Nearest neighbours: python -m benchmarks.neighbors DATA_FOLDER [PART ...]
 
+The parts are choice, suspects, estimates, speed and scale.
 Times are CPU seconds on one thread, with the kernels already compiled.
 """
 
@@ -13,24 +14,28 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, StratifiedKFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import load, markdown, name_of, table_paths
 from rulecast import neighbors
-from rulecast.neighbors.encoding import encode
+from rulecast.neighbors.encoding import Encoding
 from rulecast.table.frames import as_table
 
 K = range(1, 31)
+AS_IT_IS = {"scaling": "none", "weigh_columns": False}
 
 
 def points(path, rows=None):
-    X, y = load(path)
-    chosen = np.random.default_rng(0).permutation(len(y))[:rows]
-    labels = np.unique(y, return_inverse=True)[1]
-    return encode(as_table(X.iloc[chosen]), list(X.columns))[0], labels[chosen]
+    X, y = raw_rows(path, rows)
+    table = as_table(X)
+    return Encoding(table, "standard").points(table), y
 
 
 def seconds(function, *arguments, repeats=1):
@@ -64,11 +69,12 @@ def speed(folder):
         "Loop, 5 folds": partial(one_search_per_fold, folds=StratifiedKFold(5)),
         "Loop, 10x10 folds": partial(one_search_per_fold, folds=repeated),
     }
-    for name, rows in (("magic", 2000), ("magic", None), ("letter", None)):
+    for name, rows in (("spambase", 2000), ("magic", 2000), ("magic", None), ("letter", None)):
         X, y = points(Path(folder, f"{name}.csv.gz"), rows)
         neighbors.complete_cv(X[:200], y[:200])
         ours = seconds(neighbors.complete_cv, X, y, K, repeats=5)
-        line = {"Table": name, "Rows": len(y), "Classes": y.max() + 1, "`complete_cv`": ours}
+        line = {"Table": name, "Rows": len(y), "Columns": X.shape[1]}
+        line |= {"Classes": y.max() + 1, "`complete_cv`": ours}
         for peer, function in peers.items():
             theirs = seconds(function, X, y)
             line[peer] = f"{theirs:.2f} ({theirs / ours:.1f}x)"
@@ -77,6 +83,7 @@ def speed(folder):
 
 SHAPES = {  # Rows, columns, classes, and the values that a column takes if they are few.
     "Long": (200_000, 20, 2, None),
+    "Middling": (50_000, 6, 2, None),
     "Narrow": (200_000, 2, 2, None),
     "Wide": (2000, 5000, 2, None),
     "Many classes": (20_000, 10, 300, None),
@@ -95,8 +102,8 @@ def measure_shape(name):
         X = np.floor((X.argsort(axis=0).argsort(axis=0) / rows) * values)
     line = {"Shape": name, "Rows": rows, "Columns": columns, "Classes": classes}
     with threadpool_limits(1):
-        for function in (neighbors.complete_cv, neighbors.distance_diagnostics):
-            function(X[:100], y[:100])
+        for function in (neighbors.complete_cv, neighbors.analyze):
+            function(X[:1000], y[:1000])
             line[f"`{function.__name__}`"] = seconds(function, X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {**line, "Peak MB": peak // (2**20 if sys.platform == "darwin" else 2**10)}
@@ -112,13 +119,9 @@ def estimates_on_fold(X, y, X_test, y_test):
     def error(model):
         return 1 - model.score(X_test, y_test)
 
-    tuned = neighbors.NeighborsClassifierCV().fit(X, y)
+    tuned = neighbors.NeighborsClassifierCV(**AS_IT_IS).fit(X, y, groups=False)
     risks = neighbors.distance_diagnostics(X, y).summary()["figures"]
     chosen = neighbors.select_prototypes(X, y)
-    random = np.random.default_rng(0)
-    flipped = random.permutation(len(y)) < len(y) // 10
-    noisy = (y + flipped * random.integers(1, y.max() + 1, len(y))) % (y.max() + 1)
-    suspects = neighbors.suspect_rows(X, noisy)
     formula = neighbors.class_probabilities(X, y, X_test).argmax(axis=1)
     return {
         "1-NN: true": error(KNeighborsClassifier(1).fit(X, y)),
@@ -126,16 +129,12 @@ def estimates_on_fold(X, y, X_test, y_test):
         "Risk: kernel": risks["kernel"]["risk"],
         "Risk: chosen": risks["chosen"]["risk"],
         "Risk: Cantelli": risks["cantelli"]["risk"],
-        "Best k: true": error(KNeighborsClassifier(tuned.k_).fit(X, y)),
-        "Best k: all splits": 1 - tuned.best_score_,
-        "Best k: with optimism": 1 - tuned.best_score_ + tuned.cv_results_.optimism,
-        "`NeighborsClassifierCV`": error(tuned),
+        "Best k": error(tuned),
         "Density ratio": error(neighbors.DensityRatioClassifier().fit(X, y)),
         "Formula (4)": np.mean(formula != y_test),
         "Prototypes: true": error(KNeighborsClassifier(1).fit(X[chosen.rows], y[chosen.rows])),
         "Prototypes: stated": chosen.error,
         "Prototypes: kept": chosen.share,
-        "Suspects: AUC": roc_auc_score(flipped[suspects.rows], suspects.score),
     }
 
 
@@ -147,15 +146,78 @@ def estimates(folder):
         folds = StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
         results = [estimates_on_fold(X[train], y[train], X[test], y[test]) for train, test in folds]
         lines[name_of(path)] = pd.DataFrame(results).mean()
+    return with_mean(lines)
+
+
+def with_mean(lines):
     table = pd.DataFrame(lines).T
     table.loc["**Mean**"] = table.mean()
     return table.reset_index(names="Table")
 
 
+def raw_rows(path, rows):
+    X, y = load(path)
+    chosen = np.random.default_rng(0).permutation(len(y))[:rows]
+    return X.iloc[chosen], np.unique(y[chosen], return_inverse=True)[1]
+
+
+def choice(folder):
+    """The default model on raw rows, beside standard scaling with equal weights."""
+    lines = {}
+    for path in table_paths(folder):
+        (X, y), results = raw_rows(path, 3000), []
+        folds = RepeatedStratifiedKFold(
+            n_splits=5, n_repeats=1 + 2 * (len(y) < 500), random_state=0
+        )
+        for train, test in folds.split(X, y):
+            plain = neighbors.NeighborsClassifierCV(scaling="standard", weigh_columns=False)
+            plain.fit(X.iloc[train], y[train])
+            chosen = neighbors.NeighborsClassifierCV().fit(X.iloc[train], y[train])
+            results.append(
+                {
+                    "Standard, equal weights": 1 - plain.score(X.iloc[test], y[test]),
+                    "Default": 1 - chosen.score(X.iloc[test], y[test]),
+                    "Default: stated": chosen.error_,
+                    "Default: over all splits": 1 - chosen.best_score_,
+                }
+            )
+        lines[name_of(path)] = pd.DataFrame(results).mean()
+    return with_mean(lines)
+
+
+def suspects(folder):
+    """With 5% of the labels changed, the share of changed ones among as many suspects."""
+    from cleanlab.rank import get_label_quality_scores
+    from lightgbm import LGBMClassifier
+
+    lines = {}
+    for path in table_paths(folder):
+        (X, y), results = raw_rows(path, 3000), []
+        encoded, classes = points(path, 3000)[0], y.max() + 1
+        for seed in range(np.clip(3000 // len(y), 1, 8)):
+            random = np.random.default_rng(seed)
+            flipped = random.permutation(len(y)) < round(0.05 * len(y))
+            noisy = (y + flipped * random.integers(1, classes, len(y))) % classes
+            boosted = LGBMClassifier(n_jobs=1, verbose=-1)
+            chances = cross_val_predict(boosted, encoded, noisy, method="predict_proba")
+            quality = partial(get_label_quality_scores, noisy, chances)
+            orders = {
+                "`suspect_rows`": neighbors.suspect_rows(X, noisy).rows,
+                "LightGBM": chances[np.arange(len(y)), noisy].argsort(),
+                "cleanlab: margin": quality(method="normalized_margin").argsort(),
+                "cleanlab: adjusted": quality(adjust_pred_probs=True).argsort(),
+            }
+            results.append(
+                {name: flipped[rows[: flipped.sum()]].mean() for name, rows in orders.items()}
+            )
+        lines[name_of(path)] = pd.DataFrame(results).mean()
+    return with_mean(lines)
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    parts = {"speed": speed, "scale": scale, "estimates": estimates}
+    parts = {part.__name__: part for part in (choice, suspects, estimates, speed, scale)}
     with threadpool_limits(1):
         for part in sys.argv[2:] or parts:
             print(markdown(pd.DataFrame(parts[part](sys.argv[1]))), end="\n\n", flush=True)

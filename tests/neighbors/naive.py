@@ -70,3 +70,30 @@ def three_class_row_error(distances, y, row, k, train_size):
         wrong = (possible + np.eye(3)[labels[m - 1]]).argmax(axis=1) != y[row]
         error += weight * np.sum(chances * wrong)
     return error
+
+
+def group_row_errors(distances, y, groups, k, train_size, ties="average", prototypes=None):
+    """Each row's mean loss over all the ways to train on `train_size` groups other than its own."""
+    errors = []
+    for row in range(len(y)):
+        losses = []
+        for train in combinations(set(groups) - {groups[row]}, train_size):
+            voters = [one for one in range(len(y)) if groups[one] in train]
+            voters = [one for one in voters if prototypes is None or one in prototypes]
+            losses.append(loss(distances[row, voters], y[voters], y[row], k, ties))
+        errors.append(np.mean(losses))
+    return np.array(errors)
+
+
+def exchanged_votes(distances, y, weights, groups):
+    """Rows by classes: each row gives its m-th neighbour, and takes from it, the m-th weight."""
+    votes = np.zeros((len(y), y.max() + 1))
+    for row in range(len(y)):
+        others = np.flatnonzero(groups != groups[row])
+        ordered = np.sort(distances[row, others])
+        padded = np.append(weights, np.zeros(len(y)))[: len(others)]
+        for other in others:
+            weight = padded[ordered == distances[row, other]].mean()
+            votes[row, y[other]] += weight
+            votes[other, y[row]] += weight
+    return votes

@@ -1,15 +1,24 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 from rulecast.cli import app
 from rulecast.errors import InputError
-from rulecast.neighbors import analyze, complete_cv
-from rulecast.neighbors.encoding import encode
+from rulecast.neighbors import analyze, class_probabilities, complete_cv, distance_diagnostics
+from rulecast.neighbors.encoding import Encoding
+from rulecast.report.neighbor_plots import plot_mirrored_density
 from rulecast.table.frames import as_table
+
+
+def encode(table, names):
+    table = replace(table, columns=tuple(one for one in table.columns if one.name in names))
+    encoding = Encoding(table, "standard")
+    return encoding.points(table), encoding.notes()
 
 
 @pytest.fixture
@@ -49,6 +58,30 @@ def test_report_and_plots(run, table, tmp_path):
     drawn = (tmp_path / "plots.svg").read_text()
     for title in ("Error over all splits", "Learning curve", "Compactness", "cantelli"):
         assert title in drawn
+    assert "Right asymmetry" in drawn
+
+
+def test_class_probabilities_are_written_for_every_row(run, table, tmp_path):
+    found = run(table, "--json", "--probabilities", str(tmp_path / "chances.csv"))
+    written = pd.read_csv(tmp_path / "chances.csv", index_col="row")
+    analysis = analyze(table.drop(columns="class"), table["class"])
+    expected = class_probabilities(analysis.points, analysis.labels)
+    assert written.iloc[:, 1:].to_numpy() == pytest.approx(expected)
+    assert written["label"].tolist() == table["class"].tolist()
+    for suspect in found["suspects"]:
+        assert suspect["class_probabilities"] == pytest.approx(expected[suspect["row"] - 1])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_mirrored_density_repeats_the_left_part(sign):
+    foreign = 20 + sign * np.random.default_rng(0).gamma(3, size=500)
+    found = distance_diagnostics(np.r_[0, 1, foreign][:, None], np.arange(502) > 1)
+    plot_mirrored_density(axis := Figure().subplots(), found, 0, foreign)
+    (grid, heights), (across, mirrored) = (line.get_data() for line in axis.lines[:2])
+    assert axis.get_title().startswith("Right" if sign > 0 else "Left")
+    nearer = np.minimum(across, 2 * found.mode[0] - across)
+    assert mirrored == pytest.approx(np.interp(nearer, grid, heights))
+    assert np.trapezoid(mirrored, across) == pytest.approx(1 - found.asymmetry[0], abs=0.01)
 
 
 def test_order_of_rows_and_columns_does_not_matter(run, table):
@@ -59,6 +92,7 @@ def test_order_of_rows_and_columns_does_not_matter(run, table):
 
 def test_options_take_effect(run, table):
     options = ["--max-k", "3", "--train-size", "50", "--metric", "manhattan", "--suspects", "2"]
+    options += ["--scaling", "standard", "--equal-weights"]
     found = run(table, "--json", "--ignore", "income", "--keep", "id", *options)
     points = encode(as_table(table), ["id", "age", "region"])[0]
     expected = complete_cv(points, table["class"], range(1, 4), 50, metric="manhattan").error
@@ -68,8 +102,10 @@ def test_options_take_effect(run, table):
 
 
 def test_copied_rows_are_reported_with_the_error_they_hide(run, table):
-    clean = run(table, "--json", "--ignore", "id")
-    copied = run(pd.concat([table] * 3), "--json", "--ignore", "id")
+    options = "--json", "--ignore", "id", "--scaling", "standard", "--equal-weights"
+    clean, grouped = run(table, *options), run(pd.concat([table] * 3), *options)
+    assert grouped["by_k"][0]["error"] == pytest.approx(clean["by_k"][0]["error"], abs=0.005)
+    copied = run(pd.concat([table] * 3), *options, "--no-groups")
     assert copied["error"] < 0.05 < clean["error"]
     assert copied["duplicates"]["flatter"]
     assert copied["duplicates"]["repeats"] == 400

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KNeighborsClassifier
 
 from rulecast.neighbors import complete_cv, select_prototypes, suspect_rows
+from rulecast.neighbors.distances import Metric
+from rulecast.neighbors.search import Index
+from rulecast.neighbors.suspects import _votes
+from tests.neighbors import naive
 
 
 def clouds(rows, gap, seed=0):
@@ -20,6 +24,25 @@ def test_flipped_labels_come_first_with_their_true_class():
     assert_array_equal(found.suggested, y[found.rows])
     assert_array_equal(found.label, noisy[found.rows])
     assert len(suspect_rows(X, noisy, count=0).rows) == 0
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_votes_behind_suspects_follow_their_definition(grouped):
+    random = np.random.default_rng(0)
+    X, y = random.integers(6, size=(90, 2)) * 1.0, random.integers(3, size=90)
+    groups, weights = np.arange(90) // (1 + 2 * grouped), 0.8 ** np.arange(12)
+    index = Index(X, y, Metric(), groups=groups if grouped else None)
+    expected = naive.exchanged_votes(naive.squared_distances(X), y, weights, groups)
+    assert_allclose(_votes(index, weights, None), expected)
+
+
+def test_suspects_are_not_just_the_rare_class():
+    random = np.random.default_rng(0)
+    y = random.random(2000) < 0.1
+    X = random.normal(size=(2000, 3)) + 1.8 * y[:, None]
+    hidden = np.flatnonzero(y)[:40]
+    y[hidden] = False
+    assert np.isin(hidden, suspect_rows(X, y, count=40).rows).mean() > 0.5
 
 
 def test_prototypes_are_few_and_their_error_is_honest():

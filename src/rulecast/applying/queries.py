@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.applying.new_rows import require_width
 from rulecast.applying.sources import (
@@ -20,15 +22,16 @@ from rulecast.applying.sources import (
 )
 from rulecast.applying.spark import SparkSource
 from rulecast.errors import InputError
-from rulecast.rules.model import Model
 from rulecast.rules.reasons import Reasons, plan_reasons
+from rulecast.sql.names import Names, Outline
 from rulecast.table.database import FIRST_ROWS
 from rulecast.table.frames import require_distinct
-from rulecast.table.io.exporting import export, has_types
+from rulecast.table.io.exporting import Written, ending_of, export, has_types
 from rulecast.table.io.open_table import open_table
 from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty, novelty_notes, unseen_counts
 from rulecast.table.reading import Reading
+from rulecast.table.schema import Column
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output
 
@@ -96,31 +99,61 @@ def score(
         require_width(model, spark.names, len(spark.names))
         places = _places(spark, keep)
         applied = apply(model, spark, {f"kept_{place}": f"c{place}" for place in places}, plan)
-        names = _output_names(applied, spark, places, rules)
+        names = _output_names(applied.names, spark, places, rules)
         return spark.select(applied.frame, list(names)).toDF(*names.values())
     if not is_path(source):
         raise InputError("`score` takes a path or a Spark DataFrame; for other tables, `predict`")
     if output is None:
         raise InputError("name the file that the predictions go to")
     check_output(output, source)
-    typed_output = has_types(output)
+    ending_of(output)  # Refuse a name that says no format before the file is read.
     with open_table(source, reading) as file:
         table = FileSource(file)
         require_width(model, file.names, len(file.names))
         places = _places(table, keep)
-        carried = {place: f"c{place}" for place in places}
-        if typed_output and file.delimiter:
-            carried = _plain_numbers(file, places, model)
-        applied = apply(
-            model, table, {f"kept_{place}": sql for place, sql in carried.items()}, plan
-        )
-        names = _output_names(applied, table, places, rules)
+        applied = apply(model, table, _carried(file, places, model.columns, output), plan)
+        names = _output_names(applied.names, table, places, rules)
         shown = [f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items()]
         found = _novelties(table, applied)
         scored = table.select(applied.frame, shown)
         rows, guarded = export(file.connection, scored, output, verbatim=verbatim)
     notes = (*file.declared.notes, *novelty_notes(found, rows))
     return Scored(str(output), rows, unseen_counts(found), guarded, notes)
+
+
+def with_answers(
+    file: TableFile,
+    columns: Sequence[Column],
+    classes: NDArray[Any],
+    probabilities: NDArray[np.float64],
+    output: PathLike,
+    keep: Sequence[str] | None,
+    verbatim: bool,
+) -> Written:
+    """Write a file's rows as `score` does, with answers that were worked out in memory."""
+    import pyarrow
+
+    table, added = FileSource(file), Names(Outline(columns, classes.tolist()))
+    places = _places(table, keep)
+    carried = _carried(file, places, columns, output)
+    predictions = np.array(classes.tolist())[probabilities.argmax(axis=1)]
+    answers = dict(zip(added.probabilities, probabilities.T.copy(), strict=True))
+    file.connection.register("answers", pyarrow.table({added.prediction: predictions, **answers}))
+    file.select(carried or {"kept": "NULL"}).create_view("kept")
+    names = _output_names(added, table, places, False)
+    shown = ", ".join(f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items())
+    joined = file.connection.sql(f"SELECT {shown} FROM kept POSITIONAL JOIN answers")
+    return export(file.connection, joined, output, verbatim=verbatim)
+
+
+def _carried(
+    file: TableFile, places: Sequence[int], columns: Sequence[Column], output: PathLike
+) -> dict[str, str]:
+    """The SQL of each column that is carried through, by a name of the query's own."""
+    carried = {place: f"c{place}" for place in places}
+    if has_types(output) and file.delimiter:
+        carried = _plain_numbers(file, places, columns)
+    return {f"kept_{place}": sql for place, sql in carried.items()}
 
 
 def _novelties(source: Source, applied: Applied) -> list[Novelty]:
@@ -146,10 +179,9 @@ def _places(source: Source, keep: Sequence[str] | None) -> list[int]:
 
 
 def _output_names(
-    applied: Applied, source: Source, places: Sequence[int], rules: bool
+    names: Names, source: Source, places: Sequence[int], rules: bool
 ) -> dict[str, str]:
     """Each result's SQL and name. An input column gives way to a result of the same name."""
-    names = applied.names
     added = [
         names.prediction,
         *names.probabilities,
@@ -163,9 +195,11 @@ def _output_names(
     return found | {quoted(name, source.dialect): name for name in added}
 
 
-def _plain_numbers(file: TableFile, places: Sequence[int], model: Model) -> dict[int, str]:
+def _plain_numbers(
+    file: TableFile, places: Sequence[int], columns: Sequence[Column]
+) -> dict[int, str]:
     """Text columns for a format that has types: numbers and dates where that changes no cell."""
-    numeric = {column.name for column in model.columns if column.kind in ("number", "integer")}
+    numeric = {column.name for column in columns if column.kind in ("number", "integer")}
     tests = {}
     for place in places:
         cell = f"c{place}"

@@ -174,8 +174,6 @@ def read_training(
 
     Without a `task` the target's values tell it. Where they cannot, the error gives the `advice`.
     """
-    from rulecast.dependence.names import may_tell
-    from rulecast.table.files import read_table
     from rulecast.table.target import (
         amounts_of,
         class_named,
@@ -198,15 +196,8 @@ def read_training(
     apart = target, weight, groups, gain
     ignore = [name for name in parameters.pop("ignore", ()) if name not in apart]
     formulas = " ".join(parameters.get("derived", {}).values()).casefold()
-    # An ignored column may still say how the rows depend on each other, if it can be read.
     unused = [name for name in ignore if name != time and name.casefold() not in formulas]
-    telling = [name for name in unused if may_tell(name)]
-    try:
-        table = read_table(data, reading=reading, unused=[n for n in unused if n not in telling])
-    except InputError:
-        if not telling:
-            raise
-        table = read_table(data, reading=reading, unused=unused)
+    table = read_training_table(data, reading, unused)
     labels, per_row = labels_of(table, target), dict[str, Any]()
     if task is None and {"label", "class_weight"} & set(parameters):
         task = task_of(labels) or "classes"
@@ -233,3 +224,17 @@ def read_training(
         parameters["class_weight"] = {class_named(word, classes): costs[word] for word in costs}
     features = without(table, target, weight, gain, None if groups == time else groups or None)
     return TrainingFile(features, labels, per_row, parameters, task, notation_of(table, target))
+
+
+def read_training_table(data: Path, reading: Reading, unused: list[str]) -> "Table":
+    """An unused column may still say how the rows depend on each other, if it can be read."""
+    from rulecast.dependence.names import may_tell
+    from rulecast.table.files import read_table
+
+    telling = [name for name in unused if may_tell(name)]
+    try:
+        return read_table(data, reading=reading, unused=[n for n in unused if n not in telling])
+    except InputError:
+        if not telling:
+            raise
+        return read_table(data, reading=reading, unused=unused)

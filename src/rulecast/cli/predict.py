@@ -10,6 +10,7 @@ import typer
 
 from rulecast.cli.options import DataFile, Json, ModelFile, Output, reads_table, say, say_json
 from rulecast.cli.reasons import gives_reasons
+from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
 
@@ -46,22 +47,31 @@ def command(
     from rulecast.applying.new_rows import describe_unseen
     from rulecast.applying.queries import score
     from rulecast.display.numbers import counted
-    from rulecast.rules.storage import load
+    from rulecast.rules.storage import HoldsNeighbors, load
 
     check_output(output, model, data)
     with tempfile.TemporaryDirectory(prefix="rulecast-") as folder:
         path = output or Path(folder, "scored.json" if json else "scored.csv")
         kept = keep or ([] if bare else None)
-        scored = score(
-            load(model),
-            data,
-            path,
-            keep=kept,
-            rules=rules,
-            reasons=reasons,
-            verbatim=verbatim,
-            reading=reading,
-        )
+        try:
+            loaded = load(model)
+        except HoldsNeighbors:
+            if rules or reasons:
+                raise InputError("--rules and --reasons need rules, and kNN has none") from None
+            from rulecast.neighbors import scoring, storage
+
+            scored = scoring.score_file(storage.load(model), data, path, kept, verbatim, reading)
+        else:
+            scored = score(
+                loaded,
+                data,
+                path,
+                keep=kept,
+                rules=rules,
+                reasons=reasons,
+                verbatim=verbatim,
+                reading=reading,
+            )
         if output is None:
             _print(path)
     if output and json:

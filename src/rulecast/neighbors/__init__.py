@@ -1,7 +1,7 @@
 """Nearest neighbours: their exact error over all splits, and what distances say about it."""
 
 from rulecast.neighbors.analysis import Analysis, analyze
-from rulecast.neighbors.classifier import NeighborsClassifierCV
+from rulecast.neighbors.classifier import NeighborsClassifierCV, load
 from rulecast.neighbors.cross_validation import (
     CompleteCV,
     LearningCurve,
@@ -33,6 +33,7 @@ __all__ = [
     "complete_cv",
     "distance_diagnostics",
     "learning_curve",
+    "load",
     "select_prototypes",
     "suspect_rows",
 ]

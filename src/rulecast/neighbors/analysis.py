@@ -8,36 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
+from rulecast.neighbors import storage
 from rulecast.neighbors.checks import Floats, Integers, Ties
-from rulecast.neighbors.cross_validation import (
-    CompleteCV,
-    LearningCurve,
-    cross_validate,
-    curve_from_profile,
-)
-from rulecast.neighbors.diagnostics import Diagnostics, distance_diagnostics
+from rulecast.neighbors.cross_validation import CompleteCV, LearningCurve, cross_validate
+from rulecast.neighbors.diagnostics import Diagnostics, distance_diagnostics, formula_4
 from rulecast.neighbors.distances import Metric, distance_blocks
-from rulecast.neighbors.encoding import encode
+from rulecast.neighbors.fitting import AnyScaling, Prepared, Request, fit_model, prepare
+from rulecast.neighbors.growth import NOTICEABLE, MoreData, growth
+from rulecast.neighbors.luck import standard_error
+from rulecast.neighbors.model import NeighborsModel
 from rulecast.neighbors.search import Index, count_classes
-from rulecast.neighbors.splits import RankLaw
-from rulecast.neighbors.suspects import Suspects, rank_suspects
-from rulecast.table.frames import as_table
-from rulecast.table.screening import identifier_columns, likely_leaks, numbers_as_text
+from rulecast.neighbors.suspects import Suspects, advisers, rank_suspects
+from rulecast.table.frames import require_same_order
 from rulecast.table.target import encode_target
-from rulecast.table.words import no_such_column
+from rulecast.writing import PathLike
 
 DIAGNOSED_ROWS = 2000
-NOTICEABLE = 0.002  # A smaller change of the error is not worth a sentence.
-
-
-@dataclass(frozen=True)
-class MoreData:
-    """What the last doubling of the training rows did for the error."""
-
-    half_size: int
-    error_at_half: float
-    gain: float
-    helps: bool  # Whether the gain is noticeable, and over three standard errors.
 
 
 @dataclass(frozen=True)
@@ -48,6 +34,7 @@ class Duplicates:
     conflicts: int  # Rows whose values also appear under another label.
     error_without: float | None  # The best k's error once the repeats are dropped.
     flatter: bool
+    near_copies: int = 0  # Rows that nearly repeat another, and so were held out with it.
 
 
 @dataclass(frozen=True)
@@ -56,8 +43,12 @@ class Analysis:
 
     Attributes
     ----------
+    model : NeighborsModel
+        The model whose error is stated, with its `k` and its columns' `weights`.
     cv : CompleteCV
-        The error of each k.
+        The error of each k, under the chosen distance.
+    distances_tried : dict
+        The lowest error of each scaling, with and without weights, on up to 3,000 rows.
     standard_error : float
         That of the best k's error.
     baseline_error : float
@@ -79,14 +70,16 @@ class Analysis:
     notes : list of str
         What the reader should know.
     points : ndarray
-        The table as it was encoded.
+        The table as it was encoded and weighted.
     labels : ndarray of int
         Each row's class.
     metric : Metric
         The distance in use.
     """
 
+    model: NeighborsModel
     cv: CompleteCV
+    distances_tried: dict[str, float]
     standard_error: float
     baseline_error: float
     more_data: MoreData
@@ -100,6 +93,41 @@ class Analysis:
     points: Floats = field(repr=False)
     labels: Integers = field(repr=False)
     metric: Metric = field(repr=False)
+
+    @property
+    def error(self) -> float:
+        """The error to expect on new rows, with the choice of distance and k allowed for."""
+        return self.model.error
+
+    @property
+    def _units(self) -> Integers:
+        return np.arange(len(self.labels)) if self.cv.groups is None else self.cv.groups
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, for `load` and `rulecast predict`. It holds the training rows.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
+        storage.save(self.model, path)
+
+    def class_probabilities(self, rows: Integers | None = None) -> Floats:
+        """The paper's formula (4), with each row judged by those outside its group.
+
+        Parameters
+        ----------
+        rows : ndarray of int, optional
+            Counted from 0. By default, all.
+
+        Returns
+        -------
+        ndarray
+            Rows by classes.
+        """
+        rows = np.arange(len(self.labels)) if rows is None else np.asarray(rows)
+        return formula_4(self.points, rows, self.points, self.labels, self.metric, self._units)
 
     def distances(self, row: int) -> tuple[Floats, Floats]:
         """One row's distances to the rest of its class, and to the other classes.
@@ -116,7 +144,7 @@ class Analysis:
         """
         distances = next(distance_blocks(self.points[[row]], self.points, self.metric))[1][0]
         own = self.labels == self.labels[row]
-        return distances[own & (np.arange(len(own)) != row)], distances[~own]
+        return distances[own & (self._units != self._units[row])], distances[~own]
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain data. Rows are counted from 1, as in a file below its header.
@@ -130,13 +158,19 @@ class Analysis:
         class_error = cv.class_error[:, np.argmax(cv.k == cv.best_k)]
         return {
             "rows": len(self.labels),
+            "groups": None if cv.groups is None else int(cv.groups.max()) + 1,
             "train_size": cv.train_size,
             "metric": self.metric.name,
+            "scaling": self.model.distance.encoding.scaling,
+            "weights": None if self.model.distance.weights is None else self.model.weights,
+            "distances_tried": self.distances_tried,
             "encoding": self.encoding,
             "notes": self.notes,
             "best_k": cv.best_k,
+            "expected_error": self.error,
             "error": cv.best_error,
-            "optimism": cv.optimism,
+            "optimism": self.error - cv.best_error,
+            "sampling_error": float(cv.sampling_error[np.argmax(cv.k == cv.best_k)]),
             "standard_error": self.standard_error,
             "baseline_error": self.baseline_error,
             "truncation": float(cv.truncation.max()),
@@ -154,6 +188,7 @@ class Analysis:
                 score=suspects.score,
                 label=suspects.label,
                 suggested=suspects.suggested,
+                class_probabilities=self.class_probabilities(suspects.rows),
             ),
             "diagnostics": self.diagnostics.summary(),
         }
@@ -166,6 +201,9 @@ def analyze(
     train_size: float = 0.9,
     ties: Ties = "average",
     *,
+    groups: Any = None,
+    scaling: AnyScaling = "auto",
+    weigh_columns: bool = True,
     metric: str = "euclidean",
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -173,7 +211,7 @@ def analyze(
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Analysis:
-    """Scale and encode a frame or an array, then find the best k and what stands behind it.
+    """Choose a distance and k for a frame or an array, and find what stands behind their error.
 
     Parameters
     ----------
@@ -184,9 +222,13 @@ def analyze(
     k : int or iterable of int, optional
         One or more numbers of neighbours. None means 1 to 30, as far as the training size allows.
     train_size : int or float, default=0.9
-        The training rows: a count if an int, and a share if a float.
+        The training rows, or groups: a count if an int, and a share if a float.
     ties : {"average", "index"}, default="average"
         Average over every order of equally distant rows, or take the lower index first.
+    groups : array-like of shape (rows,) or False, optional
+        Rows of one group stay on one side of every split. By default, groups are looked for.
+    scaling, weigh_columns
+        As in `NeighborsClassifierCV`.
     metric : str, default="euclidean"
         As in scikit-learn's `NearestNeighbors`.
     ignore : sequence of str, optional
@@ -203,96 +245,61 @@ def analyze(
     Returns
     -------
     Analysis
-        It prints as a short report.
+        The model, its error, and the rest of the report.
     """
-    if metric in ("precomputed", "haversine", "mahalanobis", "seuclidean"):
+    if (distance := Metric(metric)).takes_arrays:
         raise InputError(f"the metric {metric!r} does not apply to a scaled and encoded table")
-    distance, table = Metric(metric), as_table(X)
+    require_same_order(X, y=y)
     classes, labels = encode_target(y)
-    if len(labels) != table.rows:
-        raise InputError(f"X has {table.rows} rows but y has {len(labels)} labels.")
-    names = [column.name for column in table.columns]
-    if absent := [name for name in (*ignore, *keep) if name not in names]:
-        raise InputError(no_such_column(absent, names))
-    identifiers = {
-        name: note
-        for name, note in identifier_columns(table).items()
-        if name not in (*keep, *ignore)
-    }
-    used = [name for name in names if name not in (*ignore, *identifiers)]
-    notes = [*identifiers.values(), *likely_leaks(table, labels, used).values()]
-    notes += [note for name, note in numbers_as_text(table).items() if name in used]
-    points, encoding = encode(table, used)
-
-    index = Index(points, labels.astype(np.int64), distance)
-    cv = cross_validate(index, classes, k, train_size, ties, n_jobs=n_jobs)
-    half = _at_half_size(index, cv, ties, n_jobs)
-    sizes = np.linspace(max(half.train_size // 2, 1), len(points) - 1, 16).astype(np.int64)
+    request = Request(
+        k, train_size, ties, distance, scaling, weigh_columns, ignore, keep, random_state, n_jobs
+    )
+    prepared = prepare(X, labels.astype(np.int64), groups, request)
+    model, cv = fit_model(prepared, classes, getattr(y, "name", None))
+    index = prepared.index
+    points = index.places[index.place_of_row]
+    more_data, curve, compactness = growth(index, cv, ties, random_state, n_jobs)
     return Analysis(
+        model=model,
         cv=cv,
-        standard_error=_standard_error(_best_row_error(cv)),
+        distances_tried=prepared.selection.errors,
+        standard_error=standard_error(cv.best_row_error, cv.groups),
         baseline_error=float(1 - np.bincount(labels).max() / len(labels)),
-        more_data=_more_data(cv, half),
-        duplicates=_duplicates(index, cv, ties, n_jobs),
-        suspects=rank_suspects(index, classes, count=suspects, n_jobs=n_jobs),
+        more_data=more_data,
+        duplicates=_duplicates(prepared, cv),
+        suspects=rank_suspects(advisers(prepared), classes, count=suspects, n_jobs=n_jobs),
         diagnostics=distance_diagnostics(
             points,
             labels,
             cv.best_k,
+            groups=cv.groups,
             metric=metric,
             max_rows=DIAGNOSED_ROWS,
             random_state=random_state,
         ),
-        curve=curve_from_profile(half, np.unique(sizes)),
-        compactness=half.profile[:, 0],
-        encoding=encoding,
-        notes=notes,
+        curve=curve,
+        compactness=compactness,
+        encoding=model.distance.encoding.notes(),
+        notes=prepared.notes,
         points=points,
         labels=index.labels,
         metric=distance,
     )
 
 
-def _at_half_size(index: Index, cv: CompleteCV, ties: Ties, n_jobs: int | None) -> CompleteCV:
-    """Half the training rows, searched deep enough for a curve that starts at a quarter."""
-    size = max(cv.train_size // 2, 1)
-    # Fewer rows want a smaller k, so a few of those stand beside the best.
-    k = np.unique([1, cv.best_k // 4 | 1, cv.best_k // 2 | 1, cv.best_k])
-    k = k[k <= size]
-    law = RankLaw(len(index.labels), max(size // 2, k[-1]), k)
-    depth = max(int(law.depths(1e-4).max()), 50)
-    return cross_validate(index, cv.classes, k, size, ties, depth=depth, n_jobs=n_jobs)
-
-
-def _more_data(cv: CompleteCV, half: CompleteCV) -> MoreData:
-    gains = _best_row_error(half) - _best_row_error(cv)
-    gain = half.best_error - cv.best_error
-    # Three, because choosing k flatters the larger size more: two was passed by pure noise.
-    helps = gain > max(NOTICEABLE, 3 * _standard_error(gains))
-    return MoreData(half.train_size, half.best_error, gain, helps)
-
-
-def _duplicates(index: Index, cv: CompleteCV, ties: Ties, n_jobs: int | None) -> Duplicates:
+def _duplicates(prepared: Prepared, cv: CompleteCV) -> Duplicates:
+    index, vote, near = prepared.index, prepared.vote, prepared.grouping.near_copies
     rows = len(index.labels)
     conflicts = int(index.sizes[np.diff(index.sites.start) > 1].sum())
     first = np.unique(count_classes(index.site_of_row, index.labels)[1], return_index=True)[1]
-    if len(first) == rows:
-        return Duplicates(0, conflicts, None, False)
+    if len(first) == rows or index.groups is not None:
+        return Duplicates(rows - len(first), conflicts, None, False, near)
     first.sort()  # Under the ties "index", the order of the rows counts.
     once = Index(index.places[index.place_of_row[first]], index.labels[first], index.metric)
     size = max(cv.train_size * len(first) // rows, 1)
     k = cv.k.clip(max=size)
-    error = cross_validate(once, cv.classes, k, size, ties, n_jobs=n_jobs).best_error
+    error = cross_validate(once, cv.classes, k, size, vote.ties, n_jobs=vote.n_jobs).best_error
     return Duplicates(rows - len(first), conflicts, error, error > cv.best_error + NOTICEABLE)
-
-
-def _best_row_error(cv: CompleteCV) -> Floats:
-    return cv.row_error[:, np.argmax(cv.k == cv.best_k)]
-
-
-def _standard_error(values: Floats) -> float:
-    """As if rows erred independently. Neighbours do not, so it runs somewhat low."""
-    return float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
 def _records(**columns: NDArray[Any]) -> list[dict[str, Any]]:

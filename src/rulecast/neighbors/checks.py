@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, column_or_1d
 
 from rulecast.errors import InputError
+from rulecast.table.target import encode_groups
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -43,6 +44,13 @@ def check_table(X: ArrayLike, y: ArrayLike, metric: Any) -> tuple[Floats, NDArra
     target = column_or_1d(y)
     if len(target) != len(rows):
         raise InputError(f"X has {len(rows)} rows but y has {len(target)} labels.")
+    return rows, *check_labels(target)
+
+
+def check_labels(y: ArrayLike) -> tuple[NDArray[Any], Integers]:
+    """The sorted classes, and each row's place among them."""
+    if not len(target := column_or_1d(y)):
+        raise InputError("y has no labels.")
     try:
         classes, labels = np.unique(target, return_inverse=True)
     except TypeError as error:
@@ -53,11 +61,25 @@ def check_table(X: ArrayLike, y: ArrayLike, metric: Any) -> tuple[Floats, NDArra
         raise InputError("y is continuous, and kNN classification needs classes.")
     if len(classes) < 2:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}; at least two are needed.")
-    return rows, classes, labels
+    return classes, labels
 
 
-def check_train_size(train_size: float, rows: int) -> int:
-    """The number of training rows: an int is a count and a float is a share, rounded down."""
+def check_groups(groups: Any, rows: int) -> Integers | None:
+    """Each row's group, counted from 0; or None if no two rows share one."""
+    if groups is None or groups is False:
+        return None
+    if isinstance(groups, str | bool):
+        raise InputError(f"groups must hold one value for each row, or be False, not {groups!r}.")
+    codes = encode_groups(groups)
+    if len(codes) != rows:
+        raise InputError(f"X has {rows} rows but groups has {len(codes)}.")
+    if not codes.any():
+        raise InputError("groups puts all rows in one group, so none could be tested.")
+    return codes if codes.max() + 1 < rows else None
+
+
+def check_train_size(train_size: float, rows: int, grouped: bool = False) -> int:
+    """The number of training rows, or groups: an int is a count, a float a share rounded down."""
     if isinstance(train_size, Integral):
         count = int(train_size)
     elif isinstance(train_size, Real) and 0 < train_size < 1:
@@ -67,7 +89,8 @@ def check_train_size(train_size: float, rows: int) -> int:
     if not 1 <= count < rows:
         raise InputError(
             f"train_size={train_size} is out of range: give a count from 1 to {rows - 1}, or a "
-            f"share between 0 and 1 that leaves at least one of the {rows} rows on each side."
+            f"share between 0 and 1 that leaves at least one of the {rows} "
+            f"{'groups' if grouped else 'rows'} on each side."
         )
     return count
 

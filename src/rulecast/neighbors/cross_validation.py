@@ -14,13 +14,16 @@ from rulecast.neighbors.checks import (
     Integers,
     Ties,
     check_choice,
+    check_groups,
     check_k,
     check_positions,
     check_table,
     check_train_size,
 )
 from rulecast.neighbors.distances import Metric
+from rulecast.neighbors.group_splits import TESTS, group_errors
 from rulecast.neighbors.losses import Tested, make_plan, vote_errors
+from rulecast.neighbors.luck import optimism
 from rulecast.neighbors.search import Index, Neighborhoods, count_classes
 from rulecast.neighbors.splits import RankLaw
 
@@ -39,7 +42,7 @@ class CompleteCV:
     k : ndarray of int
         The numbers of neighbours.
     train_size : int
-        The training rows of each split.
+        The training rows of each split, or its training groups.
     error : ndarray
         The mean test error.
     truncation : ndarray
@@ -53,7 +56,12 @@ class CompleteCV:
     class_error : ndarray
         The error on each class.
     profile : ndarray
-        P(k, m) in row m - 1; NaN below k and past the depth.
+        P(k, m) in row m - 1; NaN below k and past the depth. With groups it has no rows.
+    sampling_error : ndarray
+        The standard error that sampling adds to `error`. It is 0 where that is exact, as it always
+        is without groups.
+    groups : ndarray of int or None
+        Each row's group, if any rows share one.
     """
 
     k: Integers
@@ -65,6 +73,8 @@ class CompleteCV:
     classes: NDArray[Any] = field(repr=False)
     class_error: Floats = field(repr=False)
     profile: Floats = field(repr=False)
+    sampling_error: Floats = field(repr=False)
+    groups: Integers | None = field(repr=False)
 
     @property
     def best_k(self) -> int:
@@ -78,18 +88,17 @@ class CompleteCV:
         return float(self.error[self.k == self.best_k][0])
 
     @property
+    def best_row_error(self) -> Floats:
+        """Each row's error under the best k."""
+        return self.row_error[:, np.argmax(self.k == self.best_k)]
+
+    @property
     def optimism(self) -> float:
         """An estimate of how much `best_error` is flattered by being the lowest of several.
 
-        It is a bootstrap of the rows, in its normal approximation.
+        It is a bootstrap of the rows, or groups, in its normal approximation.
         """
-        covariance = np.atleast_2d(np.cov(self.row_error.T)) / len(self.row_error)
-        values, vectors = np.linalg.eigh(covariance)
-        root = vectors * np.sqrt(values.clip(0)) @ vectors.T
-        noise = np.random.default_rng(0).standard_normal((2000, len(self.k))) @ root
-        noise = np.vstack([noise, -noise])  # In pairs, so that a clear winner has no optimism.
-        luck = noise[np.arange(len(noise)), (self.error + noise).argmin(axis=1)]
-        return max(0.0, -float(luck.mean()))
+        return optimism(self.row_error, self.groups)
 
 
 @dataclass(frozen=True)
@@ -123,6 +132,7 @@ def complete_cv(
     train_size: float = 0.9,
     ties: Ties = "average",
     *,
+    groups: Any = None,
     metric: Any = "euclidean",
     metric_params: dict[str, Any] | None = None,
     prototypes: ArrayLike | None = None,
@@ -141,9 +151,12 @@ def complete_cv(
     k : int or iterable of int, optional
         One or more numbers of neighbours. None means 1 to 30, as far as the training size allows.
     train_size : int or float, default=0.9
-        The training rows: a count if an int, and a share if a float.
+        The training rows, or groups: a count if an int, and a share if a float.
     ties : {"average", "index"}, default="average"
         Average over every order of equally distant rows, or take the lower index first.
+    groups : array-like of shape (rows,), optional
+        Rows of one group stay on one side of every split. The error is then exact for k = 1, and
+        for any k if the splits are few. Elsewhere it comes from sampled splits.
     metric : str or callable, default="euclidean"
         As in scikit-learn's `NearestNeighbors`.
     metric_params : dict, optional
@@ -165,7 +178,7 @@ def complete_cv(
     distance = Metric(metric, metric_params)
     rows, classes, labels = check_table(X, y, metric)
     kept = None if prototypes is None else check_positions(prototypes, len(rows), "prototypes")
-    index = Index(rows, labels, distance, kept)
+    index = Index(rows, labels, distance, kept, check_groups(groups, len(rows)))
     return cross_validate(index, classes, k, train_size, ties, tolerance, depth, n_jobs)
 
 
@@ -178,52 +191,90 @@ def cross_validate(
     tolerance: float = TOLERANCE,
     depth: int | None = None,
     n_jobs: int | None = None,
+    tested: Integers | None = None,
+    tests: int = TESTS,
 ) -> CompleteCV:
-    """`complete_cv` on rows that are already indexed."""
+    """`complete_cv` on rows that are already indexed. Its means are over the `tested` rows.
+
+    With groups, about so many `tests` of a row are made on sampled splits.
+    """
     check_choice(ties, "ties", get_args(Ties))
     if not 0 <= tolerance < 1:
         raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}.")
-    rows = len(index.labels)
-    size = check_train_size(train_size, rows)
-    asked = check_k(k, size)
+    rows, groups = len(index.labels), index.groups
+    tested = np.arange(rows) if tested is None else tested
+    size = check_train_size(train_size, index.units, groups is not None)
+    asked = check_k(k, largest_k(index, size))
     rising, places = np.unique(asked, return_inverse=True)
-    law = RankLaw(rows, size, rising)
-    if depth is None:
-        depths = np.maximum.accumulate(law.depths(tolerance))
-    elif isinstance(depth, Integral) and depth >= rising[-1]:
-        depths = np.full(len(rising), min(depth, rows - 1))
+    if groups is None:
+        law = RankLaw(rows, size, rising)
+        depths = _depths(law, rows, tolerance, depth)
+        weights, truncation, sampling = (
+            law.weights(depths),
+            law.left_out(depths),
+            np.zeros(len(rising)),
+        )
+        row_error, profile = _errors(index, tested, rising, depths, weights, ties, n_jobs)
+        error, ranks = (weights * profile).sum(axis=0), np.arange(1, len(profile) + 1)[:, None]
+        profile = np.where((ranks >= rising) & (ranks <= depths), profile, np.nan)
+    elif depth is None:
+        row_error, sampling, truncation, reached = group_errors(
+            index, tested, rising, size, ties, tolerance, n_jobs, tests
+        )
+        error, profile = np.sort(row_error, axis=0).mean(axis=0), row_error[:0]
+        depths = np.full(len(rising), reached)
     else:
-        raise InputError(f"depth must be a whole number, at least k={rising[-1]}, not {depth}.")
-
-    weights = law.weights(depths)
-    row_error, profile = _errors(index, rising, depths, weights, ties, n_jobs)
-    class_error = np.zeros((len(classes), len(rising)))
-    np.add.at(class_error, index.labels, row_error)
-    ranks = np.arange(1, len(profile) + 1)[:, None]
+        raise InputError("depth cannot be set with groups, which are searched as deep as needed.")
+    labels = index.labels[tested]
+    sums = np.column_stack([np.bincount(labels, own, len(classes)) for own in row_error.T])
     return CompleteCV(
         k=asked,
         train_size=size,
-        error=(weights * profile).sum(axis=0).clip(0, 1)[places],
-        truncation=law.left_out(depths)[places],
+        error=error.clip(0, 1)[places],
+        truncation=truncation[places],
         depth=depths[places],
         row_error=row_error[:, places],
         classes=classes,
-        class_error=(class_error / np.bincount(index.labels)[:, None])[:, places],
-        profile=np.where((ranks >= rising) & (ranks <= depths), profile, np.nan)[:, places],
+        class_error=sums[:, places] / np.bincount(labels, None, len(classes)).clip(1)[:, None],
+        profile=profile[:, places],
+        sampling_error=sampling[places],
+        groups=None if groups is None else groups[tested],
     )
 
 
+def largest_k(index: Index, train_size: int) -> int:
+    """The fewest rows that a split trains on."""
+    if index.groups is None:
+        return train_size
+    return int(np.sort(np.bincount(index.groups))[:train_size].sum())
+
+
+def _depths(law: RankLaw, rows: int, tolerance: float, depth: int | None) -> Integers:
+    if depth is None:
+        return np.maximum.accumulate(law.depths(tolerance))
+    if not isinstance(depth, Integral) or depth < law.k[-1]:
+        raise InputError(f"depth must be a whole number, at least k={law.k[-1]}, not {depth}.")
+    return np.full(len(law.k), min(depth, rows - 1))
+
+
 def _errors(
-    index: Index, k: Integers, depths: Integers, weights: Floats, ties: Ties, n_jobs: int | None
+    index: Index,
+    wanted: Integers,
+    k: Integers,
+    depths: Integers,
+    weights: Floats,
+    ties: Ties,
+    n_jobs: int | None,
 ) -> tuple[Floats, Floats]:
-    """Each row's error for each k, and the mean of P(k, m)."""
+    """Each wanted row's error for each k, and the mean of P(k, m)."""
     plan = make_plan(k, depths, weights)
-    labels, reach = index.labels, int(depths[-1]) + 1  # A row finds itself too.
+    reach, classes = int(depths[-1]) + 1, index.classes  # A row finds itself too.
     sites, own_site = index.voters(reach, ties)
+    labels, own_site = index.labels[wanted], own_site[wanted]
+    places, place_of_row = np.unique(index.place_of_row[wanted], return_inverse=True)
+    queries = index.places if len(places) == len(index.places) else index.places[places]
     # Rows at one place have one fate if they are alike in class and in their own site.
-    classes = int(labels.max()) + 1
-    kinds = labels + classes * (own_site + 1)
-    fates, fate_of_row = count_classes(index.place_of_row, kinds)
+    fates, fate_of_row = count_classes(place_of_row, labels + classes * (own_site + 1))
     example = np.empty(len(fates.size), np.int64)
     example[fate_of_row] = np.arange(len(labels))
 
@@ -243,7 +294,7 @@ def _errors(
         return chosen, errors, profile
 
     errors, profile = np.empty((len(example), len(k))), np.zeros_like(weights)
-    for chosen, block_errors, block_profile in index.map(score, index.places, reach, n_jobs):
+    for chosen, block_errors, block_profile in index.map(score, queries, reach, n_jobs):
         errors[chosen] = block_errors
         profile += block_profile
     return errors.clip(0, 1)[fate_of_row], (profile / len(labels)).clip(0, 1)
@@ -309,17 +360,17 @@ def learning_curve(
     depth = len(rows) if smallest > sizes.min() else None
     index = Index(rows, labels, distance, kept)
     result = cross_validate(index, classes, asked, smallest, ties, tolerance, depth, n_jobs)
-    return curve_from_profile(result, sizes)
+    return curve_from_profile(result, len(rows), sizes)
 
 
-def curve_from_profile(result: CompleteCV, sizes: Integers) -> LearningCurve:
+def curve_from_profile(result: CompleteCV, rows: int, sizes: Integers) -> LearningCurve:
     """The errors at other training sizes. Below the result's own size, the truncation grows."""
     error, truncation = np.full((2, len(sizes), len(result.k)), np.nan)
     profile = np.nan_to_num(result.profile)
     for place, size in enumerate(sizes):
         fits = result.k <= size
         if fits.any():
-            law = RankLaw(len(result.row_error), size, result.k[fits])
+            law = RankLaw(rows, size, result.k[fits])
             weights = law.weights(result.depth[fits])
             error[place, fits] = (weights * profile[: len(weights), fits]).sum(axis=0)
             truncation[place, fits] = law.left_out(result.depth[fits])

@@ -60,6 +60,8 @@ def log_unreplaced(distances: Floats, labels: Integers, classes: int) -> Floats:
     logs = np.full((len(distances), classes), -np.inf)
     for query in range(len(distances)):
         sample, best = distances[query], -np.inf
+        while sample[-1] == np.inf:  # Rows that have no say.
+            sample = sample[:-1]
         sums = np.zeros((3, classes + 1))  # Powers 0, 1 and 2 by class, and then in all.
         radii = np.full(classes, np.inf)
         for other in range(len(sample)):

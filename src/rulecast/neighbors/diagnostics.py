@@ -19,6 +19,7 @@ from rulecast.neighbors.checks import (
     Floats,
     Integers,
     check_choice,
+    check_groups,
     check_k,
     check_rows,
     check_table,
@@ -180,6 +181,7 @@ def distance_diagnostics(
     y: ArrayLike,
     k: int = 1,
     *,
+    groups: Any = None,
     metric: Any = "euclidean",
     metric_params: dict[str, Any] | None = None,
     max_rows: int | None = None,
@@ -195,6 +197,8 @@ def distance_diagnostics(
         Their classes.
     k : int, default=1
         The number of neighbours.
+    groups : array-like of shape (rows,), optional
+        A row's radius passes over the others of its group.
     metric : str or callable, default="euclidean"
         As in scikit-learn's `NearestNeighbors`.
     metric_params : dict, optional
@@ -222,14 +226,14 @@ def distance_diagnostics(
     rows = np.sort(shuffled_rows(points, labels, distance, random_state)[:max_rows])
 
     members = np.split(np.argsort(labels), np.cumsum(np.bincount(labels)))
-    radii, shapes = [], []
+    radii, shapes, units = [], [], _units(groups, len(points))
     for block, distances in distance_blocks(points, points, distance, rows):
-        distances[np.arange(len(block)), block] = np.inf
         radius = np.full(len(block), np.inf)
         for label in np.unique(labels[block]):
             if len(members[label]) > k // 2:
                 alike = labels[block] == label
                 own = np.take(distances[alike], members[label], axis=1)
+                own[units[block[alike], None] == units[members[label]]] = np.inf
                 radius[alike] = np.partition(own, k // 2, axis=1)[:, k // 2]
         radii.append(radius)
         shapes.append(describe(distances, labels[block], labels, distance.tied_up_to(radius)))
@@ -254,6 +258,12 @@ def distance_diagnostics(
         uses_mirror=figures["mirrored"].values < figures["gauss"].values,
         figures=figures,
     )
+
+
+def _units(groups: Any, rows: int) -> Integers:
+    """Each row's group, which may be the row alone."""
+    codes = check_groups(groups, rows)
+    return np.arange(rows) if codes is None else codes
 
 
 def _figures(shape: Shapes, margin: Floats, radius: Floats) -> dict[str, Figure]:
@@ -298,6 +308,7 @@ def class_probabilities(
     y: ArrayLike,
     queries: ArrayLike | None = None,
     *,
+    groups: Any = None,
     metric: Any = "euclidean",
     metric_params: dict[str, Any] | None = None,
 ) -> Floats:
@@ -314,6 +325,8 @@ def class_probabilities(
         Their classes.
     queries : array-like, optional
         The rows to judge. By default, each row of `X` is judged by all the others.
+    groups : array-like of shape (rows,), optional
+        Without `queries`, no row is judged by the others of its group.
     metric : str or callable, default="euclidean"
         As in scikit-learn's `NearestNeighbors`.
     metric_params : dict, optional
@@ -325,15 +338,29 @@ def class_probabilities(
         A row for each query and a column for each class, in sorted order.
     """
     distance = Metric(metric, metric_params)
-    points, classes, labels = check_table(X, y, metric)
+    points, _, labels = check_table(X, y, metric)
     asked = points if queries is None else check_rows(queries, metric)
     if asked.shape[1] != points.shape[1]:
         raise InputError(f"The queries have {asked.shape[1]} columns, and X {points.shape[1]}.")
-    probabilities = np.empty((len(asked), len(classes)))
-    for block, distances in distance_blocks(asked, points, distance):
-        if queries is None:
-            distances[np.arange(len(block)), block] = np.inf
-        order = np.argsort(distances, axis=1)[:, : len(points) - (queries is None)]
+    units = _units(groups, len(points)) if queries is None else None
+    return formula_4(asked, np.arange(len(asked)), points, labels, distance, units)
+
+
+def formula_4(
+    queries: Floats,
+    chosen: Integers,
+    points: Floats,
+    labels: Integers,
+    metric: Metric,
+    units: Integers | None,
+) -> Floats:
+    """For the chosen queries. Given `units`, they are points, and their own unit has no say."""
+    classes = labels.max() + 1
+    parts = [np.empty((0, classes))]
+    for block, distances in distance_blocks(queries, points, metric, chosen):
+        if units is not None:
+            distances[units[block, None] == units] = np.inf
+        order = np.argsort(distances, axis=1)
         rising = np.take_along_axis(distances, order, axis=1)
-        probabilities[block] = softmax(log_unreplaced(rising, labels[order], len(classes)), axis=1)
-    return probabilities
+        parts.append(softmax(log_unreplaced(rising, labels[order], classes), axis=1))
+    return np.concatenate(parts)

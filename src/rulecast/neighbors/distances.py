@@ -36,6 +36,10 @@ class Metric:
         return bool(self.name == "precomputed")
 
     @property
+    def takes_arrays(self) -> bool:
+        return takes_arrays(self.name, self.parameters)
+
+    @property
     def euclidean(self) -> bool:
         if self.name == "minkowski":
             return self.parameters in (None, {}, {"p": 2})
@@ -46,6 +50,12 @@ class Metric:
         # These two are one minus a number near one: their rounding does not shrink with them.
         rounding = 1e-14 if self.name in ("cosine", "correlation") else 0.0
         return distances * (1 + TIE_TOLERANCE) + rounding
+
+
+def takes_arrays(name: Any, parameters: dict[str, Any] | None) -> bool:
+    """Whether a metric gives the columns a meaning of its own, which encoding would spoil."""
+    own = ("precomputed", "haversine", "mahalanobis", "seuclidean", "nan_euclidean")
+    return callable(name) or bool(parameters) or name in own
 
 
 def check_distances(distances: Floats) -> Floats:

@@ -51,10 +51,15 @@ class Index:
     """The rows of X, or those among them that are `kept`, ready to be searched."""
 
     def __init__(
-        self, X: Floats, labels: Integers, metric: Metric, kept: Integers | None = None
+        self,
+        X: Floats,
+        labels: Integers,
+        metric: Metric,
+        kept: Integers | None = None,
+        groups: Integers | None = None,
     ) -> None:
         self.metric = metric
-        self.labels = labels
+        self.labels, self.classes = labels, int(labels.max()) + 1
         first, self.place_of_row = (
             (np.arange(len(X)),) * 2 if metric.precomputed else distinct_rows(X)
         )
@@ -67,6 +72,20 @@ class Index:
         self.sizes = np.bincount(sites)
         self.members = kept[np.argsort(sites, kind="stable")]  # Rows, by site and then by number.
         self.member_start = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.groups = None if groups is None else self._by_content(groups)
+        self.units = len(X) if self.groups is None else int(self.groups.max()) + 1
+
+    def kinds(self) -> Integers:
+        """Each row's class, plus its group times the number of classes."""
+        return self.labels if self.groups is None else self.labels + self.classes * self.groups
+
+    def _by_content(self, groups: Integers) -> Integers:
+        """Groups numbered by what they hold, so that sampled splits ignore the order of rows."""
+        cells = count_classes(self.place_of_row, self.labels)[1]
+        groups = np.unique(groups, return_inverse=True)[1]
+        marks = np.random.default_rng(0).integers(2**32, size=len(cells))[cells]
+        ranks: Integers = np.argsort(np.argsort(np.bincount(groups, marks), kind="stable"))
+        return ranks[groups]
 
     def map(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 from rulecast.display.grid import grid
 
 SHOWN_CLASSES = 5
+SHOWN_WEIGHTS = 8
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -13,9 +14,9 @@ def describe(summary: dict[str, Any]) -> str:
         _result(summary),
         _more_data(summary),
         _duplicates(summary),
-        _suspects(summary["suspects"]),
+        _suspects(summary),
         _diagnostics(summary["diagnostics"], summary["rows"]),
-        [f"Distance: {summary['metric']}, after these steps", *_indented(summary["encoding"])],
+        _distance(summary),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections)
 
@@ -23,21 +24,23 @@ def describe(summary: dict[str, Any]) -> str:
 def _result(summary: dict[str, Any]) -> list[str]:
     tried = [entry["k"] for entry in summary["by_k"]]
     error, spread, baseline = (
-        summary[key] for key in ("error", "standard_error", "baseline_error")
+        summary[key] for key in ("expected_error", "standard_error", "baseline_error")
     )
     classes = sorted(summary["by_class"], key=lambda entry: -entry["error"])
     worst = [f"{entry['label']!r} {entry['error']:.1%}" for entry in classes[:SHOWN_CLASSES]]
     if len(classes) > SHOWN_CLASSES:
         worst.append(f"and {len(classes) - SHOWN_CLASSES} more")
     lines = [
-        f"The mean over all ways to train on {summary['train_size']:,} of the"
-        f" {summary['rows']:,} rows and test on the rest.",
+        f"Over {'a sample of the' if summary['sampling_error'] > 1e-9 else 'all'} ways to train on"
+        f" {summary['train_size']:,} of the {summary['groups'] or summary['rows']:,}"
+        f" {_units(summary)} and test on the rest, it errs on {summary['error']:.1%}.",
         f"Always naming the commonest class errs on {baseline:.1%}.",
         f"By class, worst first: {', '.join(worst)}.",
     ]
-    if summary["optimism"] >= 0.001:
-        lines.insert(1, f"Picking the best k flatters it: add about {summary['optimism']:.1%}.")
-    if error + summary["optimism"] + 2 * spread >= baseline:
+    if summary["optimism"] >= 0.0005:
+        chosen = "the distance and k" if summary["distances_tried"] else "k"
+        lines.insert(1, f"Choosing {chosen} flatters that by about {summary['optimism']:.1%}.")
+    if error + 2 * spread >= baseline:
         lines.append("kNN is not clearly better than naming the commonest class.")
     if len(tried) > 1 and summary["best_k"] == max(tried):
         lines.append("The best k is the largest that was tried: a larger one may do better.")
@@ -54,36 +57,61 @@ def _more_data(summary: dict[str, Any]) -> list[str]:
     more = summary["more_data"]
     return [
         "More data: " + ("likely to help" if more["helps"] else "no clear sign that it would help"),
-        f"  From {more['half_size']:,} to {summary['train_size']:,} training rows, the error goes"
-        f" from {more['error_at_half']:.1%} to {summary['error']:.1%}.",
+        f"  From {more['half_size']:,} to {summary['train_size']:,} training {_units(summary)}, the"
+        f" error goes from {more['error_at_half']:.1%} to {summary['error']:.1%}.",
     ]
+
+
+def _units(summary: dict[str, Any]) -> str:
+    return "groups" if summary["groups"] else "rows"
 
 
 def _duplicates(summary: dict[str, Any]) -> list[str]:
     found, lines = summary["duplicates"], []
     if found["repeats"]:
         lines.append(f"Rows that repeat another, label included: {found['repeats']:,}.")
+    if found["error_without"] is not None:
         lines.append(
             f"If they are copies, and not separate cases, expect {found['error_without']:.1%}."
             if found["flatter"]
-            else f"Without them the error is {found['error_without']:.1%}."
+            else f"Without them the error over all splits is {found['error_without']:.1%}."
         )
+    if found["near_copies"]:
+        lines.append(f"Rows that nearly repeat another: {found['near_copies']:,}.")
     if found["conflicts"]:
         lines.append(f"Rows whose values also appear under another label: {found['conflicts']:,}.")
     verdict = "they flatter the error" if found["flatter"] else "they do not flatter the error"
-    return [f"Duplicates: {verdict if lines else 'none'}", *_indented(lines)]
+    if summary["groups"]:
+        verdict = "those within a group do not flatter the error"
+    return [f"Duplicates: {verdict if lines or summary['groups'] else 'none'}", *_indented(lines)]
 
 
-def _suspects(suspects: list[dict[str, Any]]) -> list[str]:
+def _suspects(summary: dict[str, Any]) -> list[str]:
+    classes = [entry["label"] for entry in summary["by_class"]]
     cells = [
-        [str(row["row"]), f"{row['score']:.0%}", repr(row["label"]), repr(row["suggested"])]
-        for row in suspects
+        [
+            *(str(row["row"]), f"{row['score']:.2f}", repr(row["label"]), repr(row["suggested"])),
+            f"{row['class_probabilities'][classes.index(row['label'])]:.1%}",
+        ]
+        for row in summary["suspects"]
         if row["score"] > 0.5
     ]
     if not cells:
         return ["Suspect labels: none listed"]
-    header = ["row", "misclassified", "label", "neighbours say"]
+    header = ["row", "score", "label", "neighbours say", "label's probability by formula (4)"]
     return ["Suspect labels (row 1 is the first below the header)", *_table([header, *cells])]
+
+
+def _distance(summary: dict[str, Any]) -> list[str]:
+    lines = list(summary["encoding"])
+    if weights := summary["weights"]:
+        shown = [f"{name!r} {weight:g}" for name, weight in weights.items()][:SHOWN_WEIGHTS]
+        rest = f" and {len(weights) - len(shown):,} more" if len(weights) > len(shown) else ""
+        lines.append(f"Weighted, the heaviest first: {', '.join(shown)}{rest}.")
+    if tried := summary["distances_tried"]:
+        errors = "; ".join(f"{name} {error:.1%}" for name, error in tried.items())
+        lines.append(f"Errors of the scalings tried: {errors}.")
+    return [f"Distance: {summary['metric']}, after these steps", *_indented(lines)]
 
 
 def _diagnostics(found: dict[str, Any], rows: int) -> list[str]:

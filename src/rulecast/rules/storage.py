@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+import re
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,10 @@ _WHOLE_RANGES = {
 }
 
 
+class HoldsNeighbors(InputError):
+    """The file is for `rulecast.neighbors` to read."""
+
+
 class _Version(msgspec.Struct):
     format: int
 
@@ -49,6 +54,11 @@ def load(path: PathLike) -> Model:
     try:
         return loads(content)
     except InputError as error:
+        if re.search(rb'"kind"\s*:\s*"neighbors"', content):
+            raise HoldsNeighbors(
+                f"{path} is a nearest-neighbour model, which has no rules: it is for"
+                " `rulecast predict` and `rulecast.neighbors.load`"
+            ) from None
         raise InputError(f"cannot load {path}: {error}") from None
 
 
@@ -62,7 +72,7 @@ def dumps(model: Model) -> str:
     fields = {"format": FORMAT, "kind": model.kind}
     fields |= {name: getattr(model, name, ()) for name in (*names, *listed) if name != "format"}
     fields["rules"] = [rule_record(rule) for rule in model.rules]
-    fields["columns"] = [_column_record(column) for column in model.columns]
+    fields["columns"] = [column_record(column) for column in model.columns]
     pool: dict[AnyRule, int] = {}
     fields["path"] = [
         vars(step) | {"members": [pool.setdefault(rule, len(pool)) for rule in step.members]}
@@ -93,16 +103,21 @@ def dumps(model: Model) -> str:
 def loads(content: bytes) -> Model:
     """The model that this JSON holds."""
     require(len(content) <= MAX_BYTES, f"it is larger than the limit of {MAX_BYTES >> 20} MB")
+    version, file = read_format(content, records.File)
+    model = _model(file)
+    return from_format_1(model) if version == 1 else model
+
+
+def read_format(content: bytes, shape: Any) -> tuple[int, Any]:
+    """A model file's format, and its content as records of this shape."""
     content = content.removeprefix(b"\xef\xbb\xbf")  # Some editors add a byte-order mark.
     try:
         version = msgspec.json.decode(content, type=_Version).format
         require(version <= FORMAT, f"it has format {version}, and needs a newer rulecast")
         require(version >= 1, f"there is no format {version}")
-        file = msgspec.json.decode(content, type=records.File)
+        return version, msgspec.json.decode(content, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"it is damaged, or not a model file ({error})") from None
-    model = _model(file)
-    return from_format_1(model) if version == 1 else model
 
 
 def rule_record(rule: AnyRule) -> dict[str, Any]:
@@ -126,7 +141,7 @@ def derived_record(column: Column) -> dict[str, Any]:
     return {"name": column.name, "formula": record(column.formula)}
 
 
-def _column_record(column: Column) -> dict[str, Any]:
+def column_record(column: Column) -> dict[str, Any]:
     """Less the fields that have their defaults."""
     fields = {name: getattr(column, name) for name in records.ColumnRecord.__struct_fields__}
     record: dict[str, Any] = msgspec.to_builtins(records.ColumnRecord(**fields))
@@ -152,21 +167,21 @@ def _value_record(value: int | float) -> int | float | str:
     return str(float(value)) if math.isinf(value) else value
 
 
-def _restored(value: Any, **given: Any) -> Any:
+def restored(value: Any, **given: Any) -> Any:
     """Records, checked, as the classes in memory. Fields that are `given` are taken as they are."""
     if isinstance(value, tuple):
-        return tuple(map(_restored, value))
+        return tuple(map(restored, value))
     if not isinstance(value, records.Record):
         return value
     value.check()
     skipped = (*given, "format", "derived", "pool")
     names = [name for name in value.__struct_fields__ if name not in skipped]
-    return value.made(**{name: _restored(getattr(value, name)) for name in names}, **given)
+    return value.made(**{name: restored(getattr(value, name)) for name in names}, **given)
 
 
 def _model(file: records.File) -> Model:
     file.check()
-    columns = {column.name: _restored(column) for column in file.columns}
+    columns = {column.name: restored(column) for column in file.columns}
     named = columns | {one.name: _derived(one, columns) for one in file.derived}
     classes = {label: label for label in getattr(file, "classes", ())}
 
@@ -178,11 +193,11 @@ def _model(file: records.File) -> Model:
     rules: list[Any] = [*file.rules, *file.pool]
     for number, rule in enumerate(rules, 1):
         conditions = tuple(_condition(part, named, number) for part in rule.conditions)
-        rules[number - 1] = _restored(rule, conditions=conditions, **labels(rule))
+        rules[number - 1] = restored(rule, conditions=conditions, **labels(rule))
     own, pool = tuple(rules[: len(file.rules)]), rules[len(file.rules) :]
-    path = (_restored(step, members=tuple(pool[at] for at in step.members)) for step in file.path)
+    path = (restored(step, members=tuple(pool[at] for at in step.members)) for step in file.path)
     parts = {"columns": tuple(columns.values()), "rules": own, "path": tuple(path)}
-    model: Model = _restored(file, **parts, **labels(file))
+    model: Model = restored(file, **parts, **labels(file))
     return model
 
 

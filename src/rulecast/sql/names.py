@@ -1,17 +1,27 @@
 """The names of the columns that a query adds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rulecast.rules.model import Model
+from rulecast.table.schema import Column, Label
 
 MAX_NAME_BYTES = 56  # PostgreSQL cuts names at 63 bytes; the rest is room to tell them apart.
+
+
+class Outline(NamedTuple):
+    """All that names depend on, for a model that is not made of rules."""
+
+    columns: Sequence[Column]
+    classes: Sequence[Label]
+    rules: tuple[()] = ()
 
 
 class Names:
     """The names of the columns that a query adds, kept apart from `taken` and from each other."""
 
     def __init__(
-        self, model: Model, taken: Iterable[str] = (), reasons: Iterable[str] = ()
+        self, model: Model | Outline, taken: Iterable[str] = (), reasons: Iterable[str] = ()
     ) -> None:
         self._taken = {name.lower() for name in taken}
         self.prediction = self.new("prediction")
