@@ -288,7 +288,7 @@ def analyze(
 
 
 def _duplicates(prepared: Prepared, cv: CompleteCV) -> Duplicates:
-    index, vote, near = prepared.index, prepared.vote, prepared.grouping.near_copies
+    index, ballot, near = prepared.index, prepared.ballot, prepared.grouping.near_copies
     rows = len(index.labels)
     conflicts = int(index.sizes[np.diff(index.sites.start) > 1].sum())
     first = np.unique(count_classes(index.site_of_row, index.labels)[1], return_index=True)[1]
@@ -298,7 +298,7 @@ def _duplicates(prepared: Prepared, cv: CompleteCV) -> Duplicates:
     once = Index(index.places[index.place_of_row[first]], index.labels[first], index.metric)
     size = max(cv.train_size * len(first) // rows, 1)
     k = cv.k.clip(max=size)
-    error = cross_validate(once, cv.classes, k, size, vote.ties, n_jobs=vote.n_jobs).best_error
+    error = cross_validate(once, cv.classes, k, size, ballot.ties, n_jobs=ballot.n_jobs).best_error
     return Duplicates(rows - len(first), conflicts, error, error > cv.best_error + NOTICEABLE)
 
 

@@ -40,7 +40,7 @@ class Distance(NamedTuple):
         return self.encoding.scaling + ("" if self.weights is None else ", weighted")
 
 
-class Vote(NamedTuple):
+class Ballot(NamedTuple):
     """What is asked of kNN, whatever its distance."""
 
     k: Integers
@@ -62,20 +62,20 @@ def choose_distance(
     groups: Integers | None,
     encodings: Sequence[Encoding],
     weighted: bool,
-    vote: Vote,
+    ballot: Ballot,
     trusted: bool,
     random_state: int,
 ) -> Selection:
     """The first encoding wins a draw. If `trusted`, it wins unless another is clearly better."""
     first = Distance(encodings[0])
     weighted &= len(first.encoding.names) > 1
-    order = shuffled_rows(first.points(table), labels, vote.metric, random_state)[:JUDGED_ROWS]
+    order = shuffled_rows(first.points(table), labels, ballot.metric, random_state)[:JUDGED_ROWS]
     units = _by_appearance(order if groups is None else groups[order])
     if units.max() + 1 < (FEWEST_UNITS if groups is None else FOLDS) or not (
         weighted or encodings[1:]
     ):
         return Selection([first], {}, 0.0)
-    judge = _Judge(labels[order], units, groups is not None, np.argsort(order), vote)
+    judge = _Judge(labels[order], units, groups is not None, np.argsort(order), ballot)
     distances, errors = zip(*_tried(table.take(order), encodings, weighted, judge), strict=True)
     lowest = np.array([error.mean(axis=0).min() for error in errors])
     best = int(np.argmax(lowest <= lowest.min() + 1e-9))
@@ -99,11 +99,11 @@ class _Judge(NamedTuple):
     units: Integers
     grouped: bool
     original: Integers
-    vote: Vote
+    ballot: Ballot
 
     def errors(self, points: Floats, tested: Any = slice(None)) -> Floats:
         """The error of some rows for each k."""
-        k, share, ties, metric, n_jobs = self.vote
+        k, share, ties, metric, n_jobs = self.ballot
         order, count = self.original, self.units.max() + 1
         groups = self.units[order] if self.grouped else None
         index = Index(points[order], self.labels[order], metric, groups=groups)

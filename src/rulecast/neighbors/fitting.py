@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.neighbors.checks import Integers, Ties, check_choice, check_k, check_train_size
-from rulecast.neighbors.choosing import Distance, Selection, Vote, choose_distance
+from rulecast.neighbors.choosing import Distance, Selection, Ballot, choose_distance
 from rulecast.neighbors.cross_validation import TOLERANCE, CompleteCV, cross_validate, largest_k
 from rulecast.neighbors.distances import Metric
 from rulecast.neighbors.encoding import Encoding, Scaling
@@ -48,7 +48,7 @@ class Prepared:
     width: int  # The columns that it came with.
     grouping: Grouping
     selection: Selection
-    vote: Vote
+    ballot: Ballot
     train_size: int
     index: Index
     notes: list[str]
@@ -75,7 +75,7 @@ def prepare(X: Any, labels: Integers, groups: Any, request: Request) -> Prepared
     index = Index(first.points(table), labels, metric, groups=groups)
     size = check_train_size(request.train_size, index.units, groups is not None)
     k = check_k(request.k, largest_k(index, size))
-    vote = Vote(k, size / index.units, request.ties, metric, request.n_jobs)
+    ballot = Ballot(k, size / index.units, request.ties, metric, request.n_jobs)
     encodings = [first, *_rivals(table, first)] if request.scaling == "auto" else [first]
     selection = choose_distance(
         table,
@@ -83,14 +83,14 @@ def prepare(X: Any, labels: Integers, groups: Any, request: Request) -> Prepared
         groups,
         encodings,
         request.weigh_columns,
-        vote,
+        ballot,
         not table.named,
         request.random_state,
     )
     if (distance := selection.distances[0]).name != Distance(first).name:
         index = Index(distance.points(table), labels, metric, groups=groups)
     width = len(features.whole.columns)
-    return Prepared(table, width, grouping, selection, vote, size, index, notes)
+    return Prepared(table, width, grouping, selection, ballot, size, index, notes)
 
 
 def _first_encoding(features: Features, scaling: AnyScaling) -> Encoding:
@@ -122,14 +122,16 @@ def fit_model(
     prepared: Prepared, classes: NDArray[Any], target: object = None
 ) -> tuple[NeighborsModel, CompleteCV]:
     """The model with the best k, and the error of each k."""
-    table, selection, vote, index = (
+    table, selection, ballot, index = (
         prepared.table,
         prepared.selection,
-        prepared.vote,
+        prepared.ballot,
         prepared.index,
     )
     tolerance, size = TOLERANCE if index.groups is None else GROUP_TOLERANCE, prepared.train_size
-    cv = cross_validate(index, classes, vote.k, size, vote.ties, tolerance, n_jobs=vote.n_jobs)
+    cv = cross_validate(
+        index, classes, ballot.k, size, ballot.ties, tolerance, n_jobs=ballot.n_jobs
+    )
     distance = selection.distances[0]
     varying = set(distance.encoding.names)
     model = NeighborsModel(
@@ -139,9 +141,9 @@ def fit_model(
         classes,
         index.labels,
         distance,
-        vote.metric,
+        ballot.metric,
         cv.best_k,
-        vote.ties,
+        ballot.ties,
         float(min(cv.best_error + max(cv.optimism, selection.optimism), 1)),
     )
     return model, cv
