@@ -96,6 +96,7 @@ def weight(condition, voters, table):
     cells = [row[column] for row in voters]
     share = (0.13 if or_missing else 0.87) * 0.97 / len(table[0])
     if test not in SETS:
+        share /= 2 if value == 0 and test in ("<=", ">") else 1  # Half is for `is 0` or `is 1`.
         return share * threshold_weight(test, value, cells, len(table)), 0
     size = len(value)
     share *= 0.85 * (SETS[test][size - 1] if size < 5 else 0.2 / size / (size - 1))

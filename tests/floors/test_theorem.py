@@ -14,7 +14,7 @@ from rulecast.floors.binomial import least_precision
 from rulecast.floors.implication import settles
 from rulecast.floors.precision import floors, length_cost
 from rulecast.floors.prior import Prior
-from rulecast.rules.conditions import Absence, Membership, Threshold
+from rulecast.rules.conditions import Absence, Equality, Membership, Threshold
 from rulecast.table.cells import MICROSECONDS_PER_DAY
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Notation
@@ -115,7 +115,9 @@ def mass(table, conditions):
 
 
 def thresholds(column, values, operators=OPERATORS):
-    return (Threshold(column, *parts) for parts in product(operators, values, BOTH))
+    yield from (Threshold(column, *parts) for parts in product(operators, values, BOTH))
+    if column.kind in ("number", "integer"):
+        yield from (Equality(column, (one,), False, also) for one, also in product((0, 1), BOTH))
 
 
 def sets(column):

@@ -62,15 +62,15 @@ def test_all_but_the_rules_is_comment():
         "1. if 20 < age <= 35 and owner is false then bad, weight 1.204"
         ' 2. if (job not in (clerk, "part time") or missing) and opened > 2024-01-31'
         ' then good, weight 0.5 3. if "net income" is missing then bad, weight 2'
-        " default bad 0, good 0.85"
+        " default score: 0 for class bad, 0.85 for class good"
     )
 
 
 def test_a_model_shows_its_figures():
     for shown in (str(RULE_LIST), RULE_LIST._repr_html_()):
-        for part in ("bad 30.0%", "78.0%", "75.0%", "58.0% to 80.0%", "otherwise good", "left out"):
+        for part in ("bad 30.0%", "78%", "75%", "58% to 80%", "otherwise good", "left out"):
             assert part in shown
-    assert "75.0%  70.0% to 80.0%" in RULE_SET.describe_path()
+    assert "75% 70% to 80%" in " ".join(RULE_SET.describe_path().split())
 
 
 def test_uncorrected_figures_are_not_called_forecasts():
@@ -83,7 +83,7 @@ def test_rules_are_a_sequence():
     found = replace(RULE_SET.rules[0], weight=None, p_value=0.004)
     rules = Rules([found, found])
     assert (len(rules), rules[0], rules[:1]) == (2, found, [found])
-    assert "2.33 |   0.004" in str(rules)
+    assert "2.3 |   0.004" in str(rules)
     assert not Rules([])
     assert "No rules\n\n# Because." in str(Rules([], ["Because."]))
     assert str(Rules(RULE_SET.rules, RULE_SET.notes, RULE_SET)) == str(RULE_SET)

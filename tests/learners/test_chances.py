@@ -175,8 +175,8 @@ def test_an_unmeasured_probability_says_so_by_every_route(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "still_true"),
     [
-        ("set, mild cost", "costs 0 1, 1 3", "costs 1 50", True),
-        ("set, mild cost", "default 0 ", "default 0 1", False),
+        ("set, mild cost", "costs 1 for class 0, 3 for class 1", "costs 1 50", True),
+        ("set, mild cost", "default score: ", "default score: 1", False),
         ("list, budget", "1. if", "1. if d > 0.5 and", False),
         ("list, budget", "then 1, probability 0.", "then 1, probability 0.0", False),
     ],

@@ -117,7 +117,7 @@ def test_a_fit_shows_its_forecast_and_its_path():
     for shown in (str(model), model._repr_html_()):
         assert "Forecast RMSE on new rows: 1.02 (90% interval 0.980 to 1.06)" in shown
         assert "then -2.5" in shown
-    assert "0.800  0.780 to 0.820  <- this model" in model.describe_path()
+    assert "0.80  0.78 to 0.82  <- this model" in model.describe_path()
     assert set(predict(model.smaller(1), rows()[0])) == {9.7, 13.8}
     assert loads(dumps(model).encode()) == model
 

@@ -105,7 +105,7 @@ def test_an_explanation_sums_to_the_score_and_gives_the_same_answer(seed):
 
 def test_an_explanation_shows_weights_forecasts_and_cells():
     text = str(explain(RULE_SET, [APPLICANT]))
-    for piece in ("bad, with", "+1.204", "58.0% to 80.0%", "+3.204", '"net income" is missing'):
+    for piece in ("bad, with", "+1.204", "58% to 80%", "+3.204", '"net income" is missing'):
         assert piece in text
     assert "no rule holds" in str(explain(RULE_LIST, [APPLICANT | {"age": 70}]))
     assert "and 15 more rows" in str(explain(RULE_SET, [APPLICANT] * 25))

@@ -164,7 +164,11 @@ def _novelties(source: Source, applied: Applied) -> list[Novelty]:
         return part.novelties(totals)
 
     first = count(replace(applied, frame=applied.frame.limit(FIRST_ROWS)))
-    unclear = [one.column for one in first if not one.inside or one.column.kind == "category"]
+    unclear = [
+        one.column
+        for one in first
+        if not one.inside or one.column.kind == "category" or one.column.binary
+    ]
     counted = {column: applied.counted[column] for column in unclear}
     return count(replace(applied, counted=counted)) if unclear else []
 

@@ -152,6 +152,8 @@ def _novelty_sums(column: Column, dialect: str) -> list[str]:
     if column.kind == "category" and column.tells_unseen:
         known = ", ".join(constant(word, dialect).sql(dialect) for word in column.categories)
         unseen = f"{value} NOT IN ({known})"
+    if column.binary:
+        unseen = f"{value} NOT IN (0, 1)"
     if column.span:
         ends = Threshold(column, ">=", column.span[0]), Threshold(column, "<=", column.span[1])
         inside = conjunction(ends, dialect).sql(dialect)

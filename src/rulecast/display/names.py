@@ -31,6 +31,15 @@ def describe_label(label: Label) -> str:
 
 
 def by_class(classes: Iterable[Label], numbers: Iterable[str]) -> str:
-    """Such as `bad 20, good 1`."""
-    pairs = zip(classes, numbers, strict=True)
+    """Such as `bad 20, good 1`. Classes that are numbers themselves are `for_classes`."""
+    labels = list(classes)
+    if not all(isinstance(label, str) for label in labels):
+        return for_classes(labels, numbers)
+    pairs = zip(labels, numbers, strict=True)
     return ", ".join(f"{describe_label(label)} {number}" for label, number in pairs)
+
+
+def for_classes(classes: Iterable[Label], numbers: Iterable[str]) -> str:
+    """Such as `20 for class bad, 1 for class good`."""
+    pairs = zip(classes, numbers, strict=True)
+    return ", ".join(f"{number} for class {describe_label(label)}" for label, number in pairs)

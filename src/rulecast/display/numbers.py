@@ -6,10 +6,18 @@ from collections.abc import Iterable
 import numpy as np
 
 LEAST_DIGITS, MOST_DIGITS = 3, 15
+WIDE = 0.03  # An interval so wide has a standard error of about a point, so tenths are noise.
 
 
-def percent(share: float) -> str:
-    """One decimal, but never 0% or 100% for a share that is neither."""
+def is_fine(share: float, doubt: float) -> bool:
+    """Whether a tenth of a point is worth printing, given the width of the share's interval."""
+    return doubt < WIDE or 0 < share < 0.01 or 0.99 < share < 1
+
+
+def percent(share: float, doubt: float = 0.0) -> str:
+    """One decimal if it `is_fine`, and never 0% or 100% for a share that is neither."""
+    if not is_fine(share, doubt):
+        return f"{share:.0%}"
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"

@@ -1,6 +1,6 @@
 """What one condition settles about another on the same column, for every possible row."""
 
-from rulecast.rules.conditions import Condition, Membership, Threshold
+from rulecast.rules.conditions import Condition, Equality, Membership, Threshold
 
 
 def settles(known: Condition, other: Condition) -> bool | None:
@@ -19,12 +19,16 @@ def _for_values(known: Condition, other: Condition, holds: bool) -> bool:
         if (below == (other.operator in ("<=", "<"))) != holds:
             return False
         return _cut(known) <= _cut(other) if below else _cut(known) >= _cut(other)
-    if isinstance(known, Membership) and isinstance(other, Membership):
-        own, named = set(known.categories), set(other.categories)
+    if isinstance(known, Membership | Equality) and isinstance(other, Membership | Equality):
+        own, named = _named(known), _named(other)
         if other.negated == holds:
             return named <= own if known.negated else own.isdisjoint(named)
         return not known.negated and own <= named
     return False
+
+
+def _named(condition: Membership | Equality) -> set[object]:
+    return set(condition.categories if isinstance(condition, Membership) else condition.values)
 
 
 def _cut(condition: Threshold) -> tuple[float, bool]:

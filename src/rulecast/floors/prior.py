@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from rulecast.floors.votes import Numbers, Owners, category_costs, threshold_costs
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold
 from rulecast.table.cells import MICROSECONDS_PER_DAY
 from rulecast.table.forms import may_be_value
 from rulecast.table.schema import Column, Table, Values
@@ -66,12 +66,16 @@ class Prior:
         weight = (OR_MISSING if condition.missing else 1 - OR_MISSING) / self.columns
         if isinstance(condition, Membership):
             return self._membership(condition, owners, weight, result)
-        assert isinstance(condition, Threshold)  # No search makes an equality.
+        if isinstance(condition, Equality):
+            assert condition.is_flag  # No search makes another.
+            condition = Threshold(column, ">" if condition.values[0] else "<=", 0)
         if column.kind in ("date", "datetime"):
             # Four operators, and two orders of day and month.
             result[0] = _moment_cost(condition) - math.log(weight / 8)
             return result
         weight *= _reading(column.notation.decimal != ",") / 2
+        if condition.value == 0 and condition.operator in ("<=", ">"):
+            weight /= 2  # `<= 0` shares its weight and voters with `is 0`, and `> 0` with `is 1`.
         votes = weight * VOTED * AS_VALUE / len(self.voters)
         threshold_costs(
             self._numbers(column.name) if self.all_vote else result[1, :0],

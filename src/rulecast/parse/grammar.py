@@ -7,13 +7,14 @@
     order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
                  "then" value ["," ("weight" score | chances)]
-    default    = "default" value score {"," value score} [costs]    in a set: every class, in order
+    default    = "default" ["score:"] each(score) [costs]            in a set: every class, in order
                | "default" NUMBER                                   for a number; a rule's value is
                                                                     then the amount that it adds
                | "otherwise" value ["," chances]                    in a list
     score      = NUMBER ["(" "measured" NUMBER ")"]
-    costs      = "costs" value NUMBER {"," value NUMBER}
-    chances    = "probability" NUMBER ["(" value NUMBER {"," value NUMBER} ")"]
+    costs      = "costs" each(NUMBER)
+    chances    = "probability" NUMBER ["(" each(NUMBER) ")"]
+    each(x)    = (x "for class" value | value x) {"," each(x)}
     condition  = test | "(" test "or" "missing" ")" | formula "is" ["not"] "missing"
     test       = side ("<=" | "<" | ">=" | ">" | "=" | "<>" | "!=") side
                | side ("<" | "<=") side ("<=" | "<") side
@@ -74,13 +75,15 @@ list: LIST _name "(" _cell ("," _cell)* ")"
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
 conditions: "always"i | _condition ("and"i _condition)*
-default: "default"i _value score ("," _value score)*
+default: "default"i _SCORE? scored ("," scored)*
+scored: _value score | score _FOR_CLASS _value -> scored_for
 origin: "default"i NUMBER
 costs: COSTS _by_class
 otherwise: "otherwise"i _value ["," chances]
 score: NUMBER ["(" MEASURED NUMBER ")"]
 chances: PROBABILITY NUMBER ("(" _by_class ")")?
-_by_class: _value NUMBER ("," _value NUMBER)*
+_by_class: numbered ("," numbered)*
+numbered: _value NUMBER | NUMBER _FOR_CLASS _value -> numbered_for
 _condition: _test | or_missing | missing
 or_missing: "(" _test "or"i "missing"i ")"
 missing: sum "is"i [NOT] "missing"i
@@ -96,6 +99,8 @@ _name: WORD | STRING | COSTS | LET | LIST | MEASURED | ORDER | PROBABILITY
 _value: _name | NUMBER | TRUE | FALSE
 _cell: _value | MOMENT | INF
 
+_SCORE.2: "score:"i
+_FOR_CLASS.2: /for\s+class\b/i
 COSTS: "costs"i
 LET: "let"i
 LIST: "list"i
@@ -138,6 +143,8 @@ _EXPECTED = {
     "RPAR": "')'",
     "STRING": '"text in quotes"',
     "WORD": "a word",
+    "_FOR_CLASS": "'for class'",
+    "_SCORE": "'score:'",
 }
 _SOFT_KEYWORDS = {"COSTS", "LET", "LIST", "MEASURED", "ORDER", "PROBABILITY"}
 _NAMES = {"WORD", "STRING", *_SOFT_KEYWORDS}
@@ -227,7 +234,8 @@ class _Signs:
 
 
 def _by_class(parts: list[Any], read: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
-    return list(zip(map(_value, parts[::2]), map(read, parts[1::2]), strict=True))
+    pairs = (part.children[:: -1 if part.data.endswith("_for") else 1] for part in parts)
+    return [(_value(label), read(number)) for label, number in pairs]
 
 
 def _score(tree: Any) -> Score:

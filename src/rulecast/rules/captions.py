@@ -1,13 +1,15 @@
 """The figures that stand beside rules, and the sentences that say how to read them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 
 from rulecast.display.formulas import bare_formula, describe_formula
 from rulecast.display.names import by_class, quote
-from rulecast.display.numbers import counted, percent, percent_down
+from rulecast.display.numbers import WIDE, counted, percent, percent_down
 from rulecast.display.sheet import Block, filled
 from rulecast.rules.inputs import derived_in, inputs_of
+from rulecast.rules.intervals import REACH
 from rulecast.rules.lists import list_lines
 from rulecast.rules.rule import AnyRule
 from rulecast.table.schema import Label
@@ -24,20 +26,38 @@ def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
     figure = rules[0].figure
     training = {
         figure: [one.shown(one.train.value) if one.train else "" for one in rules],
-        "coverage": [percent(one.train.coverage) if one.train else "" for one in rules],
+        "coverage": [_coverage(one, one.train.coverage) if one.train else "" for one in rules],
     }
     forecast = {
         figure: [one.shown(one.forecast.value) if one.forecast else "" for one in rules],
         "90% interval": [one.span(one.forecast.interval) if one.forecast else "" for one in rules],
-        "coverage": [percent(one.forecast.coverage) if one.forecast else "" for one in rules],
+        "coverage": [
+            _coverage(one, one.forecast.coverage) if one.forecast else "" for one in rules
+        ],
     }
     if all(rule.stands_alone for rule in rules):
-        forecast["lift"] = ["" if rule.lift is None else f"{rule.lift:.2f}" for rule in rules]
+        forecast["lift"] = list(map(_lift, rules))
     chance = {"p-value": ["" if rule.p_value is None else f"{rule.p_value:.2g}" for rule in rules]}
     blocks = [Block("training", training), Block("forecast", forecast), Block("", chance)]
     if correction == "none":
         blocks[:2] = [Block("training, uncorrected", forecast | training)]
-    return filled(blocks)
+    return filled([Block("", {"importance": importances(rules)}), *blocks])
+
+
+def importances(rules: Sequence[AnyRule]) -> list[str]:
+    shares = (rule.importance for rule in rules)
+    return ["" if one is None else "<1%" if 0 < one < 0.005 else f"{one:.0%}" for one in shares]
+
+
+def _coverage(rule: AnyRule, share: float) -> str:
+    rows = rule.train.rows if rule.train else 0
+    return percent(share, 2 * REACH * share * math.sqrt(max(1 - share, 0) / rows) if rows else 0)
+
+
+def _lift(rule: AnyRule) -> str:
+    if rule.lift is None or not rule.base:
+        return ""
+    return f"{rule.lift:.{2 if rule.doubt / abs(rule.base) < 10 * WIDE else 1}f}"
 
 
 def floor_blocks(rules: Sequence[AnyRule]) -> list[Block]:
@@ -73,6 +93,8 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
             )
         elif correction != "resample":
             lines.append(f"The forecasts use the correction {json.dumps(correction)}.")
+    if rules[0].importance is not None:
+        lines.append("Importance is a rule's share of how far all the rules move the score.")
     if any(rule.p_value is not None for rule in rules):
         lift = f"Lift is {rules[0].figure} over the {rules[0].base_name}."
         lines.append(f"{lift} The p-value allows for the search.")

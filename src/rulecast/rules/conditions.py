@@ -66,6 +66,11 @@ class Equality:
     negated: bool = False
     missing: bool = False
 
+    @property
+    def is_flag(self) -> bool:
+        """Whether it tests a number for 0, or for 1."""
+        return self.values in ((0,), (1,)) and self.column.kind in ("number", "integer")
+
     def covers(self, values: Values) -> Mask:
         inside = np.zeros(len(values.data), dtype=np.bool_)
         for value in self.values:
@@ -75,7 +80,9 @@ class Equality:
     def __str__(self) -> str:
         listed = ", ".join(describe_value(value, self.column) for value in self.values)
         test = f"{'not in' if self.negated else 'in'} ({listed})"
-        if len(self.values) == 1:
+        if self.is_flag:
+            test = f"{'is not' if self.negated else 'is'} {listed}"
+        elif len(self.values) == 1:
             test = f"{'<>' if self.negated else '='} {listed}"
         return _or_missing(f"{describe_column(self.column)} {test}", self.missing)
 

@@ -64,8 +64,7 @@ class Flags:
         low, high = getattr(self, f"{key}_interval")
         numbers = value, low, high
         value, low, high = (
-            amount(one, numbers[2] - numbers[1]) if key == "gain" else percent(one)
-            for one in numbers
+            (amount if key == "gain" else percent)(one, numbers[2] - numbers[1]) for one in numbers
         )
         return value, f"{low} to {high}"
 

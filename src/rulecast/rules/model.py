@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulecast.display.grid import grid
 from rulecast.display.names import describe_label, quote
-from rulecast.display.numbers import amount, counted, percent
+from rulecast.display.numbers import amount, counted, is_fine, percent
 from rulecast.display.sheet import Sheet
 from rulecast.errors import InputError
 from rulecast.rules.captions import (
@@ -33,6 +33,7 @@ from rulecast.rules.detection import (
     describe_trade_off,
     flag_cells,
 )
+from rulecast.rules.importance import with_importances
 from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.rule import AnyRule, Interval, Rule
 from rulecast.table.schema import Column, Label, Table
@@ -43,16 +44,17 @@ Numbers = NDArray[np.float64]
 FIT_NAMES = {"accuracy": "accuracy", "auc": "AUC", "rmse": "RMSE", "r2": "R²"}
 
 
-def describe_fit(key: str, value: float) -> str:
-    """One of the figures in `FIT_NAMES`, as text."""
+def describe_fit(key: str, value: float, doubt: float = 0.0) -> str:
+    """One of the figures in `FIT_NAMES`, as text. `doubt` is the width of its interval."""
     if key in ("r2", "auc"):
-        return f"{value:z.3f}"
-    return percent(value) if key == "accuracy" else amount(value)
+        return f"{value:z.{3 if is_fine(value, doubt) else 2}f}"
+    return percent(value, doubt) if key == "accuracy" else amount(value)
 
 
 def _stated(key: str, value: float, interval: Interval) -> "Stated":
-    ends = " to ".join(describe_fit(key, end) for end in interval)
-    return Stated(FIT_NAMES[key], describe_fit(key, value), ends)
+    doubt = interval[1] - interval[0]
+    ends = " to ".join(describe_fit(key, end, doubt) for end in interval)
+    return Stated(FIT_NAMES[key], describe_fit(key, value, doubt), ends)
 
 
 class Stated(NamedTuple):
@@ -162,6 +164,9 @@ class Model(ABC):
     parameters: dict[str, Any] = field(default_factory=dict)  # The estimator's, as JSON values.
     calibrated: bool = True  # False while its numbers wait to be measured on labelled rows.
     dependence: Dependence = field(default_factory=Dependence)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", with_importances(self.rules))
 
     @cached_property
     def used_columns(self) -> tuple[Column, ...]:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.errors import InputError
-from rulecast.rules.conditions import Absence, Condition, Membership, Threshold
+from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold
 from rulecast.rules.coverage import BLOCK_ROWS, all_hold
 from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.model import ClassModel, Model
@@ -230,6 +230,8 @@ def _coverage(rule: Rule) -> float:
 def _favoured(condition: Condition, adverse: bool) -> tuple[str, int]:
     """Its column, and whether it favours high values, low ones, or neither."""
     sign = condition.operator[0] if isinstance(condition, Threshold) else ""
+    if isinstance(condition, Equality) and condition.is_flag:
+        sign = "<>"[bool(condition.values[0]) != condition.negated]
     return condition.column.name, ((sign == ">") - (sign == "<")) * (-1 if adverse else 1)
 
 
@@ -273,5 +275,7 @@ def _ways(part: Condition) -> list[Condition]:
         own = [one for one in column.categories if (one in listed) != part.negated]
         if len(own) < MOST_WAYS:  # A negation also holds of a category that is new to the model.
             ways = [*(Membership(column, (one,)) for one in own), *ways * part.negated]
+    if isinstance(part, Equality) and part.is_flag and part.negated:
+        ways.insert(0, Equality(column, (1 - part.values[0],)))
     absent = dict.fromkeys((*sources_of(column), column)) if part.missing else ()
     return [*ways, *map(Absence, absent)]

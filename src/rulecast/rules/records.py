@@ -75,6 +75,7 @@ class ColumnRecord(Record):
     ranked: bool = False
     notation: NotationRecord = msgspec.field(default_factory=NotationRecord)
     span: tuple[float, float] | None = None
+    binary: bool = False
 
     def check(self) -> None:
         expected = {"boolean": BOOLEANS, "category": self.categories}.get(self.kind, ())
@@ -82,6 +83,8 @@ class ColumnRecord(Record):
         require(sound, f"column {self.name!r} has the wrong categories")
         sound = self.kind == "category" or not self.ranked
         require(sound, f"column {self.name!r} is ranked, but holds no categories")
+        sound = self.kind in ("number", "integer") or not self.binary
+        require(sound, f"column {self.name!r} is binary, but holds no numbers")
 
 
 class FormulaRecord(Record):
@@ -201,6 +204,7 @@ class _Rule(Record):
     measured_weight: Score | None = None
     guaranteed_precision: Share | None = None
     why_no_floor: str | None = None
+    importance: Share | None = None
 
 
 class _Step(Record):
@@ -251,6 +255,7 @@ class _MeanRule(Record):
     forecast: _MeanForecast | None = None
     base_mean: Amount | None = None
     p_value: Share | None = None
+    importance: Share | None = None
 
 
 class _SumStep(Record):

@@ -4,9 +4,8 @@
 `interval` and `base`, where each has names of its own for users.
 """
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeVar
 
 from rulecast.display.names import describe_label
@@ -116,6 +115,12 @@ class _Conditional:
         first, *rest = describe_conditions(self.conditions) or ["always"]
         return [f"if {first}", *(f"and {phrase}" for phrase in rest), f"then {self._answer()}"]
 
+    @property
+    def doubt(self) -> float:
+        """The width of its forecast's interval, or 0. It sets the digits that are printed."""
+        forecast = getattr(self, "forecast", None)
+        return float(forecast.interval[1] - forecast.interval[0]) if forecast else 0.0
+
     def shown(self, value: float) -> str:
         """A precision or a mean of this rule, as text."""
         raise NotImplementedError
@@ -149,6 +154,7 @@ class Rule(_Conditional):
     measured_weight: float | None = None  # See `RuleSet`.
     guaranteed_precision: float | None = None  # A proven floor, at 95% for all rules at once.
     why_no_floor: str | None = None  # A sentence, where a fit's rows allow no floor.
+    importance: float | None = field(default=None, compare=False)  # See `with_importances`.
 
     @property
     def lift(self) -> float | None:
@@ -167,7 +173,7 @@ class Rule(_Conditional):
         return self.weight is None and self.probabilities is None
 
     def shown(self, value: float) -> str:
-        return percent(value)
+        return percent(value, self.doubt)
 
     def _answer(self) -> str:
         weight = (
@@ -194,6 +200,7 @@ class MeanRule(_Conditional):
     forecast: MeanForecast | None = None
     base_mean: float | None = None  # The target's mean over all training rows.
     p_value: float | None = None  # From `find_rules` alone; it allows for the search.
+    importance: float | None = field(default=None, compare=False)  # See `with_importances`.
 
     @property
     def lift(self) -> float | None:
@@ -213,8 +220,7 @@ class MeanRule(_Conditional):
         return self.weight is None
 
     def shown(self, value: float) -> str:
-        low, high = self.forecast.interval if self.forecast else (0, math.inf)
-        return amount(value, high - low)
+        return amount(value, self.doubt)
 
     def _answer(self) -> str:
         return str(self.direction) if self.weight is None else signed(self.weight)

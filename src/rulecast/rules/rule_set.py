@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.display.names import by_class
+from rulecast.display.names import for_classes
 from rulecast.display.numbers import exact
 from rulecast.rules.model import ClassModel, Numbers, Step
 from rulecast.rules.points import Points, as_points
@@ -90,9 +90,9 @@ class RuleSet(ClassModel):
 
     def last_lines(self) -> list[str]:
         measured = self.measured_default or [None] * len(self.classes)
-        lines = [f"default {by_class(self.classes, map(score, self.default, measured))}"]
+        lines = [f"default score: {for_classes(self.classes, map(score, self.default, measured))}"]
         if self.costs:
-            lines.append(f"costs {by_class(self.classes, map(exact, self.costs))}")
+            lines.append(f"costs {for_classes(self.classes, map(exact, self.costs))}")
         return lines
 
     def how_it_answers(self) -> list[str]:

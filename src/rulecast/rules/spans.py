@@ -16,7 +16,7 @@ def with_spans(rules: Sequence[SomeRule], table: Table) -> list[SomeRule]:
     for column in (
         one for rule in rules for part in rule.conditions for one in sources_of(part.column)
     ):
-        if column.span or column.name not in columns:
+        if column.span or column.binary or column.name not in columns:
             columns[column.name] = column if column.span else with_span(column, table)
     return [replace(rule, conditions=on_columns(rule.conditions, columns)) for rule in rules]
 

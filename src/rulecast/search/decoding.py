@@ -11,16 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.rules.conditions import MOST_MEMBERS, Absence, Condition, Membership, Threshold, ranks
+from rulecast.rules.conditions import (
+    MOST_MEMBERS,
+    Absence,
+    Condition,
+    Equality,
+    Membership,
+    Threshold,
+    ranks,
+)
 from rulecast.rules.coverage import all_hold
 from rulecast.search.choice import Choice, Lists, listed
 from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
+from rulecast.search.rounding import Evidence, digits, leeway
 from rulecast.search.sample import Sample
 from rulecast.table.binning import as_floats
-from rulecast.table.schema import Column, Values
+from rulecast.table.schema import Column, Table, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
 KEPT_COLUMNS = 64
+FEW_DIGITS = 2  # A threshold of no more is round enough.
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -30,9 +40,15 @@ class Decoder:
         self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
 
     def decode(
-        self, conditions: NDArray[np.int32], lists: Lists | None = None
+        self,
+        conditions: NDArray[np.int32],
+        lists: Lists | None = None,
+        evidence: Evidence | None = None,
     ) -> tuple[Condition, ...]:
-        """The fewest and shortest conditions that cover the same searched rows."""
+        """The fewest and shortest conditions that cover the same searched rows.
+
+        Given `evidence`, a few rows may change sides where that makes a threshold rounder.
+        """
         by_feature: dict[int, list[list[int]]] = {}
         for condition in conditions.tolist():
             by_feature.setdefault(condition[FEATURE], []).append(condition)
@@ -45,7 +61,36 @@ class Decoder:
             else:
                 own = _memberships(self.sample, feature, parts)
             merged += [(one, self._column(feature)) for one in own]
-        return _simplified(merged)
+        return _simplified(merged, evidence)
+
+    def printed(self, choice: Choice, table: Table, exact: bool) -> tuple[Condition, ...]:
+        """Lane 0's rule as a model holds it. `table` has the rows that were not searched too."""
+        sample, evidence = self.sample, None
+        if not exact:
+            rows = slice(sample.table.rows)  # A guide may have made up more.
+            weights = sample.real[rows] * (choice.among[rows] & 1)
+            evidence = Evidence(sample.target.values(choice.label)[rows], weights)
+        features = choice.conditions[:, FEATURE].tolist()
+        # A column with a direction keeps its thresholds, which hold to it on any later value.
+        free = {
+            sample.table.columns[one].name
+            for one in features
+            if sample.bins.sizes[one] == 2 and not sample.directions[:, one].any()
+        }
+        return tuple(
+            _as_flag(part, table) if part.column.name in free else part
+            for part in self.decode(choice.conditions, choice.lists, evidence)
+        )
+
+
+def _as_flag(part: Condition, table: Table) -> Condition:
+    """`vomiting is 1` for `vomiting > 0`, if the column holds nothing but 0 and 1."""
+    column = part.column
+    if not isinstance(part, Threshold) or column.kind not in ("number", "integer"):
+        return part
+    if column.formula or table.values[column.name].outside_binary():
+        return part
+    return Equality(replace(column, binary=True), (int(part.operator == ">"),), False, part.missing)
 
 
 class _Searched(NamedTuple):
@@ -110,12 +155,23 @@ def _list(sample: Sample, feature: int, named: NDArray[np.bool_], negated: bool)
     return Membership(column, names, negated, missing) if names else Absence(column, missing)
 
 
-def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, ...]:
-    """Drop each condition that the others imply, and shorten the thresholds of the rest."""
+def _simplified(
+    merged: list[tuple[Condition, _Searched]], evidence: Evidence | None
+) -> tuple[Condition, ...]:
+    """Drop each "or missing" that lets no row in and each condition that the others imply, and
+    shorten the thresholds of the rest.
+    """
     masks = np.empty((len(merged), len(merged[0][1].numbers)), dtype=np.bool_)
     for index, (condition, column) in enumerate(merged):
         is_coded = isinstance(condition, Threshold)
         masks[index] = condition.covers(column.codes if is_coded else column.values)
+    for index, (condition, column) in enumerate(merged):
+        absent = column.values.missing
+        if absent is None or not condition.missing or isinstance(condition, Absence):
+            continue
+        if not masks[:, absent].all(axis=0).any():
+            merged[index] = replace(condition, missing=False), column
+            masks[index] &= ~absent
     kept: dict[int, Condition] = {}
     for index, (condition, (values, codes, numbers, size)) in enumerate(merged):
         cut = int(condition.value) if isinstance(condition, Threshold) else -1
@@ -124,7 +180,14 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            condition = _placed(condition, values.data.item(low), values.data.item(high))
+            coded = condition
+            condition = _placed(coded, values.data.item(low), values.data.item(high))
+            if evidence and (length := _digits(condition)) > FEW_DIGITS:
+                others = np.delete(masks, index, axis=0).all(axis=0)
+                own = evidence._replace(weights=evidence.weights * others)
+                ends = leeway(numbers, codes.data, low, high, own)
+                rounder = _placed(coded, *map(values.data.item, ends))
+                condition = rounder if _digits(rounder) < length else condition
             masks[index] = condition.covers(values)
         kept[index] = condition
     # A threshold that has moved may now do an earlier condition's work.
@@ -133,6 +196,13 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
             masks[index] = True
             del kept[index]
     return tuple(kept.values())
+
+
+def _digits(condition: Condition) -> int:
+    """Those of a threshold on a number, or 0."""
+    if isinstance(condition, Threshold) and condition.column.kind in ("number", "integer"):
+        return digits(condition.value)
+    return 0
 
 
 def _placed(coded: Threshold, low: Any, high: Any) -> Condition:

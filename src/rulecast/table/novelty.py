@@ -23,16 +23,16 @@ def novelties(table: Table) -> list[Novelty]:
     found = []
     for column in table.columns:
         values, (low, high) = table.values[column.name], column.span or (-np.inf, np.inf)
-        unseen = values.present() == len(column.categories) if column.tells_unseen else ()
+        unseen = values.outside_binary() if column.binary else 0
+        if column.tells_unseen:
+            unseen = int(np.count_nonzero(values.present() == len(column.categories)))
         first = table.rows and (values.missing is None or not values.missing[0])
         if first and low <= values.data.item(0) <= high:
             present = inside = 1  # The first row mostly settles it.
         else:
             data = values.present()
             present, inside = len(data), int(np.count_nonzero((low <= data) & (data <= high)))
-        found.append(
-            Novelty(column, int(np.count_nonzero(unseen)) if len(unseen) else 0, present, inside)
-        )
+        found.append(Novelty(column, unseen, present, inside))
     return found
 
 

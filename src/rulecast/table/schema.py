@@ -43,6 +43,8 @@ class Column:
     # The training values' range, rounded outward. Only columns that rules use have one.
     span: tuple[float, float] | None = field(default=None, repr=False)
     formula: "Formula | None" = field(default=None, repr=False)  # If it is derived from others.
+    # Training had only the numbers 0 and 1, which the rules read as two categories.
+    binary: bool = field(default=False, repr=False)
 
     @property
     def ordered(self) -> bool:
@@ -90,6 +92,11 @@ class Values(NamedTuple):
     def present(self) -> NDArray[Any]:
         """The data of the cells that are not missing."""
         return self.data if self.missing is None else self.data[~self.missing]
+
+    def outside_binary(self) -> int:
+        """How many numbers are neither 0 nor 1."""
+        data = self.present()
+        return int(np.count_nonzero((data != 0) & (data != 1)))
 
     def extent(self) -> tuple[float, float] | None:
         """The least and the greatest finite value, if there is any."""
