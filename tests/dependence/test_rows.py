@@ -183,3 +183,11 @@ def test_groups_by_name_are_refused_with_advice():
     (X, y), _ = customers(np.random.default_rng(0), 1)
     with pytest.raises(rc.InputError, match=r"such as X\['customer_id'\]"):
         found(X, y > 0.3, groups="customer_id")
+
+
+@pytest.mark.parametrize("values", [4, 150])
+def test_copies_of_coarse_rows_are_found_beside_a_time_or_a_column(values):
+    random, rows = np.random.default_rng(0), np.arange(1200) % 400
+    X, y = pd.DataFrame(random.integers(values, size=(400, 12))), random.random(400) < 0.5
+    own = pd.date_range("2020", periods=1200) if values == 4 else random.normal(size=1200)
+    assert found(X.iloc[rows].add_prefix("x").assign(own=own), y[rows]).groups == 400

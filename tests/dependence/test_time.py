@@ -193,3 +193,11 @@ def test_a_numbers_interval_reaches_as_far_as_its_tail_swung():
     (rule,) = rc.find_rules(X, y, direction="high")
     low, high = rule.forecast.interval
     assert high - low > np.ptp(y[X.a].groupby(period[X.a]).mean()) > 10
+
+
+def test_a_year_and_a_month_make_one_time():
+    X, y = table(year=DAYS.year[MIXED], month=DAYS.month[MIXED])
+    joined = X.assign(year=X.year * 100 + X.month)
+    model = rc.RuleSetClassifier().fit(X, y)
+    assert model.model_.dependence == Dependence(in_time=True, time_column="year")
+    assert model.forecast_ == rc.RuleSetClassifier(time="year").fit(joined, y).forecast_

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.dependence.codes import Codes, codes_of
+from rulecast.dependence.codes import Codes, codes_of, numbered
 from rulecast.dependence.names import BIRTH, CALENDAR, COUNTER, STAMP, TRAIT, names_a_time, words_of
 from rulecast.errors import InputError
 from rulecast.search.periods import LEAST_PERIODS, PERIODS, spans
@@ -17,6 +17,7 @@ from rulecast.table.schema import Column, Table
 LEAST_ROWS = 30
 MOST_MISSING = 0.1  # A date that more rows lack is of something that happened to some of them.
 NEARLY = 0.95  # The correlation with the row number of a column that is sorted but for strays.
+MONTHS = 12
 FEW_DATES = 10  # So few name cohorts.
 LEAST_RETURNING = 0.1  # The share of the last period's rows that come back to the first's values.
 _SPELLED = re.compile(
@@ -49,7 +50,7 @@ def given_times(table: Table, column: Column) -> Codes:
             f"time needs dates or numbers, but {column.name!r} holds categories."
             " To give them an order, use an ordered categorical, or --order"
         )
-    times = codes_of(table.values[column.name])
+    times = _times(table, column)
     if (count := times.max() + 1) < LEAST_PERIODS:
         raise InputError(
             f"a forecast of the next period needs {LEAST_PERIODS} or more different times, and"
@@ -73,11 +74,12 @@ def find_time(
         values = table.values[column.name]
         if len(values.present()) < (1 - MOST_MISSING) * table.rows:
             continue
-        times, trait = codes_of(values), TRAIT.search(words)
+        times, trait = _times(table, column), TRAIT.search(words)
         if times.max() + 1 < LEAST_PERIODS:
             continue
         # A bare `year` may be a car's, and a `month` comes again: their names are not enough.
         counts = COUNTER.fullmatch(words) and _counts_periods(values.present())
+        counts = counts or _months_beside(table, column) is not None
         named = bool(names_a_time(column.name) if dated else stamped or counts) and not trait
         kept = slice(None) if values.missing is None else ~values.missing
         in_order = _is_sorted(times[kept])
@@ -86,6 +88,22 @@ def find_time(
         if named or in_order or (panel and _rises_within(times, groups)):
             found.append(((not trait, in_order, dated, times.max()), column, times))
     return max(found, key=lambda one: one[0])[1:] if found else None
+
+
+def _times(table: Table, column: Column) -> Codes:
+    times, months = codes_of(table.values[column.name]), _months_beside(table, column)
+    return times if months is None else numbered(times * (MONTHS + 1) + months)
+
+
+def _months_beside(table: Table, column: Column) -> Codes | None:
+    """A `year` and a `month` make one date, if there are several years."""
+    if words_of(column.name) != "year" or not codes_of(table.values[column.name]).any():
+        return None
+    for other in table.columns:
+        if words_of(other.name) == "month" and (other.kind == "integer" or other.ranked):
+            months = codes_of(table.values[other.name])
+            return months if months.max() <= MONTHS else None
+    return None
 
 
 def left_behind(table: Table, columns: Iterable[Column], times: Codes) -> list[str]:

@@ -158,13 +158,14 @@ def _with_join(found: Findings, keep: Collection[str]) -> Findings:
     """Rows that repeat one record, such as a customer's, beside a time or a few columns more."""
     examples = found.examples
     table, target = examples.table, examples.target
-    shared = joined_columns(table)
-    if not shared or (len(shared) == len(table.columns) and examples.times is None):
+    joined = joined_columns(table)
+    shared = joined or table.columns  # Copies may differ in their time alone.
+    if len(shared) == len(table.columns) and examples.times is None:
         return found
     if any(one.name in keep for one in shared):  # Then new rows bring the same records again.
         return found
     twins = find_twins(replace(table, columns=shared), [], target.keys(), target.strata)
-    if twins is None:
+    if twins is None or not (joined or twins.copies):
         return found
     originals = examples.originals()  # Copies stay in one group, and must not pass for a likeness.
     groups = numbered(twins.groups[originals])

@@ -18,7 +18,7 @@ LEAST_PAIRS = 30
 LEAST_COLUMNS = 3
 FIRST_LOOK = 12  # So many columns clear most tables.
 FINE_COLUMNS = 4  # The finest that repeat are tried in turn, since some may be the row's own.
-AGREEMENT = 0.5  # From 0, as any two rows, to 1, always.
+FOLLOWING, AGREEMENT = 0.15, 0.7  # From 0, as any two rows, to 1, always.
 MOST_ROWS = 25  # A record that has more rows, on average, is of something that comes again.
 
 
@@ -42,18 +42,23 @@ def _shared(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     rows, varied = cells.shape[1], distinct > 1
     repeating = np.flatnonzero((rows - distinct >= LEAST_PAIRS) & (distinct * MOST_ROWS >= rows))
     for fine in repeating[np.argsort(-distinct[repeating], kind="stable")[:FINE_COLUMNS]]:
-        shared = _agreements(cells, fine) > AGREEMENT
+        # Two records may share one value by chance, so the finest column that follows it joins in.
+        following = _agreements(cells, [fine]) > FOLLOWING
+        if following.sum() <= varied.sum() / 2:
+            continue
+        following[fine] = False
+        shared = _agreements(cells, [fine, np.argmax(distinct * following)]) > AGREEMENT
         if shared.sum() > varied.sum() / 2 and _own(cells[shared], cells[fine]) >= LEAST_COLUMNS:
             return tuple(one for one, kept in zip(columns, shared | ~varied, strict=True) if kept)
     return ()
 
 
-def _agreements(cells: NDArray[np.float64], fine: int) -> NDArray[np.float64]:
-    """Cohen's kappa in each column, over pairs of rows that share their `fine` value."""
+def _agreements(cells: NDArray[np.float64], keys: list[np.intp]) -> NDArray[np.float64]:
+    """Cohen's kappa in each column, over pairs of rows that are equal in the `keys`."""
     # Shuffled first, since neighbours in a file may be alike for other reasons.
-    order = np.random.default_rng(0).permutation(cells.shape[1])
-    order = order[np.argsort(cells[fine, order], kind="stable")]
-    tied = np.flatnonzero(cells[fine, order[1:]] == cells[fine, order[:-1]])
+    order = np.lexsort((np.random.default_rng(0).permutation(cells.shape[1]), *cells[keys]))
+    ordered = cells[keys][:, order]
+    tied = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).all(axis=0))
     first, second = cells[:, order[tied]], cells[:, order[tied + 1]]
     by_chance = np.mean(first == np.roll(second, len(tied) // 2, axis=1), axis=1)
     return np.asarray((np.mean(first == second, axis=1) - by_chance) / (1 - by_chance + 1e-9))
