@@ -1,86 +1,132 @@
-"""How often an audit raises an alarm with no drift, and how often it finds a 15-point drop.
+"""How often an audit raises an alarm with no drift, and how often it sees and names a real one.
 
 python -m benchmarks.audit DATA_FOLDER [REPEATS]
 """
 
 import sys
-from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from scipy.stats import binom
+from scipy.special import expit
 
-from benchmarks.tables import load, markdown, table_paths
+import rulecast as rc
+from benchmarks.tables import load, markdown, name_of, table_paths
 from rulecast import RuleListClassifier, RuleSetClassifier
-from rulecast.auditing.audit import audit
-from rulecast.table.frames import as_table
+from rulecast.auditing.audit import audit_batch
+from rulecast.counting.batch import Batch
 
-TRAINING_ROWS = (150, 400, 1200, 3000)
-AUDITED_ROWS = (500, 5000)  # Or as many as are left.
-DROP = 0.15
-BANDS = {"30 to 99": 30, "100 to 299": 100, "300 to 999": 300, "1,000 or more": 1000}
-
-
-def naive_alarm(result):
-    """A binomial test of each rule against its training precision, at 5%."""
-    return any(
-        binom.cdf(one.hits, one.labelled, one.rule.train.precision) < 0.05 for one in result.rules
-    )
+TRAINING_ROWS, AUDITED_ROWS = (400, 3000), 2000
+FALL, DROP = 0.05, 0.15  # In a model's accuracy, and in one rule's precision.
+LEARNERS = {
+    "set": RuleSetClassifier,
+    "list": RuleListClassifier,
+    "policy": partial(RuleListClassifier, alert_budget=0.1),
+}
 
 
-def dropped(model, table, y, result, draw):
-    """Spoil a random rule's labels so that its precision falls by DROP, and audit again."""
-    able = [one for one in result.rules if one.labelled >= 30 and one.precision > DROP]
-    if not able:
-        return {}
-    one = able[draw.integers(len(able))]
-    hits = model.fired(table)[:, one.number - 1] & (y == one.rule.label)
-    spoiled = y.copy()
-    other = next(label for label in model.classes if label != one.rule.label)
-    spoiled[hits & (draw.random(len(y)) < DROP / one.precision)] = other
-    verdict = audit(model, table, spoiled).rules[one.number - 1].verdict
-    return {"covered": one.labelled, "found": verdict == "degraded"}
+def audit(model, X, y=None, **options):
+    """The search for a segment raises no alarm, so it is left out."""
+    return audit_batch(model, Batch(X, y, **options))
 
 
-def trials(path, repeats):
+def flipped(model, y, among, share, draw):
+    """The labels, with this share of those `among` them changed to another class."""
+    rows = draw.choice(np.flatnonzero(among), min(round(share * len(y)), among.sum()), False)
+    codes = pd.Index(model.classes).get_indexer(y[rows]) + 1
+    changed = y.copy()
+    changed[rows] = np.array(model.classes, y.dtype)[codes % len(model.classes)]
+    return changed
+
+
+def drifts(model, fitted, X, y, draw):
+    """Whether each kind of drift is seen, and is called by its name."""
+    right, found = fitted.predict(X) == y, {}
+    found["accuracy falls 5 points"] = audit(model, X, flipped(model, y, right, FALL, draw)).alarm
+    steady = audit(model, X, y)
+    if able := [one for one in steady.rules if one.labelled >= 100 and one.precision > DROP]:
+        one = able[draw.integers(len(able))]
+        covered = fitted.explain(X).fired[:, one.number - 1]
+        spoiled = flipped(model, y, covered & (y == one.rule.label), DROP * covered.mean(), draw)
+        verdict = audit(model, X, spoiled).rules[one.number - 1].verdict
+        found["a rule falls 15 points"] = verdict in ("degraded", "level moved")
+        found["called the level"] = verdict == "level moved"
+    if len(model.classes) == 2:  # A season in which the commoner class is a third as frequent.
+        kept = (y != model.classes[np.argmax(model.base_rates)]) | (draw.random(len(y)) < 1 / 3)
+        found["a season is called decay"] = "degraded" in rc.audit(model, X[kept], y[kept]).verdicts
+    return found
+
+
+def on_table(path, repeats, draw):
     X, y = load(path)
-    records, draw = [], np.random.default_rng(0)
-    learners = (RuleSetClassifier, RuleListClassifier)
-    for size, learner, _ in product(TRAINING_ROWS, learners, range(repeats * (len(y) >= 4000))):
-        train, rest = np.split(draw.permutation(len(y)), [size])
-        model = learner(n_jobs=1).fit(X.iloc[train], y[train]).model_
-        for rows in (rest[:count] for count in AUDITED_ROWS if model.rules):
-            table = as_table(X.iloc[rows], model.columns)
-            result = audit(model, table, y[rows])
-            records.append(
-                {
-                    "size": size,
-                    "any alarm": result.alarm,
-                    "by 12 periods": audit(model, table, y[rows], by=rows.argsort() % 12).alarm,
-                    "without labels": audit(replace(model, target=None), table).alarm,
-                    "against training precision": naive_alarm(result),
-                    **dropped(model, table, y[rows], result, draw),
-                }
-            )
-    return records
+    for size, kind, _ in product(TRAINING_ROWS, LEARNERS, range(repeats)):
+        if len(y) < size + AUDITED_ROWS or (kind == "policy" and len(set(y)) > 2):
+            continue
+        train, new = np.split(draw.permutation(len(y))[: size + AUDITED_ROWS], [size])
+        fit = partial(LEARNERS[kind](progress=False, time=False).fit, X.iloc[train], y[train])
+        fitted, rows, labels = fit(), X.iloc[new], y[new]
+        model = fitted.model_
+        record = {
+            "plain": audit(model, rows, labels).alarm,
+            "12 periods": audit(model, rows, labels, by=new.argsort() % 12).alarm,
+            "no labels": audit(model, rows).alarm,
+            **(drifts(model, fitted, rows, labels, draw) if size == 3000 else {}),
+        }
+        # Weights that differ by class, as after undersampling, and from row to row.
+        weights = draw.lognormal(0, 0.7, len(y)) * np.where(y == y[0], 5, 1)
+        weighted = fit(sample_weight=weights[train]).model_
+        record["weights"] = audit(weighted, rows, labels, weights=weights[new]).alarm
+        yield {"table": name_of(path), "training rows": size, "model": kind, **record}
+
+
+def dependent_rows(draw, clusters, size, dated):
+    """Customers who have their own features and risk, or days that have their own risk."""
+    own = np.repeat(np.arange(clusters), size)
+    X = draw.normal(size=(len(own), 5))
+    if not dated:
+        X = 0.3 * X + draw.normal(size=(clusters, 5))[own]
+    luck = draw.normal(0, 0.5 if dated else 2, clusters)[own]
+    y = draw.random(len(X)) < expit(2 * (X[:, 0] > 0.5) + X[:, 1] - 1.5 + luck)
+    X = pd.DataFrame(X.round(2)).add_prefix("x")
+    return X.assign(day=np.datetime64("2024-01-01") + own) if dated else X.assign(customer=own), y
+
+
+def on_dependent_rows(repeats, draw):
+    for kind, _ in product(LEARNERS, range(10 * repeats)):
+        learner, record = partial(LEARNERS[kind], progress=False), {"model": kind}
+        size = int(draw.choice([5, 20, 50]))
+        (X, y), new = (dependent_rows(draw, 3000 // size, size, False) for _ in range(2))
+        model = learner().fit(X.drop(columns="customer"), y, groups=X["customer"]).model_
+        record["groups"] = audit(model, *new).alarm
+        record["groups not given"] = audit(model, new[0].drop(columns="customer"), new[1]).alarm
+        (X, y), new = (dependent_rows(draw, days, 15, True) for days in (360, 180))
+        record["days, by month"] = audit(learner(time="day").fit(X, y).model_, *new).alarm
+        yield record
+
+
+def shares(records, by, columns):
+    groups = [*records.groupby(by), ("all", records)]
+    lines = [
+        {by: name, "audits": len(own), **own[columns].astype(float).mean()} for name, own in groups
+    ]
+    return markdown(pd.DataFrame(lines)) + "\n"
 
 
 def main(folder, repeats=5):
-    paths = table_paths(folder) + table_paths(Path(folder, "weak-signal"))
-    found = Parallel(n_jobs=-1)(delayed(trials)(path, int(repeats)) for path in paths)
-    records = pd.DataFrame([record for own in found for record in own])
-    alarms = records.drop(columns=["size", "covered", "found"])
-    groups = [*alarms.groupby(records["size"]), ("all", alarms)]
-    rates = [{"training rows": size, "audits": len(own), **own.mean()} for size, own in groups]
-    print(markdown(pd.DataFrame(rates)), end="\n\n")
-
-    drops = records.dropna().astype({"found": bool})
-    bands = pd.cut(drops["covered"], [*BANDS.values(), np.inf], right=False, labels=list(BANDS))
-    power = drops.pivot_table("found", "size", bands, observed=True)
-    print(markdown(power.rename_axis("training rows").reset_index(), digits=2))
+    draw, repeats = np.random.default_rng(0), int(repeats)
+    paths = [
+        path for part in ("", "weak-signal", "rare") for path in table_paths(Path(folder, part))
+    ]
+    records = pd.DataFrame(one for path in paths for one in on_table(path, repeats, draw))
+    steady = ["plain", "12 periods", "no labels", "weights"]
+    print(shares(records, "model", steady))
+    print(shares(records, "training rows", steady))
+    dependent = pd.DataFrame(on_dependent_rows(repeats, draw))
+    print(shares(dependent, "model", dependent.columns[1:]))
+    drifted = [one for one in records.columns[3:] if one not in steady]
+    print(shares(records[records["training rows"] == 3000], "model", drifted))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ import pytest
 from scipy.stats import beta, betabinom
 
 from rulecast.auditing.audit import audit
-from rulecast.auditing.surprise import at_most, belief_from_interval, belief_from_rows, holm
+from rulecast.auditing.surprise import at_most, holm
+from rulecast.counting.beliefs import belief_from_interval, belief_from_rows
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
 from rulecast.rules.listing import Rules

@@ -1,1 +1,1 @@
-"""Rules on newer rows: counted, and tested against their forecasts."""
+"""A model on newer rows, tested against its forecasts."""

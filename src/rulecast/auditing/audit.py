@@ -4,26 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
 from rulecast.applying.sources import model_of
-from rulecast.auditing.findings import Audit, Period, RuleAudit
-from rulecast.auditing.grouping import Batch, Observed
-from rulecast.auditing.means import observe_means
-from rulecast.auditing.periods import Every
-from rulecast.auditing.precisions import observe_precisions
-from rulecast.auditing.surprise import Numbers, at_most, belief_from_rows, holm
+from rulecast.auditing.checks import Checks, check_classes, check_numbers
+from rulecast.auditing.result import Audit
+from rulecast.auditing.segments import worst_segment
+from rulecast.auditing.verdicts import Judge
+from rulecast.counting.batch import Batch
+from rulecast.counting.periods import Every, TooManyError
+from rulecast.display.names import quote
 from rulecast.errors import InputError
+from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.inputs import inputs_of
 from rulecast.rules.model import ClassModel, Model
-from rulecast.rules.rule import AnyRule, MeanRule
+from rulecast.rules.rule import MeanRule
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.table.reading import Reading
+from rulecast.table.schema import Label
 
-MIN_ROWS = 30  # With fewer, a rule that raises no alarm has not shown that it holds.
-LABELS_SHARE = 0.8  # Of the false alarms allowed, where there are labels; coverage has the rest.
-COVERAGE_SLACK = 0.1  # Coverage may move by a tenth of the smaller side, covered or not.
+MOST_LEVELS = 5  # Of more classes, only the base rates that have moved are shown.
 
 
 def audit(
@@ -33,11 +32,13 @@ def audit(
     *,
     by: Any = None,
     every: Every = "month",
+    sample_weight: Any = None,
+    groups: Any = None,
     alpha: float = 0.05,
     tolerance: float = 0.0,
     reading: Reading | None = None,
 ) -> Audit:
-    """Test each rule's precision, or its mean, and its coverage against its forecast.
+    """Test a model, each of its rules, and the rows that no rule covers against their forecasts.
 
     Parameters
     ----------
@@ -49,80 +50,96 @@ def audit(
         The target: a column of `X` by name or, for a table in memory, one value for each row. A
         missing value has not arrived yet. By default, the column that the model was fitted to.
     by : str or array-like, optional
-        Periods or groups to audit each on its own as well, given as `y` is.
+        Periods or groups to audit each on its own as well, given as `y` is. By default, the model's
+        time column. False for none.
     every : {"day", "week", "month", "quarter", "year"}, default="month"
         How dates in `by` are grouped.
+    sample_weight, groups : str or array-like, optional
+        As in `fit`, and given as `y` is. By default, the model's own columns. False for none.
     alpha : float, default=0.05
         The chance of any false alarm in the whole audit.
     tolerance : float, default=0.0
-        How far a precision may fall, or by what share of itself a mean may move, before that
-        counts against the rule.
+        How far a precision, accuracy or recall may fall, or by what share of itself a mean or an
+        RMSE may move, before that counts as a failure.
     reading : Reading, optional
         How to read a file.
 
     Returns
     -------
     Audit
-        It prints as a table. `alarm` says whether any rule has failed.
+        It prints as a table. `alarm` says whether any forecast has failed, `tested` whether
+        there were rows enough to tell, and `segment` where the new errors lie.
     """
-    if not 0 < alpha < 1 or not 0 <= tolerance < 1:
-        raise InputError("alpha must lie between 0 and 1, and tolerance be at least 0 and below 1")
     loose = (
         isinstance(model, Sequence)
         and not isinstance(model, str)
         and not getattr(model, "model", None)
     )
     plain = _as_model(model) if loose else model_of(model)
-    batch = Batch(X, y, by, every, reading)
-    if isinstance(plain, ClassModel):
-        seen, _ = observe_precisions(plain, batch, tolerance, loose)
-    else:
-        seen = observe_means(cast(RuleSum, plain), batch, tolerance, loose)
-    falls = holm(seen.p_values)
-    shifts = holm(_coverage_p_values(plain, seen.covered, seen.rows[:, None]))
-    if not np.isnan(falls).all():
-        falls = np.minimum(falls / LABELS_SHARE, 1)
-        shifts = np.minimum(shifts / (1 - LABELS_SHARE), 1)
+    batch = Batch(X, y, by, every, reading, sample_weight, groups)
+    found = audit_batch(plain, batch, alpha, tolerance, loose)
+    return found if loose else with_segment(plain, batch, found)
 
-    def judged(period: int, index: int) -> RuleAudit:
-        rule, at, rows = (
-            (model if loose else plain.rules)[index],
-            (period, index),
-            seen.rows[period],
-        )
-        shown = seen.known[at] >= MIN_ROWS and seen.near[at]
-        verdict = _verdict(rule, falls[at] <= alpha, shown, "degraded")
-        return RuleAudit(
-            number=index + 1,
-            rule=rule,
-            covered=int(seen.covered[at]),
-            labelled=int(seen.known[at]),
-            total=seen.totals[at].item(),
-            coverage=float(seen.covered[at] / rows),
-            verdict=verdict if seen.labelled[period] else "no labels",
-            coverage_verdict=_verdict(rule, shifts[at] <= alpha, rows >= MIN_ROWS, "shifted"),
-            p_value=None if np.isnan(falls[at]) else float(falls[at]),
-            coverage_p_value=None if np.isnan(shifts[at]) else float(shifts[at]),
-        )
 
-    whole, *periods = (
-        Period(
-            name=name,
-            rows=int(seen.rows[period]),
-            labelled=int(seen.labelled[period]),
-            fit=seen.fits[period],
-            rules=tuple(judged(period, index) for index in range(len(plain.rules))),
-        )
-        for period, name in enumerate(["all", *seen.groups.period_names][: len(seen.rows)])
-    )
+def audit_batch(
+    model: Model, batch: Batch, alpha: float = 0.05, tolerance: float = 0.0, loose: bool = False
+) -> Audit:
+    """An audit with no search for a segment. `loose` rules each stand alone."""
+    if not 0 < alpha < 1 or not 0 <= tolerance < 1:
+        raise InputError("alpha must lie between 0 and 1, and tolerance be at least 0 and below 1")
+
+    def checked(batch: Batch) -> Checks:
+        if isinstance(model, ClassModel):
+            return check_classes(model, batch, tolerance, loose)
+        return check_numbers(cast(RuleSum, model), batch, tolerance, loose)
+
+    try:
+        checks = checked(batch._replace(by=True) if batch.by is None else batch)
+    except TooManyError:
+        if batch.by is not None:
+            raise
+        checks = checked(batch)  # The model's time is a number of too many values.
+    judge, levels = Judge(checks, alpha), _levels_shown(model, loose)
+    names = ["all", *checks.counts.period_names]
+    whole, *periods = (judge.period(at, name, levels) for at, name in enumerate(names))
     return Audit(
         **vars(whole),
         periods=tuple(periods),
-        forecast=plain.forecast,
-        unseen=seen.groups.unseen,
+        forecast=model.forecast,
+        unseen=checks.counts.groups.unseen,
         alpha=alpha,
-        notes=_notes(plain, seen),
+        notes=_notes(model, batch, checks),
     )
+
+
+def with_segment(model: Model, batch: Batch, found: Audit) -> Audit:
+    """Where outcomes have failed their forecast, over all rows or in some periods, say where."""
+    failed = [
+        period
+        for period in (found, *found.failed_periods)
+        if {"degraded", "level moved"} & set(period.verdicts)
+    ]
+    if not failed or not model.calibrated:
+        return found
+    periods = tuple(one.name for one in failed if one is not found)
+    if 2 * len(periods) > len(found.periods) and failed[0] is found:
+        periods = ()
+    if periods and batch.by is None:
+        batch = batch._replace(by=True)
+    segment = worst_segment(model, batch, periods)
+    if segment and segment.local:  # What looked like a season lies in one segment.
+        blamed = tuple(one.with_no_excuse() for one in found.periods)
+        found = replace(found.with_no_excuse(), periods=blamed)
+    return replace(found, segment=segment)
+
+
+def _levels_shown(model: Model, loose: bool) -> Sequence[Label | None]:
+    if not isinstance(model, ClassModel):
+        return [None]
+    if len(model.classes) == 2 and not loose:
+        label = model.forecast.label if model.forecast else None
+        return flagged_classes(model, label)
+    return model.classes if len(model.classes) <= MOST_LEVELS else ()
 
 
 def _as_model(rules: Sequence[Any]) -> Model:
@@ -151,44 +168,33 @@ def _as_model(rules: Sequence[Any]) -> Model:
     return RuleSet(**fields, classes=classes, default=zeros, base_rates=zeros)
 
 
-def _coverage_p_values(model: Model, covered: Any, rows: Any) -> Numbers:
-    """Two-sided: a rule that covers far more than was forecast is as telling as one that stops."""
-    share = np.array([rule.forecast.coverage if rule.forecast else 0.0 for rule in model.rules])
-    # The search chose the rule's edges on these rows, so they count for half.
-    evidence = np.array([_rows_behind(rule, model) / 2 for rule in model.rules])
-    slack = COVERAGE_SLACK * np.minimum(share, 1 - share)
-    fewer = at_most(covered, rows, belief_from_rows(share - slack, evidence))
-    more = at_most(rows - covered, rows, belief_from_rows(1 - share - slack, evidence))
-    return np.where(_forecast(model.rules), np.minimum(2 * np.minimum(fewer, more), 1), np.nan)
-
-
-def _rows_behind(rule: AnyRule, model: Model) -> float:
-    return (
-        rule.train.rows / rule.train.coverage if rule.train and rule.train.coverage else model.rows
-    )
-
-
-def _forecast(rules: Sequence[AnyRule]) -> Any:
-    return np.array([rule.forecast is not None for rule in rules], dtype=np.bool_)
-
-
-def _verdict(rule: AnyRule, alarming: bool, shown: bool, alarm: str) -> str:
-    if rule.forecast is None:
-        return "no forecast"
-    if alarming:
-        return alarm
-    return "holds" if shown else "too few rows"
-
-
-def _notes(model: Model, seen: Observed) -> tuple[str, ...]:
-    notes = [*seen.groups.notes, *seen.notes]
-    if not seen.labelled.any():
+def _notes(model: Model, asked: Batch, checks: Checks) -> tuple[str, ...]:
+    counts, batch = checks.counts, checks.counts.groups.batch
+    notes = [*counts.groups.notes, *checks.notes]
+    for given, sentence in (
+        (batch.weights, "The rows are weighted by {}."),
+        (batch.groups, "Rows that share {} are taken to be alike."),
+    ):
+        notes += [sentence.format(quote(given))] if isinstance(given, str) else []
+    if model.weighted and batch.weights is None and asked.weights is None:
+        column = f" {quote(model.weights_column)}" if model.weights_column else ""
+        notes.append(
+            f"The forecasts are for weighted rows, and these have no weights{column}, so each"
+            " counts once. If they need any, give sample_weight (--weight)."
+        )
+    if counts.repeats > 1 and counts.groups.clusters is None:
+        notes.append(
+            f"The training rows came in groups of about {counts.repeats:.3g}, and these are taken"
+            " to do so too. For a sharper test, give groups (--groups), or groups=False"
+            " (--no-groups)."
+        )
+    if not counts.labelled.any():
         notes.append("No row has a label, so only coverage is audited.")
     if model.correction == "none":
         notes.append(
             "The model holds uncorrected training figures in place of forecasts, so its rules can"
             " look degraded where nothing has changed."
         )
-    if not _forecast(model.rules).all():
+    if not all(rule.forecast for rule in model.rules):
         notes.append("A rule with no forecast cannot raise an alarm: measure it first.")
     return tuple(notes)

@@ -1,52 +1,138 @@
-"""What an audit found, as plain data, as text and as JSON."""
+"""What an audit found in one period, as plain data and as JSON."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
-from rulecast.applying.new_rows import describe_unseen
-from rulecast.display.grid import grid
-from rulecast.display.numbers import percent
-from rulecast.rules.model import FIT_NAMES, AccuracyForecast, ErrorForecast, describe_fit
-from rulecast.rules.rule import AnyRule, Rule
+from rulecast.display.names import describe_label
+from rulecast.display.numbers import amount, percent
+from rulecast.rules.conditions import Condition, describe_conditions
+from rulecast.rules.detection import FLAG_NAMES
+from rulecast.rules.model import FIT_NAMES, describe_fit
+from rulecast.rules.rule import AnyRule, Interval, Rule
+from rulecast.table.schema import Label
+
+ALARMS = ("degraded", "level moved", "shifted")  # The verdicts that raise one, the gravest first.
 
 
 @dataclass(frozen=True)
 class RuleAudit:
     """One rule on one period's rows. The p-values allow for all the tests in the audit."""
 
-    number: int
+    number: int  # 0 for the rows that no rule covers.
     rule: AnyRule
     covered: int
     labelled: int  # Of the covered rows.
-    total: float  # Over those: the hits, or the sum of the target.
+    total: float  # Over those, with no weights: the hits, or the sum of the target.
+    value: float | None  # The precision or the mean.
+    base: float | None  # The same, over all the period's labelled rows.
     coverage: float
-    verdict: str  # holds, degraded, too few rows, no labels or no forecast
+    verdict: str  # holds, degraded, level moved, too few rows, no labels or no forecast
     coverage_verdict: str  # holds, shifted, too few rows or no forecast
     p_value: float | None
     coverage_p_value: float | None
 
     @property
-    def value(self) -> float | None:
-        """The precision or the mean, if any covered row has a label."""
-        return self.total / self.labelled if self.labelled else None
+    def precision(self) -> float | None:
+        return self.value
 
-    precision = mean = value
+    mean = precision
 
     @property
     def hits(self) -> float:
         return self.total
 
     @property
+    def name(self) -> str:
+        return f"rule {self.number}" if self.number else "the rows that no rule covers"
+
+    @property
+    def lift(self) -> float | None:
+        """The value over the period's own base, where the two have one sign."""
+        if self.value is None or not self.base or self.value / self.base < 0:
+            return None
+        return self.value / self.base
+
+    @property
     def alarm(self) -> bool:
-        return self.verdict == "degraded" or self.coverage_verdict == "shifted"
+        return self.verdict in ALARMS or self.coverage_verdict in ALARMS
+
+    @property
+    def gravity(self) -> tuple[int, float]:
+        """Sorts the worst first: by verdict, and then by the harm over all its rows."""
+        rank = min(_rank(self.verdict), _rank(self.coverage_verdict))
+        if not (forecast := self.rule.forecast) or not self.alarm:
+            return rank, 0.0
+        if self.verdict in ALARMS:
+            return rank, -abs((self.value or 0) - forecast.value) * self.coverage
+        return rank, -abs(self.coverage - forecast.coverage)
 
     def to_dict(self) -> dict[str, Any]:
         forecast = self.rule.forecast and asdict(self.rule.forecast)
         record = vars(self) | {"rule": str(self.rule), self.rule.figure: self.value}
+        del record["value"]
         if isinstance(self.rule, Rule):
             record |= {"label": self.rule.label, "hits": record.pop("total")}
-        return record | {"forecast": forecast, "alarm": self.alarm}
+        return record | {"lift": self.lift, "forecast": forecast, "alarm": self.alarm}
+
+
+@dataclass(frozen=True)
+class FigureAudit:
+    """A figure of the whole model or, with the verdict `moved` in place of an alarm, a level."""
+
+    key: str  # accuracy, recall, precision, flagged or rmse; base_rate or mean
+    label: Label | None  # Of a base rate.
+    value: float | None
+    forecast: float | None
+    interval: Interval | None
+    verdict: str
+    p_value: float | None
+
+    @property
+    def name(self) -> str:
+        if self.label is not None:
+            return f"base rate of {describe_label(self.label)}"
+        return {**FIT_NAMES, **FLAG_NAMES, "mean": "overall mean"}[self.key]
+
+    @property
+    def alarm(self) -> bool:
+        return self.verdict in ALARMS
+
+    def shown(self, value: float | None) -> str:
+        """One of its numbers, as text."""
+        if value is None:
+            return ""
+        doubt = self.interval[1] - self.interval[0] if self.interval else math.inf
+        if self.key == "mean":
+            return amount(value, doubt)
+        return describe_fit(self.key, value) if self.key in FIT_NAMES else percent(value)
+
+    @property
+    def span(self) -> str:
+        return " to ".join(map(self.shown, self.interval or ()))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows on which the model does worse than it expects, by more than a search finds by chance.
+
+    For classes, `observed` and `expected` are the share of wrong predictions. For a number, they
+    are its mean and the mean prediction.
+    """
+
+    conditions: tuple[Condition, ...]
+    rows: int
+    share: float  # Of the rows that were searched.
+    observed: float
+    expected: float
+    local: bool  # Whether it accounts for nearly all of any change in the level.
+    periods: tuple[str, ...]  # The periods that were searched; none, if all rows were.
+
+    def __str__(self) -> str:
+        return " and ".join(describe_conditions(self.conditions))
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"conditions": str(self)}
 
 
 @dataclass(frozen=True)
@@ -56,6 +142,9 @@ class Period:
     labelled: int
     fit: dict[str, float | None]  # The whole model's `accuracy`, or its `rmse` and `r2`.
     rules: tuple[RuleAudit, ...]
+    rest: RuleAudit | None  # The rows that no rule covers, if there are any.
+    figures: tuple[FigureAudit, ...]  # The most telling first.
+    levels: tuple[FigureAudit, ...]
 
     @property
     def accuracy(self) -> float | None:
@@ -69,120 +158,54 @@ class Period:
     def r2(self) -> float | None:
         return self.fit.get("r2")
 
-    def shown_fit(self) -> dict[str, str]:
-        """The `fit` as text, by the names that a person reads."""
-        return {
-            FIT_NAMES[key]: "" if value is None else describe_fit(key, value)
-            for key, value in self.fit.items()
-        }
+    @property
+    def lines(self) -> tuple[RuleAudit, ...]:
+        """The rules, and then the rest."""
+        return (*self.rules, *([self.rest] if self.rest else ()))
+
+    @property
+    def verdicts(self) -> list[str]:
+        """All but those of the levels."""
+        rules = [word for one in self.lines for word in (one.verdict, one.coverage_verdict)]
+        return [*(one.verdict for one in self.figures), *rules]
 
     @property
     def alarm(self) -> bool:
-        """Whether any rule is degraded, or its coverage has shifted."""
-        return any(rule.alarm for rule in self.rules)
+        """Whether any forecast has failed."""
+        return any(verdict in ALARMS for verdict in self.verdicts)
+
+    @property
+    def tested(self) -> bool:
+        """Whether there were enough labelled rows to judge the model, or else any of its rules."""
+        verdicts = [one.verdict for one in self.figures[:1] or self.lines]
+        return any(verdict in ("holds", *ALARMS) for verdict in verdicts)
+
+    @property
+    def gravity(self) -> tuple[int, float, float]:
+        """Sorts the worst period first."""
+        moves = [abs((one.value or 0) - (one.forecast or 0)) for one in self.figures if one.alarm]
+        worst = min((one.gravity[1] for one in self.lines), default=0.0)
+        return min(map(_rank, self.verdicts), default=len(ALARMS)), -max(moves, default=0.0), worst
+
+    def with_no_excuse(self) -> Self:
+        """With `degraded` in place of `level moved`."""
+
+        def blamed(one: Any) -> Any:
+            return replace(one, verdict="degraded") if one.verdict == "level moved" else one
+
+        rules, figures = (tuple(map(blamed, own)) for own in (self.rules, self.figures))
+        return replace(self, rules=rules, figures=figures, rest=self.rest and blamed(self.rest))
 
     def to_dict(self) -> dict[str, Any]:
-        rules = [rule.to_dict() for rule in self.rules]
-        record = {"alarm": self.alarm, **vars(self), **self.fit, "rules": rules}
+        record = {"alarm": self.alarm, "tested": self.tested, **vars(self), **self.fit}
         del record["fit"]
-        return record
-
-
-@dataclass(frozen=True, repr=False)
-class Audit(Period):
-    """All the rows together, and each of their `periods` if any were asked for."""
-
-    periods: tuple[Period, ...]
-    forecast: AccuracyForecast | ErrorForecast | None
-    unseen: dict[str, int]  # By column, the rows with a category new to the model.
-    alpha: float
-    notes: tuple[str, ...]
-
-    @property
-    def alarm(self) -> bool:
-        return super().alarm or any(period.alarm for period in self.periods)
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "periods": [period.to_dict() for period in self.periods],
-            "forecast": self.forecast and asdict(self.forecast),
+        return record | {
+            "rules": [rule.to_dict() for rule in self.rules],
+            "rest": self.rest and self.rest.to_dict(),
+            "figures": list(map(asdict, self.figures)),
+            "levels": list(map(asdict, self.levels)),
         }
 
-    def __repr__(self) -> str:
-        opening = [f"Audit of {self.rows:,} rows, {self.labelled:,} with a label"]
-        forecasts = {one.name: one for one in self.forecast.stated()} if self.forecast else {}
-        for name, value in self.shown_fit().items():
-            stated = forecasts.get(name)
-            against = (
-                f", against a forecast of {stated.value} ({stated.interval})" if stated else ""
-            )
-            opening += [f"{name[0].upper()}{name[1:]}: {value}{against}"] if value else []
-        paragraphs = [
-            opening,
-            _rule_table(self.rules, self.labelled > 0),
-            [f"{one.number:>4}. {one.rule!s}" for one in self.rules],
-            _period_table(self.periods),
-            [*describe_unseen(self.unseen), *self.notes, self._conclusion()],
-        ]
-        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
-    def _conclusion(self) -> str:
-        found = [one for period in (self, *self.periods) for one in period.rules]
-        causes = [
-            f"{cause}: {numbers}"
-            for cause, numbers in zip(("Degraded", "Coverage shifted"), _alarms(found), strict=True)
-            if numbers
-        ]
-        return f"Alarm. {'. '.join(causes)}." if causes else "No alarm."
-
-
-def _rule_table(rules: Sequence[RuleAudit], labelled: bool) -> list[str]:
-    if not rules:
-        return []
-    figure = (rules[0].rule.figure, "forecast (90% interval)", "verdict")
-    lines = [("rule", "rows", *figure, "coverage", "forecast", "verdict")]
-    for one in rules:
-        rule, forecast = one.rule, one.rule.forecast
-        lines.append(
-            (
-                str(one.number),
-                f"{one.covered:,}",
-                "" if one.value is None else rule.shown(one.value),
-                f"{rule.shown(forecast.value)} ({rule.span(forecast.interval)})"
-                if forecast
-                else "",
-                one.verdict,
-                percent(one.coverage),
-                percent(forecast.coverage) if forecast else "",
-                one.coverage_verdict,
-            )
-        )
-    if not labelled:
-        return grid([line[:2] + line[5:] for line in lines], ">>>><")
-    return grid(lines, ">>>><>><")
-
-
-def _period_table(periods: Sequence[Period]) -> list[str]:
-    if not periods:
-        return []
-    names = periods[0].shown_fit()
-    lines = [("period", "rows", "labelled", *names, "too few rows", "degraded", "shifted")]
-    for period in periods:
-        few = sum(one.verdict == "too few rows" for one in period.rules)
-        counts = (f"{period.rows:,}", f"{period.labelled:,}", *period.shown_fit().values())
-        unjudged = f"{few} of {len(period.rules)}" if few else ""
-        lines.append((period.name, *counts, unjudged, *_alarms(period.rules)))
-    return grid(lines, f"<>>{'>' * len(names)}><<")
-
-
-def _alarms(rules: Sequence[RuleAudit]) -> tuple[str, str]:
-    """The rules that are degraded, and those whose coverage has shifted."""
-
-    def named(numbers: set[int]) -> str:
-        listed = ", ".join(map(str, sorted(numbers)))
-        return f"rule{'s' * (len(numbers) > 1)} {listed}" if numbers else ""
-
-    return (
-        named({one.number for one in rules if one.verdict == "degraded"}),
-        named({one.number for one in rules if one.coverage_verdict == "shifted"}),
-    )
+def _rank(verdict: str) -> int:
+    return ALARMS.index(verdict) if verdict in ALARMS else len(ALARMS)

@@ -101,7 +101,7 @@ def command(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
             model = learner(**parameters).fit(features, labels, **per_row).model_
-    model = replace(model, target=target)
+    model = replace(model, target=target, weights_column=settings.get("weight"), gain_column=gain)
     if settings.get("groups") and model.dependence.groups:
         dependence = replace(model.dependence, groups_column=settings["groups"])
         model = replace(model, dependence=dependence)

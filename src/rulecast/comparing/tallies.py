@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rulecast.applying.labels import cells_by_row
 from rulecast.applying.new_rows import require_width, table_for
 from rulecast.applying.sources import Applied, Source, apply, quoted
-from rulecast.auditing.grouping import MAX_GROUPS
+from rulecast.counting.grouping import MAX_GROUPS
 from rulecast.errors import InputError, about_column
 from rulecast.rules.conditions import Mask
 from rulecast.rules.model import ClassModel

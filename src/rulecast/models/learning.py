@@ -40,12 +40,20 @@ def learn(
         if kind == "list":
             task = with_default_aim(task)
         model = (learn_policy if kind == "list" and task.settings.aimed else fit)(task)
-    name = getattr(y, "name", None)
-    name = name if isinstance(name, str) and name else None
-    plain = {option: _plain(value) for option, value in parameters.items()}
-    return replace(model, target=name, parameters=plain), getattr(
-        task.examples.target, "classes", None
+    model = replace(
+        model,
+        target=_name_of(y),
+        parameters={option: _plain(value) for option, value in parameters.items()},
+        weighted=bool(np.ptp(task.examples.weights)),
+        weights_column=_name_of(sample_weight),
+        gain_column=_name_of(aims.get("gain")),
     )
+    return model, getattr(task.examples.target, "classes", None)
+
+
+def _name_of(values: Any) -> str | None:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def _plain(value: Any) -> Any:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
 from rulecast.applying.sources import is_path, is_spark, model_of
-from rulecast.auditing.grouping import Batch
-from rulecast.auditing.means import amounts_by_firing, sum_moments
-from rulecast.auditing.precisions import classes_by_firing, observe_precisions
-from rulecast.auditing.surprise import belief_from_rows, interval
+from rulecast.counting.batch import Batch
+from rulecast.counting.beliefs import belief_from_rows, interval
+from rulecast.counting.counts import ALL, ClassCounts, NumberCounts
+from rulecast.counting.firings import amounts_by_firing, classes_by_firing
 from rulecast.errors import InputError
 from rulecast.models.calibrating import calibrated, weighted
 from rulecast.parse.reader import read_rules
@@ -95,20 +93,21 @@ def _on_dependent_rows(
 
 
 def _measured_classes(model: ClassModel, batch: Batch) -> Model:
-    seen, by_class = observe_precisions(model, batch)
-    if not (labelled := int(seen.labelled[0])):
+    counts = ClassCounts(model, batch)
+    if not (labelled := int(counts.labelled[0])):
         raise InputError(_NO_LABELS)
-    rates, rules = (by_class[:-1] / labelled).tolist(), list(model.rules)
-    for index, rule in enumerate(model.rules):
-        rows, hits = int(seen.known[0, index]), int(seen.totals[0, index])
-        if rule.forecast is None and rows:
-            low, high = interval(belief_from_rows(np.array(hits / rows), rows))
-            coverage = float(seen.covered[0, index] / seen.rows[0])
-            rules[index] = replace(
+    rates = [float(counts.rate(ALL, code).value[0]) for code in range(len(model.classes))]
+    rules = list(model.rules)
+    for cover, (rule, code) in enumerate(zip(model.rules, model.rule_codes, strict=True), 1):
+        if rule.forecast is None and (seen := counts.rate(cover, code).whole()).rows:
+            low, high = map(float, interval(belief_from_rows(seen.value, seen.evidence)))
+            smoothed = (seen.value * seen.evidence + 0.5) / (seen.evidence + 1)
+            share = seen.weight / counts.rate(ALL, code).whole().weight
+            rules[cover - 1] = replace(
                 rule,
-                train=Figures(hits / rows, rows / labelled, rows),
-                forecast=Forecast((hits + 0.5) / (rows + 1), coverage, (float(low), float(high))),
-                base_rate=rates[model.rule_codes[index]],
+                train=Figures(seen.value, share, int(seen.rows)),
+                forecast=Forecast(smoothed, counts.coverage(cover).whole().value, (low, high)),
+                base_rate=rates[code],
             )
     if not model.rows:
         model = replace(model, rows=labelled, base_rates=tuple(rates))
@@ -118,27 +117,27 @@ def _measured_classes(model: ClassModel, batch: Batch) -> Model:
 
 def _measured_number(model: RuleSum, batch: Batch) -> Model:
     # The first pass finds the means, and the second the moments about them.
-    centres = np.zeros(1 + len(model.rules))
+    centres = [0.0] * (1 + len(model.rules))
     for _ in range(2):
-        _, (covered,), powers, _ = sum_moments(model, batch, centres.tolist())
-        known = powers[0, 0]
-        gaps, variances, thirds = powers[1:, 0] / np.maximum(known, 1)
-        centres = centres + gaps
-    if not (labelled := int(known[0])):
+        counts = NumberCounts(model, batch, [*centres, 0.0], highest=3)
+        means = [counts.mean(cover).whole() for cover in range(len(centres))]
+        centres = [one.value if one.rows else 0.0 for one in means]
+    if not (labelled := int((overall := means[ALL]).rows)):
         raise InputError(_NO_LABELS)
-    ends = np.transpose(mean_interval(centres, variances, thirds, np.maximum(known, 1))).tolist()
-    overall, rules = centres[0].item(), list(model.rules)
-    for index, rule in enumerate(model.rules, 1):
-        rows, mean, (low, high) = int(known[index]), centres[index].item(), ends[index]
-        if rule.forecast is None and rows > 1:  # One row shows no spread.
-            rules[index - 1] = replace(
+    rules = list(model.rules)
+    for cover, (rule, seen) in enumerate(zip(model.rules, means[1:], strict=True), 1):
+        if rule.forecast is None and seen.rows > 1:  # One row shows no spread.
+            moments = seen.value, seen.variance, counts.third_moment(cover), seen.evidence
+            low, high = map(float, mean_interval(*moments))
+            coverage = counts.coverage(cover).whole().value
+            rules[cover - 1] = replace(
                 rule,
-                train=MeanFigures(mean, rows / labelled, rows),
-                forecast=MeanForecast(mean, float(covered[index] / covered[0]), (low, high)),
-                base_mean=overall,
+                train=MeanFigures(seen.value, seen.weight / overall.weight, int(seen.rows)),
+                forecast=MeanForecast(seen.value, coverage, (low, high)),
+                base_mean=overall.value,
             )
     if not model.rows:
-        model = replace(model, rows=labelled, mean=overall, deviation=float(variances[0] ** 0.5))
+        model = replace(model, rows=labelled, mean=overall.value, deviation=overall.variance**0.5)
     model = replace(model, rules=tuple(rules), notes=_noted(model, rules, labelled))
     return model if model.calibrated else weighted(model, *amounts_by_firing(model, batch))
 

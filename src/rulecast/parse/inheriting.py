@@ -18,12 +18,14 @@ _ANSWERS = ("weight", "measured_weight", "probabilities")
 _DEFAULTS = ("default", "measured_default")
 _DECISIONS = ("costs", "decisions")
 _TRAINING = ("rows", "target", "correction", "mean", "deviation", "notation")
+_ROWS = ("dependence", "weighted", "weights_column", "gain_column")
 
 
 def inherit(model: Model, like: Model) -> Model:
     """The model, with the figures that it shares with the one that it was printed from."""
     rates = dict(zip(like.classes, like.base_rates, strict=True))
     shared = {name: value for name, value in _own(like, _TRAINING).items() if hasattr(model, name)}
+    shared |= _own(like, _ROWS)
     model = replace(model, base_rates=tuple(rates.get(one, 0.0) for one in model.classes), **shared)
     if (model.kind, model.classes) != (like.kind, like.classes):
         return model

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.applying.labels import amounts, label_codes
-from rulecast.auditing.surprise import Numbers, belief_from_rows, interval
+from rulecast.counting.beliefs import Numbers, belief_from_rows, interval
 from rulecast.rules.coverage import BLOCK_ROWS
 from rulecast.rules.intervals import mean_interval
 from rulecast.rules.model import ClassModel, Model

@@ -10,8 +10,8 @@ import numpy as np
 from rulecast.applying.labels import given_or_target, labels_in_memory, target_column
 from rulecast.applying.sources import is_path, is_spark, model_of
 from rulecast.auditing.audit import audit
-from rulecast.auditing.findings import Audit
-from rulecast.auditing.surprise import Numbers
+from rulecast.auditing.result import Audit
+from rulecast.counting.beliefs import Numbers
 from rulecast.errors import InputError
 from rulecast.report.calibration import Calibration, ClassOutcomes, NumberOutcomes, blocks
 from rulecast.rules.model import Model

@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from rulecast.applying.sources import model_of
-from rulecast.auditing.surprise import Numbers
+from rulecast.counting.beliefs import Numbers
 from rulecast.errors import InputError
 from rulecast.report.evidence import Evidence
 from rulecast.rules.model import Model

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rulecast.auditing.findings import Period, RuleAudit
+from rulecast.auditing.result import period_figures
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, percent
 from rulecast.display.sheet import Block, filled
@@ -77,7 +78,7 @@ def period_blocks(periods: Sequence[Period]) -> list[Block]:
     rows = {
         "rows": _counts(period.rows for period in periods),
         "labelled": _counts(period.labelled for period in periods),
-        **{name: [one.shown_fit()[name] for one in periods] for name in periods[0].shown_fit()},
+        **period_figures(periods),
     }
     verdicts = {
         verdict: _counts(len(numbers_with(verdict, period.rules)) for period in periods)

@@ -164,6 +164,9 @@ class Model(ABC):
     parameters: dict[str, Any] = field(default_factory=dict)  # The estimator's, as JSON values.
     calibrated: bool = True  # False while its numbers wait to be measured on labelled rows.
     dependence: Dependence = field(default_factory=Dependence)
+    weighted: bool = False  # Whether the training rows had unequal weights.
+    weights_column: str | None = None  # Where the weights came from, if it had a name,
+    gain_column: str | None = None  # and the gains.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rules", with_importances(self.rules))

@@ -289,6 +289,9 @@ class _File(Record, tag_field="kind", kw_only=True):
     named: bool
     calibrated: bool = True
     dependence: _Dependence = msgspec.field(default_factory=_Dependence)
+    weighted: bool = False
+    weights_column: str | None = None
+    gain_column: str | None = None
     parameters: dict[str, Any]
     notes: tuple[str, ...]
     columns: Annotated[tuple[ColumnRecord, ...], Meta(max_length=MAX_COLUMNS)]

@@ -17,22 +17,33 @@ Integers = NDArray[np.int64]
 MAX_PERIODS = 1_000
 
 
+class TooManyError(InputError):
+    """The rows fall into too many periods or groups."""
+
+
+def in_days(cells: Cells) -> Cells:
+    """Times, and text that spells dates, as dates. Any other cells stay as they are."""
+    if cells.kind == "datetime":
+        return Cells("date", cells.values._replace(data=cells.values.data // MICROSECONDS_PER_DAY))
+    if cells.kind == "category":
+        with suppress(InputError):  # A data frame keeps a file's dates as text unless told not to.
+            return Cells("date", conform(cells, Column("", "date", 0)))
+    return cells
+
+
 def period_codes(cells: Cells | None, groups: int, every: Every) -> tuple[list[str], Integers]:
     """The periods' names in order, and each group's place among them."""
     if cells is None:
         return ["all"], np.zeros(groups, dtype=np.int64)
-    if cells.kind == "category":
-        with suppress(InputError):  # A data frame keeps a file's dates as text unless told not to.
-            cells = Cells("date", conform(cells, Column("", "date", 0)))
+    cells = in_days(cells)
     data, missing = cells.values
     present = np.ones(groups, dtype=np.bool_) if missing is None else ~missing
     data = data[present]
-    if cells.kind in ("date", "datetime"):
-        days = data // MICROSECONDS_PER_DAY if cells.kind == "datetime" else data
-        data = _period_starts(days, every)
+    if cells.kind == "date":
+        data = _period_starts(data, every)
     distinct, places = np.unique(data, return_inverse=True)
     if len(distinct) > MAX_PERIODS:
-        raise InputError(f"there are {len(distinct):,} periods; the limit is {MAX_PERIODS:,}")
+        raise TooManyError(f"there are {len(distinct):,} periods; the limit is {MAX_PERIODS:,}")
     if cells.categories:
         names = [cells.categories[code] for code in distinct]
     elif distinct.dtype.kind == "M" and every == "quarter":

@@ -1,0 +1,1 @@
+"""A model on labelled rows, in memory, in files or in Spark: totals, and their noise."""
