@@ -9,7 +9,7 @@ FEW_FOUND = 0.1  # A model that finds less of a rare class is of little use as i
 
 
 def unmet(limits: Limits, reached: Flags, nearest: Flags | None = None) -> tuple[str, ...]:
-    """`reached` is what the model does. If that is nothing, `nearest` is the best that failed."""
+    """`reached` is what the model does. If that is all or nothing, `nearest` is the next best."""
     aims = {
         "alert_budget": limits.alert_budget if limits.budgeted else 0,
         "min_precision": limits.min_precision,
@@ -25,9 +25,11 @@ def unmet(limits: Limits, reached: Flags, nearest: Flags | None = None) -> tuple
             "Nothing is flagged, since no choice of rows is forecast to gain more than it loses.",
         )
     if reached.least("recall") < limits.min_recall:
-        return (f"{aim} cannot be met. This model is the nearest: it {_does(reached)}.",)
+        but = "" if limits.strict else " without flagging nearly every row"
+        return (f"{aim} cannot be met{but}. This model is the nearest: it {_does(reached)}.",)
     if limits.min_recall and reached.flagged == 1:
-        return (f"{aim} can be met only by flagging every row.",)
+        short = f" Short of that, the nearest choice {_does(nearest)}." if nearest else ""
+        return (f"{aim} can be met only by flagging every row.{short}",)
     return ()
 
 

@@ -24,7 +24,7 @@ class Limits:
     guaranteed: bool = False  # Whether `min_precision` is judged on the proven floor.
     min_recall: float = 0.0
     gainful: bool = False  # Whether the aim is the most gain.
-    least_lift: float = 0.0  # The aim where no other is given: to flag rows of so much lift.
+    least_chance: float = 0.0  # The aim where no other is given: to flag rows of so much chance.
 
     @property
     def budgeted(self) -> bool:

@@ -27,7 +27,7 @@ class Settings(NamedTuple):
     def aimed(self) -> bool:
         """Whether the model is to flag the class `only` for an aim, and not to be accurate."""
         limits = self.limits
-        aims = limits.strict, limits.min_recall, limits.gainful, limits.least_lift
+        aims = limits.strict, limits.min_recall, limits.gainful, limits.least_chance
         return self.only is not None and any(aims)
 
 

@@ -1,19 +1,21 @@
 """From an aim to a policy. Each aim comes down to a share of rows to flag, and a count of rules."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from rulecast.learners.curve import Curve
 from rulecast.learners.policy.improving import Improver, Terms
 from rulecast.learners.policy.proposals import Proposal, Proposer
+from rulecast.rules.intervals import REACH
 
 ROUNDS, LATER_ROUNDS = 6, 2  # Of the first search, and of one that goes on from another.
 LEAST_LIFT = 0.15  # A budget is not spent on rows whose chance is below this part of the base rate.
-MARGIN = 0.75  # Nor `min_precision` on rows whose chance is below this part of it.
+MARGIN = 0.75  # Nor `min_precision` on rows whose odds are below this part of its own.
 SHRINKING = 0.8  # Of the share flagged, from one try at `min_precision` to the next.
-MOST_TRIES, RECALL_TRIES = 12, 5
+MOST_TRIES, RECALL_TRIES = 12, 4
+CLOSE = 0.12  # A recall this far above `min_recall`, as a normal deviate, is left as it is.
 MOST_FLAGGED = 0.98
 
 
@@ -24,11 +26,11 @@ class Aimer:
         self.proposer, self.improver, self.curve = proposer, improver, curve
         self.limits, self.empty = proposer.task.settings.limits, proposer.propose(None, {})
         self.budget, self.rules = self.limits.alert_budget - self.empty.alerts, improver.most_rules
-        self.rounds = max(ROUNDS, self.rules)
+        self.rounds = max(ROUNDS, self.rules if self.limits.max_rules else 0)
         self.tries: list[Proposal] = []
         rate = proposer.census.rates[proposer.label]
         self.price = max(
-            (self.limits.least_lift or LEAST_LIFT) * rate, MARGIN * self.limits.min_precision
+            self.limits.least_chance or LEAST_LIFT * rate, _below(self.limits.min_precision)
         )
         if self.limits.gainful or (self.limits.min_recall and not self.limits.min_precision):
             self.price = 0.0
@@ -76,21 +78,16 @@ class Aimer:
             self.rules, rounds = len(proposal.new) - 1, LATER_ROUNDS
         return proposal
 
-    def _first_share(self, holds: Callable[[float, float], bool], last: bool) -> float:
-        """The least or the `last` share at which the guide's forecast holds, or NaN."""
-        points = zip(
-            self.curve.flagged[1:].tolist(), self.curve.precisions[1:].tolist(), strict=True
-        )
-        shares = [share for share, precision in points if holds(share, precision)]
-        return shares[-last] if shares else math.nan
-
     def _for_precision(self) -> None:
+        """Shrink, from the most that the guide is sure of, or else from where it is surest."""
         least, rounds = self.limits.min_precision, self.rounds
-        share = self._first_share(lambda _, precision: precision >= least, last=True)
-        share = np.fmax(share, self.proposer.census.rates[self.proposer.label] / 4)
-        self.price = min(
-            self.price, float(np.quantile(self.improver.values[:, 0], 1 - share / 4)) * MARGIN
-        )
+        shares, precisions = self.curve.flagged[1:], self.curve.precisions[1:]
+        rows = shares * self.proposer.totals[0, 0, 0] + REACH**2
+        means = (precisions * (rows - REACH**2) + REACH**2 / 2) / rows
+        lows = precisions - REACH * np.sqrt(means * (1 - means) / rows)
+        share = float(shares[lows >= min(least, lows.max())][-1])
+        best = float(np.quantile(self.improver.values[:, 0], 1 - share / 4))
+        self.price = min(self.price, _below(best))
         for _ in range(MOST_TRIES):
             proposal, rounds = self._try(share, rounds), LATER_ROUNDS
             if proposal.sound:
@@ -109,25 +106,28 @@ class Aimer:
                 return
 
     def _for_recall(self) -> None:
-        """Bisect, from the share that the guide needs."""
-        census, least = self.proposer.census, self.limits.min_recall
+        """From the share that the guide needs, step along a normal ROC curve until it is close."""
+        census, least, given = self.proposer.census, self.limits.min_recall, self.empty.alerts
         rate, cases = census.rates[census.label], census.rows[census.label]
-        wanted = min(least + 1.7 * math.sqrt(least * (1 - least) / cases), 1 - 0.25 / cases)
-        share = self._first_share(
-            lambda share, precision: share * precision >= wanted * rate, False
-        )
-        most = min(self.budget, MOST_FLAGGED - self.empty.alerts)
-        low, high = 0.0, math.inf
-        share = float(np.fmin(max(share - self.empty.alerts, rate / 10), most))
-        for tried in range(MOST_TRIES):
-            if self._recalls(self._sound(share, LATER_ROUNDS if tried else self.rounds)):
-                high = share
+        wanted = min(least + 2 * math.sqrt(least * (1 - least) / cases), 1 - 0.25 / cases)
+        enough = self.curve.flagged[self.curve.flagged * self.curve.precisions >= wanted * rate]
+        low, high, most = given, 1.0, min(self.limits.alert_budget, MOST_FLAGGED)
+        share = max(enough.min(initial=1), given + rate / 10)
+        for tried in range(1, MOST_TRIES):
+            share = min(share, most)
+            proposal = self._sound(share - given, self.rounds if tried == 1 else LATER_ROUNDS)
+            spare = ndtri(np.clip(proposal.whole.least("recall"), 1e-3, 1 - 1e-6)) - ndtri(least)
+            if self._recalls(proposal):
+                high = share = min(share, proposal.alerts)
             else:
                 low = share
-            if low >= most or (high < math.inf and tried + 1 >= RECALL_TRIES):
+            if 0 <= spare < CLOSE or low >= most or (high < 1 and tried >= RECALL_TRIES):
                 return
-            stride = 1.1 * 1.1**tried
-            if high == math.inf:
-                share = min(share * stride, most)
-            else:
-                share = (low + high) / 2 if low else share / stride
+            # Rules move in jumps, so a step that fell short is followed by a longer one.
+            share = float(ndtr(ndtri(share) + (CLOSE / 2 - spare) * (tried if high == 1 else 1)))
+            if high < 1 and not low < share < high:
+                share = (low + high) / 2
+
+
+def _below(chance: float) -> float:
+    return MARGIN * chance / (1 - chance + MARGIN * chance)

@@ -20,12 +20,13 @@ from rulecast.search.target import Floats, Singles
 
 CONDITIONS = 12  # In all, where the user sets no limit.
 MOST_RULES = 30
-SLOPE = 0.4  # Of the toll: over one budget's width, a row's toll grows by this share of itself.
+SLOPE = 0.5  # Of the toll: over one budget's width, a row's toll grows by this share of itself.
 TIGHTENING = (2.0, 10.0)  # The slopes on the way to the wall.
 WALL = 1e6
-CONDITION_COST = 0.002  # As a share of what a perfect policy would be worth.
+CONDITION_COST = 0.003  # As a share of what a perfect policy would gain over a blind one.
 LEAST_STEP = 0.01  # The part of that by which a new condition must beat the one in its place.
-SEEDS = (3, 2, 4, 1)  # The conditions that the new rule of each round starts with.
+FIRST_SHARE, WIDENINGS = 0.05, 4  # A first search flags so much, and widens in so many rounds.
+SEEDS = (3, 4, 2, 3, 4, 1)  # The conditions that the new rule of each round starts with.
 
 
 class Terms(NamedTuple):
@@ -53,7 +54,7 @@ class Improver:
         most = limits.max_total_conditions or (
             rules * limits.max_conditions if rules else CONDITIONS
         )
-        self.most_conditions, self.most_rules = most, min(rules or max(most // 2, 2), MOST_RULES)
+        self.most_conditions, self.most_rules = most, min(rules or most, MOST_RULES)
         self.union = Union.empty(self.most_rules + 1, min(limits.max_conditions, most), len(values))
         weights = sample.real[:, None] * (self.training[:, None] & BITS > 0)
         order = np.argsort(-values.T, axis=1)
@@ -64,23 +65,44 @@ class Improver:
         """Improve the union from where it stands, and leave it within the budget."""
         self._set(terms)
         self._prune()
+        steps = [] if self.union.sizes.any() else self._widening(terms)
+        earlier = [self.union.copy()]
         for turn in range(rounds):
-            before, worth = self.union.copy(), self._worth()
-            self._add_rule(SEEDS[turn % len(SEEDS)])
-            self._prune()
-            self._revise(self.most_conditions + 2)
-            self._prune()
-            self.union.adopt(before, worth >= self._worth())
+            if turn < len(steps):
+                self._set(steps[turn])
+            self._round(SEEDS[turn % len(SEEDS)])
             self._adjust_toll(SLOPE)
-        for slope in TIGHTENING if np.isfinite(terms.budget) else ():
-            self._adjust_toll(slope)
-            self._revise(self.most_conditions)
+            earlier.append(self.union.copy())
         if np.isfinite(terms.budget):
+            for slope in TIGHTENING:
+                self._adjust_toll(slope)
+                self._revise(self.most_conditions)
             self.free, self.stiffness = self.room, np.full(WIDTH, WALL)
         self._revise(self.most_conditions)
-        if self._prune():  # What it took out has left room.
-            self._revise(self.most_conditions)
-            self._prune()
+        self._prune()
+        # Where many rows are alike, the way back within the budget can cost more than it gained.
+        for union in earlier:
+            self._keep_better(union)
+        self._round(2)  # For what is left of the budget.
+
+    def _round(self, seeded: int) -> None:
+        before = self.union.copy()
+        self._add_rule(seeded)
+        self._prune()
+        self._revise(self.most_conditions + 2)
+        self._prune()
+        self._keep_better(before)
+
+    def _keep_better(self, other: Union) -> None:
+        self.union.adopt(other, self._worth(other) >= self._worth(self.union))
+
+    def _widening(self, terms: Terms) -> list[Terms]:
+        """Given a wide budget at once, one loose rule would fill it and keep better ones out."""
+        paying = self.ranked_weights[0] @ (self.ranked[0] > terms.price) / self.weight[0]
+        if (share := min(terms.budget, paying)) <= FIRST_SHARE:
+            return []
+        shares = np.linspace(FIRST_SHARE, share, WIDENINGS, endpoint=False).tolist()
+        return [*(terms._replace(budget=one) for one in shares), terms]
 
     def _set(self, terms: Terms) -> None:
         """The toll starts at the worth of the last row that a perfect policy would flag."""
@@ -91,9 +113,13 @@ class Improver:
         surplus = np.maximum(self.ranked - terms.price, 0)
         within = self.ranked_weights.cumsum(axis=1) <= self.room[:, None]
         ideal = (surplus * self.ranked_weights * within).sum(axis=1) + 1e-9
-        self.cost = CONDITION_COST * ideal
+        total = ((self.ranked - terms.price) * self.ranked_weights).sum(axis=1)
+        blind = np.maximum(total, 0) * min(terms.budget, 1.0)
+        self.cost = CONDITION_COST * np.maximum(ideal - blind, 1e-3 * ideal)
         toll = np.where(within, 0, surplus).max(axis=1)
-        self.scale = np.maximum(toll, 0.25 * ideal / self.room) / (2 * self.room)
+        # Near all the rows, what counts is the share that the budget leaves out.
+        width = self.room * (1 - terms.budget if terms.budget < 1 else 1)
+        self.scale = np.maximum(toll, 0.25 * ideal / self.room) / (2 * width)
         self.stiffness = SLOPE * self.scale * np.isfinite(terms.budget)
         self.free = self.room - toll / (2 * SLOPE * self.scale)
 
@@ -113,9 +139,9 @@ class Improver:
     def _net(self, value: Floats, weight: Floats) -> Floats:
         return np.asarray(value - self.stiffness * np.maximum(weight - self.free, 0) ** 2)
 
-    def _worth(self) -> Floats:
-        net = self._net(*self._sums(self.union.flagged()[None]))[0]
-        return np.asarray(net - self.cost * self.union.sizes)
+    def _worth(self, union: Union) -> Floats:
+        net = self._net(*self._sums(union.flagged()[None]))[0]
+        return np.asarray(net - self.cost * union.sizes)
 
     def _add_rule(self, seeded: int) -> None:
         """Few single conditions pay their way, so a rule starts as the branch of a tree would."""

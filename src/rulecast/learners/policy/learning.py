@@ -27,12 +27,19 @@ DEFAULT_LIFT = 3.0
 
 
 def with_default_aim(task: Task) -> Task:
-    """A list for a rare `label` gets an aim, since one that is made for accuracy would be empty."""
-    settings, costs = task.settings, task.sample.target.costs
-    if settings.only is None or settings.aimed or np.ptp(costs) or not task.census().leading:
+    """A list for a rare class gets an aim: one made for accuracy would flag no row, or every row.
+
+    The class is `label`, or of two, the one that costs more to miss.
+    """
+    settings, costs, census = task.settings, task.sample.target.costs, task.census()
+    rate, cost = census.rates[census.label], costs[census.label]
+    named = settings.only is not None or (len(costs) == 2 and cost > costs.min())
+    if settings.aimed or not (named and census.leading and rate):
         return task
-    limits = replace(settings.limits, least_lift=DEFAULT_LIFT)
-    return task._replace(settings=settings._replace(limits=limits))
+    others = (costs @ census.rates - cost * rate) / (1 - rate)
+    chance = others / (others + cost) if np.ptp(costs) else DEFAULT_LIFT * rate
+    limits = replace(settings.limits, least_chance=float(chance))
+    return task._replace(settings=settings._replace(limits=limits, only=census.label))
 
 
 def learn_policy(task: Task) -> Model:
@@ -52,20 +59,26 @@ def learn_policy(task: Task) -> Model:
     # The amounts can make some rows worth flagging even where nothing tells the classes apart.
     reliable = verdict.reliable or limits.gainful
     proposal = aimer.best() if reliable else aimer.empty
+    rate = census.rates[census.label]
+    if not (proposal.found or limits.strict) and (
+        limits.min_recall or 0 < limits.least_chance < rate
+    ):  # With no rule to tell the rows apart, the aim is for all of them.
+        proposal = proposal._replace(whole=census.point(1, rate))
     rules, path = _listed(task, proposer, proposal)
+    notes = _notes(task, aimer, proposal) if reliable or limits.min_recall else ()
     shown = curve.trade_off() if verdict.reliable and task.settings.guided else ()
     make = partial(
         RuleList, otherwise=path[-1].otherwise, trade_off=shown, **sample.target.fields()
     )
-    return assemble(
-        task, reliable, rules, path, make, _notes(task, aimer, proposal) if reliable else ()
-    )
+    return assemble(task, reliable, rules, path, make, notes)
 
 
 def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Rule], list[Step]]:
     target, census = task.examples.target, proposer.census
     assert isinstance(target, Classes)
     rules, defaults = with_answers(task, target, proposal.found)
+    if not rules and proposal.whole.flagged:
+        defaults = [defaults[0]._replace(decision=census.label)]
     path, evidence = [], float(task.sample.real.sum())
     for count, outlook in enumerate(outlooks(target, rules, defaults)):
         forecast: Any = None
@@ -74,9 +87,10 @@ def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Ru
             forecast = census.completed(
                 target.forecast(accuracy, evidence), outlook, count == len(rules)
             )
-            forecast = replace(
-                forecast, **vars(proposer.flags(proposal.found[:count], proposal.flagged[count]))
-            )
+            flags = proposal.whole
+            if count < len(rules):
+                flags = proposer.flags(proposal.found[:count], proposal.flagged[count])
+            forecast = replace(forecast, **vars(flags))
         size, last = sum(rule.size for rule in rules[:count]), defaults[count]
         path.append(
             Step(count, size, forecast, last.probabilities, (), target.names[last.decision])
@@ -95,10 +109,13 @@ def _notes(task: Task, aimer: Aimer, proposal: Proposal) -> tuple[str, ...]:
         best = max(tried, key=lambda one: one.new[0].rule.forecast.interval[0])  # type: ignore[union-attr]
         nearest = aimer.proposer.flags(best.new[:1], best.flagged[0])
     notes = unmet(limits, proposal.whole, nearest)
-    if limits.least_lift and proposal.found:
+    if limits.least_chance and proposal.found:
+        why = f"{DEFAULT_LIFT:g} times the base rate"
+        if np.ptp(task.sample.target.costs):
+            why = "where the class costs break even"
         notes += (
-            f"No aim was given, so it flags rows whose chance is about {limits.least_lift:g} times"
-            " the base rate or more. Or set alert_budget, min_recall, min_precision or gain.",
+            f"It flags rows whose chance is above about {percent(limits.least_chance)}, which is"
+            f" {why}. For another aim, set alert_budget, min_recall, min_precision or gain.",
         )
     if given:
         own = aimer.empty.whole

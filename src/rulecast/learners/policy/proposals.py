@@ -100,9 +100,8 @@ class Proposer:
         rule, limits = measured.rule, self.task.settings.limits
         assert rule.forecast
         # An alert must surely beat the base rate, or scraps of rules would fill up a budget.
-        filling = (limits.budgeted or limits.least_lift) and not (
-            limits.min_recall or limits.gainful
-        )
+        filling = limits.budgeted or limits.least_chance > (rule.base or 0)
+        filling &= not (limits.min_recall or limits.gainful)
         useless = filling and rule.forecast.interval[0] <= (rule.base or 0)
         return useless or bool(replace(limits, alert_budget=math.inf).broken_by(rule))
 

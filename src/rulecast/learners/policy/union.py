@@ -70,7 +70,7 @@ class Union(NamedTuple):
         return _all(self.holds[rule], slot)
 
     def stakes(self, rules: NDArray[np.intp], slots: NDArray[np.intp]) -> Masks:
-        """The rows flagged, those that each rule alone flags, and that each slot alone keeps out."""
+        """The rows flagged, those that each rule alone flags, and each slot alone keeps out."""
         return _stakes(self.holds, self.covers, rules, slots, mask_of(self.filled[rules, slots]))
 
     def put(self, rule: int, slot: int, lanes: Marks, pick: Pick) -> None:

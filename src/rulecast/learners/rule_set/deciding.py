@@ -91,6 +91,8 @@ def _cut_off(task: Task, census: Census, curve: Curve) -> tuple[NDArray[np.intp]
     if limits.min_recall and allowed:
         at = bisect_left(allowed, limits.min_recall, key=lambda at: curve.point(at).least("recall"))
         last = allowed[min(at, len(allowed) - 1)]
+        if 1 < last == len(curve.picks) - 1:
+            return curve.picks[last], curve.point(last - 1)
     elif limits.gainful and allowed:
         # Each lane finds its own best, so that the forecast covers the choice.
         pairs = zip(curve.sums, curve.picks[last], strict=True)
