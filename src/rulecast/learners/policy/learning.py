@@ -100,12 +100,8 @@ def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Ru
 
 def _notes(task: Task, aimer: Aimer, proposal: Proposal) -> tuple[str, ...]:
     limits, given, nearest = task.settings.limits, len(task.baseline.rules), None
-    if (
-        not proposal.found
-        and limits.strict
-        and not limits.gainful
-        and (tried := [one for one in aimer.tries if one.new])
-    ):
+    tried = [one for one in aimer.tries if one.new]
+    if tried and limits.min_precision and not proposal.found:
         best = max(tried, key=lambda one: one.new[0].rule.forecast.interval[0])  # type: ignore[union-attr]
         nearest = aimer.proposer.flags(best.new[:1], best.flagged[0])
     notes = unmet(limits, proposal.whole, nearest)

@@ -75,7 +75,8 @@ class Proposer:
         flagged = np.bitwise_or.accumulate([0 * self.open, *(one.cover for one in choices)])
         if new and self.correction.checked:
             new = self._reconciled(new, flagged[-1], opinions)
-        kept = next((at for at, one in enumerate(new) if self._fails(one)), count)
+        alone = count == 1 and not self.given
+        kept = next((at for at, one in enumerate(new) if self._fails(one, alone)), count)
         weights = self._sums(flagged)[:, 0, 0] / self.totals[0, 0]
         steps = []
         for step in range(1, kept + 1):  # A rerun stands in by its first rules that flag as much.
@@ -96,13 +97,15 @@ class Proposer:
     def _flagging(self, found: Sequence[Measured]) -> list[Any]:
         return [one for one in found if one.tally.label == self.label]
 
-    def _fails(self, measured: Measured) -> bool:
+    def _fails(self, measured: Measured, alone: bool) -> bool:
         rule, limits = measured.rule, self.task.settings.limits
         assert rule.forecast
         # An alert must surely beat the base rate, or scraps of rules would fill up a budget.
+        # For a lone one, the test against shuffled labels has vouched.
         filling = limits.budgeted or limits.least_chance > (rule.base or 0)
         filling &= not (limits.min_recall or limits.gainful)
-        useless = filling and rule.forecast.interval[0] <= (rule.base or 0)
+        least = rule.forecast.value if alone else rule.forecast.interval[0]
+        useless = filling and least <= (rule.base or 0)
         return useless or bool(replace(limits, alert_budget=math.inf).broken_by(rule))
 
     def _sums(self, covers: Any) -> Floats:
@@ -132,8 +135,7 @@ class Proposer:
         if self.guide.opinions is None:
             return None
         real, values = self.sample.real, self.sample.target.values(self.label)
-        opinions = self.guide.opinions[self.label]
-        opinions = np.minimum(opinions * (real @ values) / (real @ opinions), 1)
+        opinions = _calibrated(self.guide.opinions[self.label], values, real)
         for choice in choices:
             rows = np.flatnonzero(choice.cover & 1)
             means = [np.average(one[rows], weights=real[rows]) for one in (opinions, values)]
@@ -182,6 +184,14 @@ class Proposer:
         overfit, noise = max(trained - held, 0) ** 2, value * (1 - value) / (rows.sum() + 1)
         heed = HEED * overfit / (overfit + STABLE * noise + 1e-300)
         return spent, value + heed * (opinion - value)
+
+
+def _calibrated(opinions: Singles, values: Singles, real: Singles) -> Singles:
+    """Where the signal is weak, a guide's chances spread further than the outcomes bear out."""
+    rate = np.average(values, weights=real)
+    gaps = opinions * rate / np.average(opinions, weights=real) - rate
+    slope = np.clip((real * gaps) @ values / ((real * gaps) @ gaps + 1e-30), 0, 1)
+    return np.asarray(np.minimum(rate + slope * gaps, 1), np.float32)
 
 
 def _picked(covers: Masks, picks: Any) -> Masks:
