@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rulecast.learners.next_period import flags_in_next_period
 from rulecast.rules.detection import Flags
+from rulecast.rules.intervals import REACH
 from rulecast.search.lanes import BITS, WIDTH, Masks
 from rulecast.search.sample import Sample
 from rulecast.search.target import Floats
@@ -64,6 +65,18 @@ class Curve:
         gain = forecast_gain(self.sample, self.gains, flagged)
         found = self.census.point(*map(float, self.forecast(picks)), **gain)
         return flags_in_next_period(found, self.sample, self.census.label, flagged)
+
+    def widest(self, least: float, start: float) -> tuple[float, float]:
+        """The largest share from `start` on whose precision is surely `least`, and that precision.
+
+        Where there is none, it is the share that comes nearest.
+        """
+        first = min(int(np.searchsorted(self.flagged, start)), len(self.flagged) - 1)
+        shares, precisions = self.flagged[first:], self.precisions[first:]
+        rows = shares * self.totals[0, 0, 0] + 1
+        lows = precisions - REACH * np.sqrt(precisions * (1 - precisions) / rows)
+        place = np.flatnonzero(lows >= min(least, lows.max()))[-1]
+        return float(shares[place]), float(precisions[place])
 
     def trade_off(self) -> tuple[Flags, ...]:
         points = np.unique(nearest(self.shares[0], np.array(SHARES)))

@@ -8,15 +8,14 @@ from scipy.special import ndtr, ndtri
 from rulecast.learners.curve import Curve
 from rulecast.learners.policy.improving import Improver, Terms
 from rulecast.learners.policy.proposals import Proposal, Proposer
-from rulecast.rules.intervals import REACH
 
 ROUNDS, LATER_ROUNDS = 6, 2  # Of the first search, and of one that goes on from another.
 LEAST_LIFT = 0.15  # A budget is not spent on rows whose chance is below this part of the base rate.
 MARGIN = 0.75  # Nor `min_precision` on rows whose odds are below this part of its own.
-SHRINKING = 0.8  # Of the share flagged, from one try at `min_precision` to the next.
+STRIDE = 1.2  # By which the share flagged moves, from one try at `min_precision` to the next.
 MOST_TRIES, RECALL_TRIES = 12, 4
 CLOSE = 0.12  # A recall this far above `min_recall`, as a normal deviate, is left as it is.
-MOST_FLAGGED = 0.98
+MOST_FLAGGED, FALLBACK_FLAGGED = 0.98, 0.8
 
 
 class Aimer:
@@ -28,7 +27,7 @@ class Aimer:
         self.budget, self.rules = self.limits.alert_budget - self.empty.alerts, improver.most_rules
         self.rounds = max(ROUNDS, self.rules if self.limits.max_rules else 0)
         self.tries: list[Proposal] = []
-        rate = proposer.census.rates[proposer.label]
+        self.rate = rate = proposer.census.rates[proposer.label]
         self.price = max(
             self.limits.least_chance or LEAST_LIFT * rate, _below(self.limits.min_precision)
         )
@@ -47,7 +46,14 @@ class Aimer:
         within = [one for one in self.tries if one.alerts <= self.limits.alert_budget]
         if enough := list(filter(self._recalls, within)):
             return min(enough, key=lambda one: one.alerts)
-        return max([self.empty, *within], key=self._worth)
+        nearest = max([self.empty, *within], key=self._worth)
+        if self.limits.min_recall and nearest.whole.least("recall") <= nearest.alerts > 0.5:
+            # It is no better than flagging at random, so one that is of use is nearer.
+            self.improver.restart()
+            self.price = LEAST_LIFT * self.rate
+            share = FALLBACK_FLAGGED * (1 - self.empty.alerts)
+            return self._sound(share, self.rounds + LATER_ROUNDS)
+        return nearest
 
     def _worth(self, proposal: Proposal) -> float:
         return (proposal.whole.gain if self.limits.gainful else proposal.whole.recall) or 0.0
@@ -79,36 +85,32 @@ class Aimer:
         return proposal
 
     def _for_precision(self) -> None:
-        """Shrink, from the most that the guide is sure of, or else from where it is surest."""
-        least, rounds = self.limits.min_precision, self.rounds
-        shares, precisions = self.curve.flagged[1:], self.curve.precisions[1:]
-        rows = shares * self.proposer.totals[0, 0, 0] + REACH**2
-        means = (precisions * (rows - REACH**2) + REACH**2 / 2) / rows
-        lows = precisions - REACH * np.sqrt(means * (1 - means) / rows)
-        share = float(shares[lows >= min(least, lows.max())][-1])
-        best = float(np.quantile(self.improver.values[:, 0], 1 - share / 4))
-        self.price = min(self.price, _below(best))
+        """Every rule must be sure of it: so fewer rules, or fewer rows, until they are."""
+        least, rounds, surest, widened = self.limits.min_precision, self.rounds, 0.0, False
+        share, precision = self.curve.widest(least, self.rate / 4)
+        self.price = min(self.price, _below(_below(precision)))
         for _ in range(MOST_TRIES):
             proposal, rounds = self._try(share, rounds), LATER_ROUNDS
-            if proposal.sound:
-                return
+            lows = [rule.forecast.interval[0] for rule, _ in proposal.new if rule.forecast]
             flagged = sum(one.coverage for _, one in proposal.new)
-            hits = sum(
-                rule.forecast.value * one.coverage for rule, one in proposal.new if rule.forecast
-            )
-            # Where the whole is precise enough, what fails is a rule too small to be sure of.
-            if len(proposal.new) > 1 and (hits > least * flagged or self.rules > 2):
-                self.rules = len(proposal.new) - 1
-                share = share if hits > least * flagged else SHRINKING * flagged
+            if proposal.sound:
+                if not lows or _below(min(lows)) < least or surest or share >= self.budget < 1:
+                    return
+                share, self.price, widened = STRIDE * flagged, _below(self.price), True
+            elif widened or (len(lows) == 1 and lows[0] < _below(surest)):
+                return  # One step too far, or a rule too small to be sure of.
+            elif len(lows) > 1 and (min(lows[:-1]) < least or lows[-1] < _below(least)):
+                self.rules = len(lows) - max(sum(low < least for low in lows) // 2, 1)
             else:
-                share = SHRINKING * flagged
-            if share < max(one.alerts for one in self.tries) - self.empty.alerts:
-                return
+                share = flagged - (1 - 1 / STRIDE) * proposal.new[-1].tally.coverage
+                surest = max(surest, lows[0]) if len(lows) == 1 else surest
+                if flagged < max(one.alerts for one in self.tries) - self.empty.alerts:
+                    return
 
     def _for_recall(self) -> None:
         """From the share that the guide needs, step along a normal ROC curve until it is close."""
-        census, least, given = self.proposer.census, self.limits.min_recall, self.empty.alerts
-        rate, cases = census.rates[census.label], census.rows[census.label]
+        rate, least, given = self.rate, self.limits.min_recall, self.empty.alerts
+        cases = self.proposer.census.rows[self.proposer.label]
         wanted = min(least + 2 * math.sqrt(least * (1 - least) / cases), 1 - 0.25 / cases)
         enough = self.curve.flagged[self.curve.flagged * self.curve.precisions >= wanted * rate]
         low, high, most = given, 1.0, min(self.limits.alert_budget, MOST_FLAGGED)

@@ -61,6 +61,9 @@ class Improver:
         self.ranked = np.take_along_axis(values.T, order, axis=1)
         self.ranked_weights = np.take_along_axis(weights.T, order, axis=1)
 
+    def restart(self) -> None:
+        self.union = Union.empty(*self.union.holds.shape)
+
     def search(self, terms: Terms, rounds: int) -> None:
         """Improve the union from where it stands, and leave it within the budget."""
         self._set(terms)
