@@ -20,7 +20,7 @@ from rulecast.table.schema import Label
 RARE = 0.3  # A class is rare below this part of an even share.
 FEW_CLASSES = 5  # Past so many, only the whole model is forecast class by class, and not its path.
 # The variance of a forecast, in units of that of a plain count on as many rows.
-SPREAD, FLAGGED_SPREAD, AUC_SPREAD = 1.15, 1.15, 0.85
+SPREAD, FLAGGED_SPREAD, AUC_SPREAD = 1.25, 1.15, 0.85
 DRIFT = 0.5  # Of the change in the reruns' share flagged once held out, the part that is real.
 OWN_SHARE = 0.3  # Of a small difference between the model and its reruns, the part that is real.
 
