@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.errors import InputError
 from rulecast.neighbors.checks import Integers, Ties, check_choice, check_k, check_train_size
-from rulecast.neighbors.choosing import Distance, Selection, Ballot, choose_distance
+from rulecast.neighbors.choosing import Ballot, Distance, Selection, choose_distance
 from rulecast.neighbors.cross_validation import TOLERANCE, CompleteCV, cross_validate, largest_k
 from rulecast.neighbors.distances import Metric
 from rulecast.neighbors.encoding import Encoding, Scaling
