@@ -96,8 +96,24 @@ def test_every_criterion_with_every_correction(learner, criterion, correction):
         assert 0 <= low <= rule.forecast.precision <= high <= 1
         if (learner, correction) == ("list", "resample"):  # Its second opinion can be the higher.
             assert rule.train.precision != rule.forecast.precision < rule.train.precision + 0.01
-        elif correction != "expected":  # Its formula can give a correction of 0.
+        else:
             assert (rule.forecast.precision < rule.train.precision) == (correction != "none")
+        assert (rule.theory_precision is None) == (correction in ("resample", "none"))
+        assert (rule.theory_precision or 0) <= rule.train.precision + 1e-6
+
+
+@pytest.mark.parametrize("correction", ["bound", "expected"])
+def test_the_theory_finds_lines_of_three_and_leaves_the_forecast_to_the_reruns(
+    correction, tmp_path
+):
+    boards = np.random.default_rng(0).choice(["x", "o"], (1500, 9))
+    won = (boards.reshape(-1, 3, 3) == "x").all(axis=2).any(axis=1)
+    model = rc.RuleSetClassifier(correction=correction).fit(boards[:700], won[:700], groups=False)
+    assert model.score(boards[700:], won[700:]) > 0.97
+    assert all(rule.forecast.precision != rule.train.precision for rule in model.rules_)
+    assert all(word in str(model.model_) for word in ("theory", f'"{correction}" chose'))
+    model.save(tmp_path / "model.json")
+    assert list(rc.load(tmp_path / "model.json").rules_) == list(model.rules_)
 
 
 def test_the_criterion_sets_how_broad_a_rule_is():

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from rulecast.cli import app
 from rulecast.errors import InputError
 from rulecast.studies import STUDIES, make_conjunction, run_study
-from rulecast.studies.records import field, where
+from rulecast.studies.records import field, percent_interval, where
 from rulecast.studies.study_run import StudyRun
 from rulecast.studies.thesis import Counts
 
@@ -73,6 +73,9 @@ def test_the_bounds_hold_and_the_chains_is_exact(data):
     assert (field(result.records, "SC") <= field(result.records, "VC") + 1e-8).all()
     chain = where(result.records, family="monotone chain")
     assert field(chain, "true") == pytest.approx(field(chain, "SC"))
+    assert (field(result.summary, "true 95%") <= field(result.summary, "order 95%")).all()
+    clean = where(result.summary, family="2 features, no noise")[0]
+    assert 0 < clean["floor"] < clean["precision"]
 
 
 def test_learners_compares_every_correction_on_both_kinds_of_data(data):
@@ -89,6 +92,13 @@ def test_published_sets_each_table_beside_its_best_error(data):
     (row,) = result.summary
     assert (row["best published"], row["by"]) == (19.3, "WV + SC")
     assert row["error"] == field(where(result.records, variant="default"), "error").mean()
+    assert 0 <= row["low"] < row["error"] < row["high"] <= 100
+
+
+@pytest.mark.parametrize("errors", [[0, 0, 0], [0, 40], [100, 90], [5, 0, 10, 0]])
+def test_an_interval_for_an_error_holds_only_errors(errors):
+    centre, low, high = percent_interval(errors, 1 / (len(errors) - 1), 60)
+    assert 0 <= low <= centre < high <= 100
 
 
 def test_the_seed_alone_decides_the_result():

@@ -95,3 +95,19 @@ def test_plots_draw_the_familys_own_figures():
     assert layers.lines[0].get_xydata().tolist() == [[0, 1], [1, 2], [3, 1]]
     eps, share = probability.lines[0].get_data()
     assert np.array_equal(share, family.exact(2).probability(eps))
+
+
+def test_the_order_statistic_is_printed_or_said_to_need_more_splits(bound):
+    bad = (TABLE.age < 30) ^ (ROWS % 7 == 0)
+    summary = json.loads(bound(bad, "age,opened", "--failure=0.01", "--json"))
+    family = Conjunctions(np.column_stack([TABLE.age, ROWS]), bad)
+    for errors, figures in summary["order_statistic"].items():
+        assert figures["epsilon"] == family.simulate(0.5, errors, ties="worst").proven_epsilon(
+            0.05, 0.01
+        )
+        assert summary["sampled"][errors]["epsilon"] <= figures["epsilon"]
+        assert figures["epsilon"] < summary["bound"][errors]["epsilon"]
+    assert "with a 0.1% chance to fail" in bound(bad, "age")
+    assert "sample more --splits" in bound(bad, "age", "--splits=100")
+    with pytest.raises(InputError, match="--failure"):
+        bound(bad, "age", "--failure=0")

@@ -248,3 +248,15 @@ def test_train_size_is_a_count_or_a_share():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call(ErrorMatrix(np.eye(4)))
+
+
+def test_the_order_statistic_fails_no_more_often_than_it_says():
+    family = ErrorMatrix(np.random.default_rng(0).random((30, 16)) < 0.3)
+    exact = family.exact(7)
+    # Just short of a step of Q, the bound is at its most likely to fail.
+    eta = exact.probability(exact.epsilon(0.2)) - 1e-6
+    drawn = [family.simulate(7, splits=60, random_state=seed) for seed in range(600)]
+    failed = np.mean([one.proven_epsilon(eta, 0.1) < exact.epsilon(eta) for one in drawn])
+    assert 0.02 < failed < 0.12
+    assert exact.proven_epsilon(eta) == exact.epsilon(eta)
+    assert drawn[0].proven_epsilon(0.05) == 1

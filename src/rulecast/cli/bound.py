@@ -39,6 +39,9 @@ def command(
         typer.Option(metavar="<=,>=", help="Each feature's direction; by default, any."),
     ] = None,
     confidence: Annotated[float, typer.Option(help="The share of splits covered.")] = 0.95,
+    failure: Annotated[
+        float, typer.Option(metavar="CHANCE", help="That the sampled splits prove a false figure.")
+    ] = 0.001,
     train_size: options.TrainSize = 0.5,
     criterion: Annotated[
         str, typer.Option(metavar="NAME", help="What makes a rule best, such as gain or fisher.")
@@ -71,6 +74,8 @@ def command(
     options.check_plot(plot, data)
     if not 0 < confidence < 1:
         raise InputError(f"--confidence must lie between 0 and 1, such as 0.95, not {confidence:g}")
+    if not 0 < failure < 1:
+        raise InputError(f"--failure must lie between 0 and 1, such as 0.001, not {failure:g}")
 
     from rulecast.models.guarantee import guarantee
     from rulecast.report.guarantee_text import describe
@@ -86,6 +91,7 @@ def command(
         [name for word in features for name in _split(word, list(table.values))],
         signs=None if signs is None else [sign.strip() for sign in signs.split(",")],
         confidence=confidence,
+        failure=failure,
         train_size=options.count_or_share(train_size),
         criterion=criterion,
         max_thresholds=max_thresholds,

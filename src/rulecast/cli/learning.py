@@ -44,7 +44,8 @@ Criterion = Annotated[str | None, typer.Option(metavar="NAME", help="What makes 
 Correction = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="How to forecast: resample (the default), bound, expected or none."
+        metavar="NAME",
+        help="How to correct scores: resample (the default), bound, expected or none.",
     ),
 ]
 BeamWidth = Annotated[

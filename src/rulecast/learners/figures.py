@@ -65,7 +65,8 @@ def measured(
     pairs = zip(trained, forecasts, strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(task.examples.target, Classes):
-        rules = _with_floors(task, rules, listed, ordered)
+        theory = map(correction.theory_precision, kept, tallies)
+        rules = _with_floors(task, list(map(_with_theory, rules, theory)), listed, ordered)
     return list(map(Measured, rules, tallies))
 
 
@@ -85,6 +86,10 @@ def measured_as_given(task: Task, rules: Sequence[Rule]) -> list[Measured]:
             target.rule(one, target.estimate(one, float(mean), one.evidence), one.coverage)
         )
     return list(map(Measured, _with_floors(task, found, tallies, True), tallies))
+
+
+def _with_theory(rule: Any, precision: float | None) -> Any:
+    return rule if precision is None else replace(rule, theory_precision=precision)
 
 
 def _with_floors(

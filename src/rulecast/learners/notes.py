@@ -24,7 +24,8 @@ SUSPECTS = 3  # A column that gives the label away shows in the first rules.
 def why_none(task: Task, max_p_value: float = 1.0) -> str:
     """Search again without the user's limits, to name the one that stands in the way."""
     settings, limits = task.settings, task.settings.limits
-    free = Settings(NEWTON, settings.correction, Limits(limits.max_conditions), settings.only)
+    criterion = settings.correction.scored_by(NEWTON)
+    free = Settings(criterion, settings.correction, Limits(limits.max_conditions), settings.only)
     found = (purest if limits.min_precision else ranked)(task, free, max_p_value)
     if limits.min_precision:  # The nearest miss.
         found.sort(key=lambda one: -one.rule.forecast.interval[0] if one.rule.forecast else 0)

@@ -156,7 +156,8 @@ class RuleSetClassifier(_RuleClassifier):
     min_coverage : float, default=0
         The least share of the training rows that a rule covers.
     criterion : str, default="newton"
-        A rule's score: the fall in logistic loss, or a name in `rulecast.theory.CRITERIA`.
+        A rule's score: the fall in logistic loss, or a name in `rulecast.theory.CRITERIA`. The
+        corrections "bound" and "expected" work on counts, and so take "gain" for "newton".
     correction : {"resample", "bound", "expected", "none"}, default="resample"
         How a rule's score is corrected for the search.
     class_weight : dict or "balanced", optional

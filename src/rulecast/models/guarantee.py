@@ -33,6 +33,7 @@ def guarantee(
     *,
     signs: Sequence[str] | None,
     confidence: float,
+    failure: float,
     train_size: int | float,
     criterion: str,
     max_thresholds: int | None,
@@ -60,8 +61,23 @@ def guarantee(
     sampled = family.simulate_for(
         train_size, types, criterion=criterion, splits=splits, random_state=random_state
     )
+    # The bound holds however ties are broken, so its rival takes each type's worst. For all
+    # errors, that is the default.
+    worst = [sampled[0]] + [
+        family.simulate(
+            train_size,
+            one,
+            criterion=criterion,
+            ties="worst",
+            splits=splits,
+            random_state=random_state,
+        )
+        for one in types[1:]
+    ]
+    # On a share `remainder` of the splits, the learner may leave the layers that were sampled.
+    risk = max(1 - confidence - bounds[0].remainder, 0.0)
     best = family.best(criterion)
-    text = str(Rule(tuple(_conditions(best, columns)), chosen))
+    text = str(Rule(tuple(conditions_of(best, columns)), chosen))
     summary = {
         "rule": text if best.p + best.n else f"never {describe_label(chosen)}",
         "label": chosen,
@@ -81,6 +97,11 @@ def guarantee(
         "test_size": bounds[0].sizes.test,
         "splits": splits,
         "bound": {name: _figures(one, confidence) for name, one in zip(types, bounds, strict=True)},
+        "failure": failure,
+        "order_statistic": {
+            name: {"epsilon": one.proven_epsilon(risk, failure)}
+            for name, one in zip(types, worst, strict=True)
+        },
         "sampled": {
             name: _figures(one, confidence) for name, one in zip(types, sampled, strict=True)
         },
@@ -89,7 +110,8 @@ def guarantee(
     return Guarantee(summary, family, bounds[0], sampled[0])
 
 
-def _conditions(rule: Conjunction, features: Sequence[Feature]) -> Iterator[Condition]:
+def conditions_of(rule: Conjunction, features: Sequence[Feature]) -> Iterator[Condition]:
+    """A rule on the features' ranks, in their columns' own terms."""
     for feature, sign, rank in zip(features, rule.signs, rule.thresholds, strict=True):
         if rank is None:
             continue

@@ -255,4 +255,5 @@ def _settings(options: Options, only: int | None, gains: bool) -> Settings:
     )
     width = int(options.beam_width or correction.beam_width)
     guided = bool(options.guided) and correction.checked
-    return Settings(ALL_CRITERIA[options.criterion], correction, limits, only, width, guided)
+    criterion = correction.scored_by(ALL_CRITERIA[options.criterion])
+    return Settings(criterion, correction, limits, only, width, guided)

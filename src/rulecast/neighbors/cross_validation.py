@@ -22,7 +22,7 @@ from rulecast.neighbors.checks import (
 )
 from rulecast.neighbors.distances import Metric
 from rulecast.neighbors.group_splits import TESTS, group_errors
-from rulecast.neighbors.losses import Tested, make_plan, vote_errors
+from rulecast.neighbors.losses import Tested, make_schedule, vote_errors
 from rulecast.neighbors.luck import optimism
 from rulecast.neighbors.search import Index, Neighborhoods, count_classes
 from rulecast.neighbors.splits import RankLaw
@@ -267,7 +267,7 @@ def _errors(
     n_jobs: int | None,
 ) -> tuple[Floats, Floats]:
     """Each wanted row's error for each k, and the mean of P(k, m)."""
-    plan = make_plan(k, depths, weights)
+    schedule = make_schedule(k, depths, weights)
     reach, classes = int(depths[-1]) + 1, index.classes  # A row finds itself too.
     sites, own_site = index.voters(reach, ties)
     labels, own_site = index.labels[wanted], own_site[wanted]
@@ -289,7 +289,9 @@ def _errors(
         for start in range(0, len(rows), TESTED_AT_ONCE):
             part = slice(start, start + TESTED_AT_ONCE)
             some = Tested(*(column[part] for column in tested))
-            errors[part], total = vote_errors(block.sites, block.ranks, sites, some, plan, classes)
+            errors[part], total = vote_errors(
+                block.sites, block.ranks, sites, some, schedule, classes
+            )
             profile += total
         return chosen, errors, profile
 

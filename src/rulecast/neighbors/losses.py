@@ -18,7 +18,7 @@ from rulecast.neighbors.search import Sites
 NEAR, TIED, YIELDS = 0, 1, 2  # Nearer than the current tie; in it; 1 if own class loses a draw.
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     """What is the same for every tested row. Row m of a table is for the step to m + 1 rows."""
 
     k: Integers  # Rising.
@@ -36,7 +36,7 @@ class Tested(NamedTuple):
     copies: Integers
 
 
-def make_plan(k: Integers, depths: Integers, weights: Floats) -> Plan:
+def make_schedule(k: Integers, depths: Integers, weights: Floats) -> Schedule:
     seen = np.arange(depths.max())
     bands = np.column_stack([np.searchsorted(depths, seen + 1), np.searchsorted(k, seen + 2)])
     seen = seen[comb(seen, np.minimum(k[-1], seen // 2)) < 1e300][:, None]
@@ -45,15 +45,20 @@ def make_plan(k: Integers, depths: Integers, weights: Floats) -> Plan:
         [comb(seen, needed - 1), comb(seen, k - needed), inverse]
         for needed in ((k + 1) // 2, k // 2 + 1)
     ]
-    return Plan(k, bands, weights, np.array(pivots))
+    return Schedule(k, bands, weights, np.array(pivots))
 
 
 @kernel
 def vote_errors(
-    neighbors: Integers, ranks: Integers, sites: Sites, tested: Tested, plan: Plan, classes: int
+    neighbors: Integers,
+    ranks: Integers,
+    sites: Sites,
+    tested: Tested,
+    schedule: Schedule,
+    classes: int,
 ) -> tuple[Floats, Floats]:
     """Each tested row's error for each k, and the sum of P(k, m) over the rows."""
-    k, bands, weights, pivots = plan
+    k, bands, weights, pivots = schedule
     start, site_label, site_count = sites
     depth, size = len(bands), k[-1] + 1
     errors = np.zeros((len(tested.query), len(k)))

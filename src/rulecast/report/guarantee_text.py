@@ -28,10 +28,18 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         f"{summary['test_size']:,}."
     )
     yield f"In at least {level} of splits, test error exceeds training error by at most:"
-    yield f"{'':14}{'guaranteed':>12}{'sampled':>10}"
+    yield f"{'':14}{'guaranteed':>12}{'order statistic':>18}{'sampled':>10}"
     for name, heading in HEADINGS.items():
-        bound, sampled = summary["bound"][name]["epsilon"], summary["sampled"][name]["epsilon"]
-        yield f"  {heading:12}{_upwards(bound):>12}{sampled:>10.2%}"
+        kinds = "bound", "order_statistic", "sampled"
+        bound, order, sampled = (summary[kind][name]["epsilon"] for kind in kinds)
+        proven = _upwards(order) if order < 1 else "none"
+        yield f"  {heading:12}{_upwards(bound):>12}{proven:>18}{sampled:>10.2%}"
+    yield (
+        "The order statistic proves the same from the sampled splits, with a"
+        f" {100 * summary['failure']:.10g}% chance to fail."
+        if summary["order_statistic"]["all"]["epsilon"] < 1
+        else "The order statistic proves nothing here: sample more --splits."
+    )
     bound, sampled = summary["bound"]["all"], summary["sampled"]["all"]
     yield (
         f"The mean excess is at most {_upwards(bound['expected_overfitting'])}; sampled, "

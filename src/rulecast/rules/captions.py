@@ -39,6 +39,10 @@ def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
         forecast["lift"] = list(map(_lift, rules))
     chance = {"p-value": ["" if rule.p_value is None else f"{rule.p_value:.2g}" for rule in rules]}
     blocks = [Block("training", training), Block("forecast", forecast), Block("", chance)]
+    theory = [
+        "" if one.theory_precision is None else percent(one.theory_precision) for one in rules
+    ]
+    blocks.insert(2, Block("theory", {figure: theory}))
     if correction == "none":
         blocks[:2] = [Block("training, uncorrected", forecast | training)]
     return filled([Block("", {"importance": importances(rules)}), *blocks])
@@ -90,6 +94,11 @@ def legend(rules: Sequence[AnyRule], correction: str) -> list[str]:
         if correction == "none":
             lines.append(
                 "No forecast was made: these uncorrected training figures flatter the rules."
+            )
+        elif any(rule.theory_precision is not None for rule in rules):
+            lines.append(
+                f"The correction {json.dumps(correction)} chose the rules, and gives the precision"
+                " under theory. That is no bound: go by the forecast."
             )
         elif correction != "resample":
             lines.append(f"The forecasts use the correction {json.dumps(correction)}.")

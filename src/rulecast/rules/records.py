@@ -205,6 +205,7 @@ class _Rule(Record):
     guaranteed_precision: Share | None = None
     why_no_floor: str | None = None
     importance: Share | None = None
+    theory_precision: Share | None = None
 
 
 class _Step(Record):

@@ -155,6 +155,7 @@ class Rule(_Conditional):
     guaranteed_precision: float | None = None  # A proven floor, at 95% for all rules at once.
     why_no_floor: str | None = None  # A sentence, where a fit's rows allow no floor.
     importance: float | None = field(default=None, compare=False)  # See `with_importances`.
+    theory_precision: float | None = None  # What the theory predicts, if its correction chose it.
 
     @property
     def lift(self) -> float | None:
@@ -192,6 +193,7 @@ class MeanRule(_Conditional):
     figure: ClassVar[str] = "mean"
     base_name: ClassVar[str] = "overall mean"
     guaranteed_precision: ClassVar[None] = None
+    theory_precision: ClassVar[None] = None
     why_no_floor: ClassVar[str] = "The target is a number, so its rules have no precision."
 
     weight: float | None = None  # Of either sign, in the target's units.

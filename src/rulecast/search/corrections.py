@@ -15,7 +15,7 @@ from rulecast.search.forecast import Trials, forecast_rules, shortfall
 from rulecast.search.lanes import WIDTH, Masks
 from rulecast.search.merit import NEWTON, WORST, score_sums
 from rulecast.search.sample import Sample
-from rulecast.search.target import Estimate, Floats
+from rulecast.search.target import Estimate, Floats, Tally
 from rulecast.search.vectors import above, load, store, where
 from rulecast.theory.criteria import CRITERIA
 
@@ -34,6 +34,11 @@ class Uncorrected:
     def __init__(self, sample: Sample, criterion: int) -> None:
         self.sample, self.criterion = sample, criterion
 
+    @staticmethod
+    def scored_by(criterion: int) -> int:
+        """The criterion that it uses where this one is asked for."""
+        return criterion
+
     def predict(self, label: int, candidates: Candidates, among: Masks, ridge: float) -> Scores:
         """The predicted score of each candidate in each lane, or WORST where there is no rule."""
         return candidates.scores
@@ -42,6 +47,10 @@ class Uncorrected:
         """For each tallied rule, given the choices behind the trials."""
         estimate = self.sample.target.estimate
         return [(estimate(one, one.mean, one.evidence), one.coverage) for one in trials.tallies]
+
+    def theory_precision(self, choice: Choice, counted: Tally) -> float | None:
+        """What the theory predicts of a rule, if the theory chose it."""
+        return None
 
 
 class Resampled(Uncorrected):
@@ -86,29 +95,26 @@ class Bounded(Resampled):
         super().__init__(sample, criterion)
         self._families: dict[Any, tuple[float, float]] = {}
 
+    @staticmethod
+    def scored_by(criterion: int) -> int:
+        """The theory corrects counts, which a Newton score lacks. The thesis pairs it with gain."""
+        return CRITERIA["gain"] if criterion == NEWTON else criterion
+
     def _errors(
         self, label: int, candidates: Candidates, among: Masks, ridge: float
     ) -> tuple[Scores, Scores]:
         pairs = zip(candidates.rules[..., 0], candidates.lengths, strict=True)
         shares = [self._shares(label, rule[:length], among) for rule, length in pairs]
-        # In a logistic fit, the gradients' sizes sum to about twice the curvature.
-        newton, (first, second) = self.criterion == NEWTON, candidates.totals[0]
-        mass = second + (second if newton else first)
+        mass = candidates.totals[0].sum(axis=0)
         misses, false_alarms = np.array(shares, dtype=np.float32).T[:, :, None] * mass
-        return misses + false_alarms if newton else misses, false_alarms
+        return misses, false_alarms
 
-    def forecast(self, choices: Sequence[Choice], trials: Trials) -> Forecasts:
-        """The theory's own prediction, in the reruns' interval, widened to hold it."""
-        forecasts, resampled = [], super().forecast(choices, trials)
-        for choice, counted, (estimate, _) in zip(choices, trials.tallies, resampled, strict=False):
-            misses, false_alarms = self._shares(choice.label, choice.conditions, choice.among)
-            reach = self.sample.share(choice.among)
-            right = max(counted.mean * counted.coverage - misses * reach, 0)
-            wrong = (1 - counted.mean) * counted.coverage + false_alarms * reach
-            value, (low, high) = right / (right + wrong or 1), estimate.interval
-            widened = estimate._replace(value=value, interval=(min(low, value), max(high, value)))
-            forecasts.append((widened, min(right + wrong, 1.0)))
-        return forecasts
+    def theory_precision(self, choice: Choice, counted: Tally) -> float | None:
+        misses, false_alarms = self._shares(choice.label, choice.conditions, choice.among)
+        reach = self.sample.share(choice.among)
+        right = max(counted.mean * counted.coverage - misses * reach, 0)
+        wrong = (1 - counted.mean) * counted.coverage + false_alarms * reach
+        return float(right / (right + wrong or 1))
 
     def _shares(
         self, label: int, conditions: NDArray[np.int32], among: Masks
@@ -137,7 +143,7 @@ class Bounded(Resampled):
                 self.sample.target.values(label)[rows] == 1,
                 [">=" if part[1] else "<=" for part in family],
                 self.name,
-                names.get(self.criterion, "accuracy"),
+                names[self.criterion],
             )
         return self._families[key]
 

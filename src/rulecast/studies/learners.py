@@ -34,6 +34,8 @@ MEASURES = {
     "conditions": "conditions",
     "forecast_error": "forecast error, points",
     "forecast_bias": "forecast bias, points",
+    "theory_error": "error of the theory's precision, points",
+    "theory_bias": "bias of the theory's precision, points",
 }
 DRAWN = ("error", "conditions", "forecast_error")
 FACTORS: dict[str, tuple[Any, ...]] = {

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from rulecast.errors import InputError
 from rulecast.studies.drawing import add_legend, panels
-from rulecast.studies.records import Record, Records, field, interval, mean, where
+from rulecast.studies.records import Record, Records, field, mean, percent_interval, where
 from rulecast.studies.result import Result
 from rulecast.studies.study_run import StudyRun
 from rulecast.studies.tables import ENDING, Labelled, load, table_paths
@@ -31,11 +31,11 @@ def published(run: StudyRun) -> Result:
     if not names:
         files = ", ".join(name + ENDING for name in ERRORS)
         raise InputError(f"this study needs a folder that holds one or more of {files}")
-    repeats, folds = (1, 2) if run.quick else (10, 10)
+    repeats, folds = (1, 5) if run.quick else (10, 10)
+    tables = {name: load(name, paths[name]) for name in names}
     tasks = [
         ({"table": name, "repeat": repeat, "fold": fold}, *parts)
-        for name in names
-        for table in [load(name, paths[name])]
+        for name, table in tables.items()
         for repeat in range(repeats)
         for fold, parts in enumerate(folds_of(table, folds, run.seed * repeats + repeat))
     ]
@@ -43,7 +43,7 @@ def published(run: StudyRun) -> Result:
     summary = []
     for name in names:
         default, plain = (where(records, table=name, variant=variant) for variant in VARIANTS)
-        error = interval(field(default, "error"), 1 / (folds - 1))
+        error = percent_interval(field(default, "error"), 1 / (folds - 1), len(tables[name].y))
         best, method = min(zip(ERRORS[name], METHODS, strict=True))
         summary.append(
             {

@@ -71,6 +71,22 @@ def interval(values: ArrayLike, overlap: float = 0.0) -> Interval:
     return Interval(centre, centre - margin, centre + margin)
 
 
+def percent_interval(values: ArrayLike, overlap: float, rows: int) -> Interval:
+    """As `interval`, for percentages of so many `rows`. It is Wilson's, so it stays in 0 to 100.
+
+    Student's margin gives the number of independent rows that would err as much. Folds that
+    happen to agree do not make that more than the rows there are.
+    """
+    from scipy.special import ndtri
+
+    centre, _, high = interval(values, overlap)
+    share, margin = centre / 100, (high - centre) / 100
+    pull = max(margin**2 / max(share * (1 - share), 1e-12), float(ndtri(0.975)) ** 2 / rows)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return Interval(centre, 100 * max(low, 0), 100 * min(high, 1))
+
+
 def pearson(first: Floats, second: Floats) -> float:
     """The correlation, or NaN where either side is constant."""
     if min(np.ptp(first), np.ptp(second)) < 1e-12:

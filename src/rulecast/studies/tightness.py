@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.special import bdtri
 
 from rulecast.studies.drawing import add_legend, panels
+from rulecast.studies.precisions import PRECISIONS, Search, precisions
 from rulecast.studies.records import Records, field, grouped
 from rulecast.studies.result import Result
 from rulecast.studies.study_run import StudyRun
 from rulecast.studies.tables import Labelled, small_tables
 from rulecast.studies.thesis import Setting
+from rulecast.table.frames import as_table
 from rulecast.theory import (
     Conjunctions,
     Family,
@@ -21,20 +24,23 @@ from rulecast.theory import (
     UnimodalChain,
 )
 from rulecast.theory.columns import feature_of
+from rulecast.theory.measure import Floats
 
 CURVES: dict[str, dict[str, Any]] = {
     "true": {"label": "exact, or from sampled splits", "color": "tab:green", "linewidth": 3},
     "SC": {"label": "splitting-connectivity bound", "color": "tab:blue"},
     "VC": {"label": "Vapnik-Chervonenkis bound", "color": "tab:red", "linestyle": "--"},
+    "order": {"label": "order statistic of 1,000 splits", "color": "tab:orange"},
 }
 RISKS = {"median": 0.5, "95%": 0.05}
 MOST_EXACT = 20  # Objects, of a sample whose splits are all tried.
 LEAST_SHOWN = 1e-3
 COLUMNS = 4
+PROVING_SPLITS, FAILURE = 1000, 0.001  # As in `rulecast bound`.
 
 
 def tightness(run: StudyRun) -> Result:
-    """Q(ε) against the splitting-connectivity and Vapnik-Chervonenkis bounds."""
+    """Q(ε) against its bounds, and the best rule's precision against its floors."""
     scale, splits = (2, 200) if run.quick else (10, 10_000)
     # The closed forms need a height of the test size, so a fifth of the objects are for testing.
     shape = 20 * scale, 2 * scale, 4 * scale
@@ -59,6 +65,7 @@ def tightness(run: StudyRun) -> Result:
             for level, risk in RISKS.items()
             for curve in CURVES
         }
+        | {figure: group[0][figure] for figure in PRECISIONS}
         | {"violations": _violations(group)}
         for (name, length, kind), group in families.items()
     ]
@@ -66,45 +73,64 @@ def tightness(run: StudyRun) -> Result:
 
 
 def _measure(name: str, source: Any, splits: int, random: np.random.Generator) -> Records:
-    """The three curves, at every deviation where one of them steps."""
-    family, truth = _truth(source, splits, random)
-    results = truth, family.bounds(truth.sizes.train), family.vc_bounds(truth.sizes.train)
-    steps = np.unique(np.concatenate([result.deviations.values for result in results]))
+    """The curves, at every deviation where one of them steps."""
+    search = _search(source, random)
+    family, truth = _truth(source, search, splits, random)
+    size = truth.sizes.train
+    drawn = family.simulate(size, splits=PROVING_SPLITS, random_state=random)
+    bounds = family.bounds(size), family.vc_bounds(size)
+    steps = np.unique(np.concatenate([one.deviations.values for one in (truth, *bounds)]))
+    curves = [truth.probability(steps), *(one.probability(steps) for one in bounds)]
+    curves.append(_proven_probability(drawn, steps))
+    shared = {"family": name, "length": family.length, "rules": family.size, "kind": truth.kind}
+    shared |= precisions(search, max(splits // 100, 5), random)
     return [
-        {"family": name, "length": family.length, "rules": family.size, "kind": truth.kind}
-        | dict(zip(("eps", "standard_error", *CURVES), values, strict=True))
-        for values in np.column_stack(
-            [steps, truth.probability_se(steps), *(one.probability(steps) for one in results)]
-        ).tolist()
+        shared | dict(zip(("eps", "standard_error", *CURVES), values, strict=True))
+        for values in np.column_stack([steps, truth.probability_se(steps), *curves]).tolist()
     ]
 
 
-def _truth(source: Any, splits: int, random: np.random.Generator) -> tuple[Family, Overfitting]:
-    if isinstance(source, MonotoneLattice | UnimodalChain):
+def _proven_probability(sampled: Overfitting, steps: Floats) -> Floats:
+    """The least η at which the order statistic lies below each step: a binomial limit."""
+    reached = np.round(sampled.probability(steps) * PROVING_SPLITS)
+    limits: Floats = bdtri(reached, PROVING_SPLITS, FAILURE)
+    return np.where(reached < PROVING_SPLITS, limits, 1.0)
+
+
+def _truth(
+    source: Any, search: Search | None, splits: int, random: np.random.Generator
+) -> tuple[Family, Overfitting]:
+    if search is None:
         return source.to_matrix(), source.closed_form(source.length - source.height)
-    family = source.draw(random).family() if isinstance(source, Setting) else _strongest(source)
+    family = search.family()
     if family.length <= MOST_EXACT:
         return family, family.exact(0.5)
     return family, family.simulate(0.5, splits=splits, random_state=random)
 
 
-def _strongest(table: Labelled) -> Conjunctions:
-    """The family on the two features that gain most alone, each with its better sign."""
+def _search(source: Any, random: np.random.Generator) -> Search | None:
+    """A real table's is on the two features that gain most alone, each with its better sign."""
+    if isinstance(source, MonotoneLattice | UnimodalChain):
+        return None
+    if isinstance(source, Setting):
+        X, y = source.draw(random)
+        drawn = Labelled("", as_table(X), y.astype(np.int64))
+        return Search(drawn, [one.name for one in drawn.X.columns], ["<="] * source.dimension)
     features = []
-    for column in table.X.columns:
-        _, missing = table.X.values[column.name]
+    for column in source.X.columns:
+        _, missing = source.X.values[column.name]
         if missing is None or not missing.all():
             names = [f"{column.name}={category}" for category in column.categories]
-            merits = [_merit(table, name) for name in names or [column.name]]
+            merits = [_merit(source, name) for name in names or [column.name]]
             features.append(max(merits, key=lambda one: one[0]))
-    _, signs, ranks = zip(*sorted(features, key=lambda one: -one[0])[:2], strict=True)
-    return Conjunctions(np.column_stack(ranks), table.y, signs, n_jobs=1)
+    _, signs, chosen = zip(*sorted(features, key=lambda one: -one[0])[:2], strict=True)
+    return Search(source, chosen, signs)
 
 
-def _merit(table: Labelled, name: str) -> tuple[float, str, Any]:
+def _merit(table: Labelled, name: str) -> tuple[float, str, str]:
     ranks = feature_of(table.X, name).ranks
     rule = Conjunctions(ranks, table.y, n_jobs=1).best("gain")
-    return rule.score, rule.signs[0], ranks
+    return rule.score, rule.signs[0], name
 
 
 def _least_deviation(records: Records, curve: str, risk: float) -> float:
@@ -131,5 +157,5 @@ def _draw(families: dict[tuple[Any, ...], Records]) -> Figure:
         axis.set_ylabel("Q(ε)")
     for axis in axes.flat[len(families) :]:
         axis.remove()
-    add_legend(figure)
+    add_legend(figure, len(CURVES))
     return figure

@@ -23,12 +23,17 @@ def measure(fitted: Any, test: Labelled) -> Record:
     """Errors in %, and size. Each rule's forecast counts by the held-out rows that it speaks of."""
     reached = np.ones(len(test.y), np.bool_)
     rows, surplus = 0, []  # For each rule: the hits that were forecast, less the real ones.
+    theory = []  # The same, of the theory's own figure.
     for rule in fitted.rules_:
         covered = rule.covers(test.X) & reached
         if fitted.kind == "list":
             reached &= ~covered
         rows += int(covered.sum())
-        surplus.append(np.sum(rule.forecast.precision - (test.y[covered] == rule.label)))
+        hits = test.y[covered] == rule.label
+        surplus.append(np.sum(rule.forecast.precision - hits))
+        theory.append(
+            math.nan if rule.theory_precision is None else np.sum(rule.theory_precision - hits)
+        )
     scale = 100 / rows if rows else math.nan
     return {
         "error": 100 * float(np.mean(fitted.predict(test.X) != test.y)),
@@ -36,6 +41,8 @@ def measure(fitted: Any, test: Labelled) -> Record:
         "conditions": sum(rule.size for rule in fitted.rules_),
         "forecast_error": scale * float(np.abs(surplus).sum()),
         "forecast_bias": scale * float(np.sum(surplus)),
+        "theory_error": scale * float(np.abs(theory).sum()),
+        "theory_bias": scale * float(np.sum(theory)),
     }
 
 

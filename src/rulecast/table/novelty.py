@@ -45,7 +45,9 @@ def novelty_notes(found: Iterable[Novelty], rows: int) -> tuple[str, ...]:
     notes = []
     for column, _, present, inside in found:
         if not present and rows > 1:  # A lone row may well lack a value.
-            notes.append(f"Column {column.name!r} is empty in all {rows:,} rows, and rules use it.")
+            notes.append(
+                f"Column {column.name!r} is empty in all {rows:,} rows, and the model uses it."
+            )
         elif present and not inside and column.span:
             low, high = (_shown(end, column) for end in column.span)
             notes.append(

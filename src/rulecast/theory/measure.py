@@ -180,6 +180,37 @@ class Overfitting:
         above = self.deviations.tails()[1:]
         return _plain(self.deviations.values[np.searchsorted(-above, -risk * (1 + 10 * ROUNDING))])
 
+    def proven_epsilon(self, eta: float, failure: float = 0.001) -> float:
+        """An upper bound on ε(η), over all splits. From sampled ones, it is an order statistic.
+
+        If the true ε(η) lay above the c + 1st largest of n sampled deviations, then at most c of
+        them would have reached it, though each does so with a chance above η. So c is the largest
+        count at which the binomial chance of that is at most `failure`.
+
+        Parameters
+        ----------
+        eta : float
+            A share of the splits.
+        failure : float, default=0.001
+            The most chance, over the draw of the splits, that the result is no bound.
+
+        Returns
+        -------
+        float
+            It is 1 if the splits are too few to prove anything, and `epsilon(eta)` if none were
+            sampled.
+        """
+        from scipy.special import bdtr
+
+        plain = float(self.epsilon(eta))
+        if not 0 < failure < 1:
+            raise InputError(f"failure must lie between 0 and 1, not {failure}")
+        if not self.splits:
+            return plain
+        allowed = np.count_nonzero(bdtr(np.arange(self.splits), self.splits, eta) <= failure) - 1
+        # Half a split more, so that no rounding of the shares moves the rank.
+        return float(self.epsilon((allowed + 0.5) / self.splits)) if allowed >= 0 else 1.0
+
     @property
     def expected_overfitting(self) -> float:
         """EOF, the mean deviation."""
