@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
 from rulecast.rules.storage import dumps, loads
+from tests.learners import naive
 from tests.learners.cases import size
 
 Set, List = rc.RuleSetClassifier, rc.RuleListClassifier
@@ -97,6 +99,65 @@ def test_a_precision_is_met_with_most_of_the_catch(Model):
     assert truths(model)["precision"] > 0.15
     assert truths(model)["recall"] > 0.55
     assert Model is Set or min(one.forecast.interval[0] for one in model.rules_) >= 0.15
+
+
+def with_signs(seed, rows=4000):
+    """Eight rare signs, of which six raise the chance. Rows with none make one large cell."""
+    random = np.random.default_rng(seed)
+    signs = random.random((rows, 8)) < 0.12
+    return signs, random.random(rows) < 0.01 + signs[:, :6] @ [0.2, 0.15, 0.1, 0.06, 0.05, 0.05]
+
+
+def test_the_search_comes_near_the_best_of_all_policies():
+    options = {"max_rules": 2, "max_conditions": 2, "correction": "none"}
+    ratios = []
+    for seed, budget in product(range(4), (0.05, 0.15, 0.4)):
+        random = np.random.default_rng(seed)
+        signs = random.random((1500, 6)) < random.uniform(0.1, 0.5, 6)
+        cases = random.random(len(signs)) < 0.02 * np.exp(signs @ random.uniform(0, 1.3, 6))
+        model = List(label=True, alert_budget=budget, **options)
+        # As a gain, since a plain budget leaves out rules that may not beat the base rate.
+        flagged = model.fit(signs, cases, gain=1.0 * cases).predict(signs)
+        ratios.append(cases[flagged].sum() / naive.best_catch(signs, cases, budget))
+    assert 0.75 < min(ratios) <= max(ratios) <= 1
+    assert np.mean(ratios) > 0.93
+
+
+def test_a_high_recall_takes_each_sign_as_a_rule():
+    signs, hurt = with_signs(0)
+    flagged = List(min_recall=0.87).fit(signs, hurt).predict(signs)
+    assert np.mean(flagged == signs[:, :6].any(axis=1)) > 0.9
+
+
+def test_a_recall_out_of_reach_gives_a_policy_that_is_of_use():
+    signs, hurt = with_signs(0)
+    model = List(min_recall=0.99).fit(signs, hurt)
+    assert "cannot be met without flagging nearly every row" in model.rules_.notes[0]
+    assert model.forecast_.recall_interval[0] > model.forecast_.flagged + 0.1
+
+
+@both
+def test_with_no_signal_only_flagging_every_row_meets_a_recall(Model):
+    model = Model(min_recall=0.9).fit(X, np.random.default_rng(1).permutation(y))
+    assert model.predict(X).all()
+    assert model.forecast_.recall == 1
+    assert "only by flagging every row" in " ".join(model.rules_.notes)
+
+
+def test_a_common_class_is_cleared_at_a_high_precision():
+    model = List(label=False, min_precision=0.97).fit(*with_signs(0))
+    signs, hurt = with_signs(1, 40_000)
+    cleared = ~model.predict(signs)
+    assert cleared.mean() > 0.45
+    assert hurt[cleared].mean() < 0.03
+
+
+@pytest.mark.parametrize("label", [None, True])
+def test_a_list_with_class_costs_flags_the_rows_that_pay(label):
+    model = List(label=label, class_weight={True: 30}, max_rules=5).fit(X, y)
+    worth = 30 * CHANCES - (1 - CHANCES)
+    assert worth @ model.predict(NEW) > 0.95 * worth[worth > 0].sum() > worth.sum()
+    assert not model.model_.decisions[-1]
 
 
 def test_a_gain_heeds_the_amounts():

@@ -32,13 +32,14 @@ MinCoverage = Annotated[
     float | None, typer.Option(metavar="SHARE", help="The least share of rows that a rule covers.")
 ]
 MinPrecision = Annotated[
-    float | None, typer.Option(metavar="SHARE", help="The least forecast precision of a rule.")
+    float | None,
+    typer.Option(metavar="SHARE", help="The least precision of each rule, or a set's flags."),
 ]
 Guaranteed = Annotated[
     bool | None, typer.Option("--guaranteed", help="Judge --min-precision on the proven floor.")
 ]
 AlertBudget = Annotated[
-    float | None, typer.Option(metavar="SHARE", help="The largest share of rows to flag.")
+    float | None, typer.Option(metavar="SHARE", help="Catch the most in this share of the rows.")
 ]
 Criterion = Annotated[str | None, typer.Option(metavar="NAME", help="What makes a rule good.")]
 Correction = Annotated[
@@ -97,7 +98,7 @@ NoTime = Annotated[
     bool | None, typer.Option("--no-time", help="Take no column, nor the rows' order, as time.")
 ]
 ClassName = Annotated[
-    str | None, typer.Option(metavar="CLASS", help="The one class to make rules for.")
+    str | None, typer.Option(metavar="CLASS", help="The one class to make rules for, or to flag.")
 ]
 
 

@@ -232,7 +232,8 @@ class RuleListClassifier(_RuleClassifier):
     """Ordered rules, of which the first that matches decides, each with its forecast.
 
     With an aim for one class it learns a *policy*: a few rules that are chosen together, by default
-    with 12 conditions in all. `criterion` and `beam_width` then have no effect.
+    with 12 conditions in all. `criterion` and `beam_width` then have no effect. A rare class that
+    is the `label`, or that `class_weight` favours, gets a policy too.
 
     Parameters
     ----------

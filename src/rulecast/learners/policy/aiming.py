@@ -43,20 +43,21 @@ class Aimer:
             self._sound(math.inf, self.rounds)
         if self.limits.min_recall and (not self.tries or any(map(self._recalls, self.tries))):
             self._for_recall()
+            if self.budget > FALLBACK_FLAGGED and not any(map(self._recalls, self.tries)):
+                self.improver.restart()
+                self.price = LEAST_LIFT * self.rate
+                self._sound(FALLBACK_FLAGGED * (1 - self.empty.alerts), self.rounds + LATER_ROUNDS)
         within = [one for one in self.tries if one.alerts <= self.limits.alert_budget]
         if enough := list(filter(self._recalls, within)):
             return min(enough, key=lambda one: one.alerts)
-        nearest = max([self.empty, *within], key=self._worth)
-        if self.limits.min_recall and nearest.whole.least("recall") <= nearest.alerts > 0.5:
-            # It is no better than flagging at random, so one that is of use is nearer.
-            self.improver.restart()
-            self.price = LEAST_LIFT * self.rate
-            share = FALLBACK_FLAGGED * (1 - self.empty.alerts)
-            return self._sound(share, self.rounds + LATER_ROUNDS)
-        return nearest
+        return max([self.empty, *within], key=self._worth)
 
     def _worth(self, proposal: Proposal) -> float:
-        return (proposal.whole.gain if self.limits.gainful else proposal.whole.recall) or 0.0
+        if self.limits.gainful:
+            return proposal.whole.gain or 0.0
+        # Of those that miss a recall, one that flags nearly every row is not the nearest.
+        toll = LEAST_LIFT * proposal.alerts if self.limits.min_recall else 0.0
+        return (proposal.whole.recall or 0.0) - toll
 
     def _recalls(self, proposal: Proposal) -> bool:
         return 0 < self.limits.min_recall <= proposal.whole.least("recall")
