@@ -68,7 +68,7 @@ def against_lightgbm(folder, count, aims):
         X, coded, y, _ = table(path)
         scores = reference().fit(coded.iloc[train], y[train]).predict_proba(coded.iloc[test])[:, 1]
         caught = np.cumsum(y[test][np.argsort(-scores)]) / y[test].sum()
-        if not lines or lines[-1]["table"] != name_of(path):
+        if len(lines) % (3 * len(aims)) == 0 or lines[-1]["table"] != name_of(path):
             seconds = timed(cross_val_predict, reference(), coded.iloc[train], y[train])[1]
         for name, limit in aims:
             model = rc.RuleListClassifier(label=True, max_total_conditions=12, **{name: limit})
@@ -195,12 +195,12 @@ def main():
             own = lines if by == "aim" else lines[lines.aim.str.startswith("alert")]
             own = own.astype(dict.fromkeys(own.columns[2:], float)).groupby(by, sort=False)
             result = own.mean(numeric_only=True).assign(**{"speed-up": own["speed-up"].median()})
-            print(markdown(result.dropna(axis=1, how="all").reset_index()), end="\n\n")
+            print(markdown(result.dropna(axis=1, how="all").reset_index()), end="\n\n", flush=True)
     for learner in options.learners:
         lines = against_truth(options.folder, options.draws, aims, learner)
         print(f"The {learner}, against known truths\n")
         for by in (["aim", "figure"], "figure"):
-            print(markdown(summary(lines, by)), end="\n\n")
+            print(markdown(summary(lines, by)), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Curve:
         Where there is none, it is the share that comes nearest.
         """
         first = min(int(np.searchsorted(self.flagged, start)), len(self.flagged) - 1)
-        shares, precisions = self.flagged[first:], self.precisions[first:]
+        shares, precisions = self.flagged[first:], self.precisions[first:].clip(0, 1)
         rows = shares * self.totals[0, 0, 0] + 1
         lows = precisions - REACH * np.sqrt(precisions * (1 - precisions) / rows)
         place = np.flatnonzero(lows >= min(least, lows.max()))[-1]

@@ -9,7 +9,7 @@ from rulecast.learners.curve import Curve
 from rulecast.learners.policy.improving import Improver, Terms
 from rulecast.learners.policy.proposals import Proposal, Proposer
 
-ROUNDS, LATER_ROUNDS = 6, 2  # Of the first search, and of one that goes on from another.
+ROUNDS, LATER_ROUNDS = 6, 1  # Of the first search, and of one that goes on from another.
 LEAST_LIFT = 0.15  # A budget is not spent on rows whose chance is below this part of the base rate.
 MARGIN = 0.75  # Nor `min_precision` on rows whose odds are below this part of its own.
 STRIDE = 1.2  # By which the share flagged moves, from one try at `min_precision` to the next.
@@ -46,7 +46,7 @@ class Aimer:
             if self.budget > FALLBACK_FLAGGED and not any(map(self._recalls, self.tries)):
                 self.improver.restart()
                 self.price = LEAST_LIFT * self.rate
-                self._sound(FALLBACK_FLAGGED * (1 - self.empty.alerts), self.rounds + LATER_ROUNDS)
+                self._sound(FALLBACK_FLAGGED * (1 - self.empty.alerts), 2 * self.rounds)
         within = [one for one in self.tries if one.alerts <= self.limits.alert_budget]
         if enough := list(filter(self._recalls, within)):
             return min(enough, key=lambda one: one.alerts)
@@ -82,7 +82,7 @@ class Aimer:
     def _sound(self, share: float, rounds: int) -> Proposal:
         """Fewer rules share the rows out among them, until each has enough to meet the limits."""
         while not (proposal := self._try(share, rounds)).sound and len(proposal.new) > 1:
-            self.rules, rounds = len(proposal.new) - 1, LATER_ROUNDS
+            self.rules, rounds = len(proposal.new) - 1, 0
         return proposal
 
     def _for_precision(self) -> None:

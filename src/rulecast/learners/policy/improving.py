@@ -21,7 +21,7 @@ from rulecast.search.target import Floats, Singles
 CONDITIONS = 12  # In all, where the user sets no limit.
 MOST_RULES = 30
 SLOPE = 0.5  # Of the toll: over one budget's width, a row's toll grows by this share of itself.
-TIGHTENING = (2.0, 10.0)  # The slopes on the way to the wall.
+STEEP = 5.0  # The slope on the way to the wall.
 WALL = 1e6
 CONDITION_COST = 0.003  # As a share of what a perfect policy would gain over a blind one.
 LEAST_STEP = 0.01  # The part of that by which a new condition must beat the one in its place.
@@ -77,9 +77,8 @@ class Improver:
             self._adjust_toll(SLOPE)
             earlier.append(self.union.copy())
         if np.isfinite(terms.budget):
-            for slope in TIGHTENING:
-                self._adjust_toll(slope)
-                self._revise(self.most_conditions)
+            self._adjust_toll(STEEP)
+            self._revise(self.most_conditions)
             self.free, self.stiffness = self.room, np.full(WIDTH, WALL)
         self._revise(self.most_conditions)
         self._prune()
@@ -155,8 +154,7 @@ class Improver:
                 unflagged & union.rest(rule, slot), self.most_conditions / 3
             )
             union.put(rule, slot, pick.scores > 0, pick)
-        for _ in range(2):
-            self._revise_rule(rule, np.inf)
+        self._revise_rule(rule, np.inf)
 
     def _revise(self, most_conditions: float) -> None:
         for rule in np.flatnonzero(self.union.present.any(axis=1))[::-1].tolist():
