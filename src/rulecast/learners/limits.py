@@ -31,6 +31,11 @@ class Limits:
         return self.alert_budget < math.inf
 
     @property
+    def sized(self) -> bool:
+        """Whether the user has said how large the model may be."""
+        return bool(self.max_rules or self.max_total_conditions)
+
+    @property
     def strict(self) -> bool:
         """Whether a limit applies that a rule can meet by growing."""
         return self.min_precision > 0 or self.budgeted

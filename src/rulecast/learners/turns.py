@@ -2,8 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
 
-from rulecast.search.choice import Choice
+
+class _Rated(Protocol):
+    @property
+    def merit(self) -> float: ...
+
+
+Rated = TypeVar("Rated", bound=_Rated)
 
 
 class Rota:
@@ -15,9 +22,9 @@ class Rota:
     def __init__(self, labels: int, slack: float) -> None:
         self.merits, self.slack = [math.inf] * labels, slack
 
-    def next(self, labels: Iterable[int], search: Callable[[int], Choice]) -> list[Choice]:
+    def next(self, labels: Iterable[int], search: Callable[[int], Rated]) -> list[Rated]:
         """The new rules that it took to find a good enough one, which is first. Or none."""
-        waiting, choices = list(labels), list[Choice]()
+        waiting, choices = list(labels), list[Rated]()
         while waiting:
             label = max(waiting, key=self.merits.__getitem__)
             top = self.merits[label]
@@ -41,14 +48,21 @@ class Stopping:
     def __init__(self, checked: bool, price: float, tolerance: float) -> None:
         self.price, self.tolerance = price, tolerance if checked else math.inf
         self.least, self.best, self.stages = math.inf, 0, 0
+        self.losses: list[float] = []
 
-    def add(self, loss: float, conditions: int) -> None:
+    def add(self, loss: float, conditions: float) -> None:
+        self.losses.append(loss)
         cost = loss + self.price * conditions
         self.least = min(self.least, cost)
         # The test for any rule has passed, so the first is taken in any case.
         if cost - self.least <= self.tolerance * (abs(self.least) + 1e-9) or self.stages == 1:
             self.best = self.stages
         self.stages += 1
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the first loss that is left."""
+        return min(1.0, self.losses[-1] / self.losses[0]) if self.losses[0] else 1.0
 
     @property
     def waited(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulecast.learners.policy.learning import learn_policy, with_default_aim
 from rulecast.learners.rule_list.learning import learn_list
-from rulecast.learners.rule_set.boosting import learn_set
+from rulecast.learners.rule_set.learning import learn_set
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes, read_numbers
 from rulecast.models.training import prepared

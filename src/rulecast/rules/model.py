@@ -122,7 +122,7 @@ class ErrorForecast:
 
 @dataclass(frozen=True)
 class Step:
-    """A model of another size from the same fit. Each has more rules and conditions than the last.
+    """A model of another size from the same fit. Each has more rules than the last.
 
     Its rules are its `members` or, if it has none, the model's first.
     """

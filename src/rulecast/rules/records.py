@@ -250,7 +250,7 @@ class _MeanRule(Record):
     made = rule.MeanRule
 
     conditions: _Conditions
-    weight: Amount
+    weight: Amount | None = None  # A rule of the pool has its weights in the path.
     direction: rule.Direction | None = None
     train: _MeanFigures | None = None
     forecast: _MeanForecast | None = None
@@ -393,6 +393,8 @@ class _SumFile(_File, tag=RuleSum.kind, kw_only=True):
 
     def check(self) -> None:
         super().check()
+        for number, one in enumerate(self.rules, 1):
+            require(one.weight is not None, f"rule {number} needs a weight")
         self._check_path(self.path, len(self.rules), len(self.pool))
 
 

@@ -38,9 +38,10 @@ class Goal(NamedTuple):
     limits: NDArray[np.float32]
     criterion: int
     ridge: float
-    handicaps: NDArray[np.float32]  # Per feature: what it gains by luck alone.
+    handicaps: LaneArray  # Per feature: what counts against it, such as its gain by luck alone.
     directions: NDArray[np.int8]  # Per feature: 1 allows only `>`, and -1 only `<=`.
     rankings: Rankings
+    stem: Masks  # The rows that pass any conditions which the rule has already.
     longest: int
     width: int
     least_gain: float  # A rule grows on only while each condition adds this to its score.
@@ -100,6 +101,8 @@ def plant(goal: Goal, among: Masks) -> Beam:
     for row in range(len(among)):
         covers[0, row] = among[row]
     totals = covered_sums(goal.channels[0], covers[:1], goal.training, goal.testing)[0]
+    for row in range(len(among)):
+        covers[0, row] &= goal.stem[row]
     for stage in range(len(goal.limits)):
         store(goal.limits[stage], 0, load(totals, 0))
         store(goal.limits[stage], 1, load(totals, 1))
@@ -146,12 +149,8 @@ def extend(bins: Bins, goal: Goal, beam: Beam, length: int, offers: Offers) -> b
                         offer = offers[origin - parents[0], stage, feature, field, lane]
                         rules[place, length - 1, field, lane] = np.floor(offer)
                     rules[place, length - 1, FEATURE, lane] = feature
-                    added, among = rules[place, length - 1], covers[origin]
-                    if bins.many[feature]:
-                        levels = goal.rankings.levels[goal.rankings.places[feature]]
-                        _cover_list(levels, added[CUT, lane], among, covers[place], lane)
-                    else:
-                        _cover(bins, added, among, covers[place], lane)
+                    added = rules[place, length - 1]
+                    _cover(bins, goal.rankings, added, covers[origin], covers[place], lane)
 
     weakest = spread(-WORST if length > 1 else WORST)
     for place in range(*parents):
@@ -197,7 +196,7 @@ def _admit(
         floor = larger(floor + 1e-5 * magnitude(floor), WORST / 2)
         for feature in range(len(offered) if growing[parent] else 0):
             score = load(offered, FIELDS * feature)
-            rank = score - goal.handicaps[feature]
+            rank = score - load(goal.handicaps, feature)
             lanes = growing[parent] & above(score, floor) & above(rank, bar)
             if not lanes:
                 continue
@@ -215,10 +214,37 @@ def _admit(
             bar = least
 
 
+@kernel
+def condition_covers(
+    bins: Bins, rankings: Rankings, conditions: NDArray[np.int32], lanes: Masks
+) -> Masks:
+    """The cover of each condition alone, in its `lanes`. In the others, it holds for all rows."""
+    everywhere = np.full(bins.codes.shape[1], EVERY_LANE, dtype=np.uint16)
+    covers = np.empty((len(lanes), len(everywhere)), dtype=np.uint16)
+    for place in range(len(lanes)):
+        for row in range(len(everywhere)):
+            covers[place, row] = ~lanes[place]
+        for lane in range(WIDTH):
+            if lanes[place] >> lane & 1:
+                _cover(bins, rankings, conditions[place], everywhere, covers[place], lane)
+    return covers
+
+
 @inner
-def _cover(bins: Bins, condition: NDArray[np.int32], among: Masks, cover: Masks, lane: int) -> None:
+def _cover(
+    bins: Bins,
+    rankings: Rankings,
+    condition: NDArray[np.int32],
+    among: Masks,
+    cover: Masks,
+    lane: int,
+) -> None:
     """Copy a lane's bit from the cover of a rule's origin to its own, where its condition holds."""
-    column = bins.codes[condition[FEATURE, lane]]
+    feature = condition[FEATURE, lane]
+    if bins.many[feature]:
+        levels = rankings.levels[rankings.places[feature]]
+        return _cover_list(levels, condition[CUT, lane], among, cover, lane)
+    column = bins.codes[feature]
     cut = np.int16(condition[CUT, lane])
     a, b = np.int16(condition[MEMBERS, lane]), np.int16(condition[MEMBERS + 1, lane])
     c, d = np.int16(condition[MEMBERS + 2, lane]), np.int16(condition[MEMBERS + 3, lane])

@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 
 from rulecast.search.coded import FEATURE
 from rulecast.search.finder import Finder, Shape
-from rulecast.search.folds import covered_sums, permutations, unsplit
+from rulecast.search.folds import permutations, unsplit
 from rulecast.search.lanes import WIDTH, LaneArray, Masks
 from rulecast.search.merit import NEWTON, score_sums
 from rulecast.search.periods import PERIODS
@@ -125,16 +125,17 @@ class Shuffler:
         """Lengths by lanes: the best score of a rule up to that length, in one batch."""
         everywhere, (values, weights) = self.sample.everywhere(), self.shuffled(label, index)
         self.finder.aim_at(values, everywhere, weights)
+        self.finder.pairs.clear()  # Each shuffle looks for its own.
         found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE, rerank=True)
         best = np.zeros((longest, WIDTH), dtype=np.float32)
-        best[: found.lengths[-1]] = found.scores.reshape(-1, width, WIDTH).max(axis=1, initial=0)
+        np.maximum.at(best, found.lengths - 1, found.scores)
         return np.maximum.accumulate(best)
 
     def real_scores(self, label: int, covers: Masks) -> NDArray[np.float64]:
         """The same score, of lane 0's rules on the real labels."""
         finder, everywhere = self.finder, self.sample.everywhere()
         finder.aim_at(self.values(label), everywhere)
-        sums = covered_sums(finder.channels, np.vstack([everywhere, covers]), *finder.folds)
+        sums = finder.sums(np.vstack([everywhere, covers]))
         return score_sums(NEWTON, RIDGE, sums[1:], sums[0, 0])[:, 0].clip(0).astype(np.float64)
 
     def feature_scores(self) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from rulecast.search.beam import Candidates
 from rulecast.search.coded import CUT, FEATURE, NEGATED
 from rulecast.search.lanes import WIDTH, Masks
 from rulecast.search.merit import WORST
-from rulecast.search.ranking import MIDDLE
+from rulecast.search.ranking import MIDDLE, Rankings
 from rulecast.table.binning import Bins
 
 Scores = NDArray[np.float32]  # Candidates by lanes.
@@ -56,13 +56,17 @@ def choose(
 ) -> Choice:
     """Take each lane's candidate of most `worth`, which is WORST for those that will not do."""
     pick, merit, lengths, cover = _choose(candidates.lengths, candidates.covers, worth, merits)
-    conditions, rankings = candidates.rules[pick, : lengths[0], :, 0], candidates.rankings
-    lists = {
+    conditions = candidates.rules[pick, : lengths[0], :, 0]
+    lists = lists_of(conditions, candidates.rankings)
+    return Choice(label, merit, conditions, lengths, cover, among, lists)
+
+
+def lists_of(conditions: NDArray[np.int32], rankings: Rankings) -> Lists:
+    return {
         feature: rankings.by_category[place]
         for feature in conditions[:, FEATURE].tolist()
         if (place := rankings.places[feature]) >= 0
     }
-    return Choice(label, merit, conditions, lengths, cover, among, lists)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """One search for one label: its memory, its channels and its threads."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from rulecast.search import beam, merit
 from rulecast.search.beam import Candidates, Goal
 from rulecast.search.coded import FIELDS
 from rulecast.search.folds import Folds, covered_sums
-from rulecast.search.lanes import WIDTH, LaneArray, Lanes, Masks, empty
+from rulecast.search.lanes import BITS, WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.merit import NEWTON
+from rulecast.search.pairs import Halves, Pair
 from rulecast.search.periods import spans
 from rulecast.search.ranking import Ranker, Rankings
 from rulecast.search.sample import Sample
@@ -53,8 +54,9 @@ class Finder:
         self.offers = np.empty((0, 0), dtype=np.float32)
         self._periods = None if sample.times is None else spans(sample.times, SHORT_PERIODS)
         self._scratches = [beam.scratch(len(sample.real))]
-        self._no_handicaps = np.zeros(len(sample.bins.codes), dtype=np.float32)
+        self._no_handicaps = np.zeros((len(sample.bins.codes), WIDTH), dtype=np.float32)
         self._ranker = Ranker(sample.table, sample.order, sample.alike, sample.folds.training)
+        self.pairs: dict[int, Pair | None] = {}  # For each label, by its first search's channels.
         self._rankings: dict[tuple[int, bool], Rankings] = {}
 
     def aim_at(self, values: NDArray[Any], among: Masks, weights: LaneArray | None = None) -> None:
@@ -92,8 +94,11 @@ class Finder:
         fence: Fence | None = None,
         handicaps: NDArray[np.float32] | None = None,
         rerank: bool = False,
+        stem: Masks | None = None,
     ) -> Candidates:
         """Search the rows `among`, for the channels as they stand.
+
+        With a `stem`, the cover of some conditions, it finds those to add, and scores the whole.
 
         Many categories are ranked by the real labels of all rows or, with `rerank`, by the
         channels. A guide's labels will not do: each row's own label has shaped the others'.
@@ -112,14 +117,51 @@ class Finder:
             self._no_handicaps if handicaps is None else handicaps,
             self.sample.directions[label],
             self._rank(label, rerank, fine),
+            among if stem is None else stem,
             *shape,
         )
-        if self.threads.size > 1 and bins.codes.size * shape.width >= SHARED_CELLS:
-            found = self._grow_together(goal, among)
-        else:
-            fields = beam.grow(bins, goal, among, self.offers, self._scratches[0])
-            found = Candidates._make((*fields, goal.rankings))
+        found = self._run(goal, among)
+        if stem is None and min(shape.longest, shape.largest) > 1:
+            found = self._with_pair(label, goal, among, found)
         return found if self._periods is None else steadied(found, goal, among, self._periods)
+
+    def _run(self, goal: Goal, among: Masks) -> Candidates:
+        bins = self.sample.bins
+        if self.threads.size > 1 and bins.codes.size * goal.width >= SHARED_CELLS:
+            return self._grow_together(goal, among)
+        fields = beam.grow(bins, goal, among, self.offers, self._scratches[0])
+        return Candidates._make((*fields, goal.rankings))
+
+    @cached_property
+    def _halves(self) -> Halves:
+        return Halves(self.sample.bins, np.count_nonzero(self.sample.directions, axis=0) == 0)
+
+    def _with_pair(self, label: int, goal: Goal, among: Masks, found: Candidates) -> Candidates:
+        """Add the rules that grow from a hidden pair of columns, while it still beats the rest."""
+        if label not in self.pairs:
+            first, second = found.totals[0]
+            high = self.channels[:, 0] * second > self.channels[:, 1] * first
+            self.pairs[label] = self._halves.hidden_pair(high, self.sample.folds.training & among)
+        if (pair := self.pairs[label]) is None:
+            return found
+        sums = self.sums(pair.quarters & among)
+        scores = merit.score_sums(self.criterion, goal.ridge, sums, found.totals[0])
+        if not (scores.max(axis=0) > found.scores.max(axis=0)).any():
+            return found
+        second = scores.argmax(axis=0) >= 2
+        lanes = np.uint16(second @ BITS)
+        stem = pair.sides[0] & ~lanes | pair.sides[1] & lanes
+        rest = goal._replace(stem=stem, longest=goal.longest - 1, largest=goal.largest - 1)
+        more = self._run(rest, among)
+        first = np.broadcast_to(np.where(second, *pair.first[::-1]), more.rules[:, :1].shape)
+        more = more._replace(rules=np.hstack([first, more.rules]), lengths=more.lengths + 1)
+        order = np.argsort(np.append(found.lengths, more.lengths), kind="stable")
+        fields: Any = zip(found[:5], more[:5], strict=True)
+        return Candidates._make((*(np.concatenate(both)[order] for both in fields), *found[5:]))
+
+    def sums(self, covers: Masks) -> NDArray[np.float32]:
+        """The `covered_sums` of the channels as they stand."""
+        return covered_sums(self.channels, covers, *self.folds)
 
     def _grow_together(self, goal: Goal, among: Masks) -> Candidates:
         """As `beam.grow`, with each thread scanning a share of the features."""

@@ -37,3 +37,4 @@ class Stage(NamedTuple):
     weights: tuple[float, ...] = ()
     pooled: LaneArray | None = None  # The pool's weights, in all the lanes.
     moved: tuple[float, ...] = ()  # What was added to the defaults to make them a model's.
+    members: tuple[int, ...] = ()  # The places of its rules among lane 0's.

@@ -55,8 +55,11 @@ class Vote(Protocol):
     length_power: float  # A rule's score is divided by its length to this power.
     tolerance: float  # The share by which the held-out loss may rise again before the set ends.
 
-    def ridge(self, unexplained: float) -> float:
-        """The penalty on a weight, once this share of the first held-out loss is left."""
+    def ridge(self, unexplained: float, easing: float = 1.0) -> float:
+        """The penalty on a weight, once this share of the first held-out loss is left.
+
+        Its part that holds back noise is multiplied by `easing`.
+        """
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
@@ -68,6 +71,12 @@ class Vote(Protocol):
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         """One Newton step on each given entry's weight in turn. No rule's goes below zero."""
+
+    def move(self, entry: int, steps: LaneArray) -> None:
+        """Add to an entry's weight, in each lane."""
+
+    def learn_from(self, teacher: Any, trust: float) -> None:
+        """Fit to another vote's answers, by this share, and to the outcomes by the rest."""
 
     def assess(self) -> tuple[float, Floats]:
         """The reruns' held-out loss, and the performance that `Target.forecast` takes."""

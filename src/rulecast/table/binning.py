@@ -102,7 +102,12 @@ def _bin(
     while count and math.isnan(ascending[count - 1]):
         count -= 1
     ascending, edges = ascending[:count], np.full(256, np.inf)
-    ends = _pure_ends(numbers, ascending, labels, shares, np.full((len(shares), 2), np.inf))
+    reach, ends = np.full((len(shares), 2), np.inf), np.full(2 + 2 * len(shares), np.inf)
+    ends[0], ends[1] = _pure_ends(numbers, ascending, labels, shares, reach)
+    _islands(ascending, reach, shares * len(numbers), ends[2:])
+    for index in range(1, len(ends)):  # Few of them are finite, and a library sort compiles slowly.
+        while index and ends[index] < ends[index - 1]:
+            ends[index - 1], ends[index], index = ends[index], ends[index - 1], index - 1
     found = _edges(ascending, np.empty(count), most_bins, ends, edges)
     for row in range(len(numbers)):
         code = np.uint64(0)
@@ -121,7 +126,7 @@ def _pure_ends(
     shares: NDArray[np.float64],
     reach: NDArray[np.float64],
 ) -> tuple[float, float]:
-    """Edges that close a long run of one class at the low and the high end, or NaN.
+    """Edges that close a long run of one class at the low and the high end, or inf.
 
     They let a hard cut-off be found exactly. This is the only look at the labels outside the
     resampled search; it is taken only where chance is ruled out, and can flatter by about a row.
@@ -130,7 +135,7 @@ def _pure_ends(
         for end in range(2):
             if (1.0 - 2.0 * end) * numbers[row] < reach[labels[row], end]:
                 reach[labels[row], end] = (1.0 - 2.0 * end) * numbers[row]
-    low = high = np.nan
+    low = high = np.inf
     for end in range(2):
         label, stop, run = 0, np.inf, 0
         for other in range(1, len(reach)):
@@ -144,11 +149,36 @@ def _pure_ends(
 
 
 @inner
+def _islands(
+    ascending: NDArray[np.float64],
+    reach: NDArray[np.float64],
+    counts: NDArray[np.float64],
+    ends: NDArray[np.float64],
+) -> None:
+    """The same at both ends of a class that has a range of values to itself."""
+    for label in range(len(reach)):
+        first = _count_below(ascending, reach[label, 0])
+        last = _count_below(ascending, np.nextafter(-reach[label, 1], np.inf))
+        surprise = (last - first - 1) * math.log(len(ascending) / counts[label])
+        if last - first < counts[label] + 0.5 and surprise > SURPRISE:
+            ends[2 * label], ends[2 * label + 1] = ascending[first - 1], ascending[last - 1]
+
+
+@inner
+def _count_below(ascending: NDArray[np.float64], value: float) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
+
+
+@inner
 def _edges(
     values: NDArray[np.float64],
     mass: NDArray[np.float64],
     most_bins: int,
-    required: tuple[float, float],
+    required: NDArray[np.float64],
     edges: NDArray[np.float64],
 ) -> int:
     """Fill in the largest value of each bin but the last. Bins hold near-equal shares of rows."""
@@ -167,12 +197,13 @@ def _edges(
         if share == before:
             break
 
-    found, filled = 0, 0.0
+    found, filled, due = 0, 0.0, 0
     for index in range(size - 1):
         low, high = values[index], values[index + 1]
         filled += mass[index]
-        full = filled + mass[index + 1] / 2 > share
-        closes = full or low <= required[0] < high or low <= required[1] < high
+        closes = filled + mass[index + 1] / 2 > share
+        while due < len(required) and required[due] < high:
+            closes, due = True, due + 1
         if closes and found < 254:
             edges[found] = low
             found, filled = found + 1, 0.0

@@ -20,7 +20,7 @@ from rulecast.table.schema import Label
 from rulecast.targets.costs import stated_costs, without_costs
 from rulecast.targets.softmax import Softmax
 
-DECIMALS = 3  # Of weights, so that the printed model is the model.
+DECIMALS = 2  # Of weights, so that the printed model is the model.
 ACCURACY_SPREAD = 1.4  # Its forecast's variance, in units of that of a mean over the rows.
 
 
@@ -105,7 +105,7 @@ class Classes(Target):
         return AccuracyForecast(accuracy, share_interval(accuracy, evidence / ACCURACY_SPREAD))
 
     def rule_set(self, rules: Sequence[Any], **fields: Any) -> RuleSet:
-        costs = fields["path"][-1].costs or stated_costs(self.costs)
+        costs = fields.pop("costs") or stated_costs(self.costs)
         return RuleSet(rules=tuple(rules), costs=costs, **self.fields(), **fields)
 
     def fields(self) -> dict[str, Any]:

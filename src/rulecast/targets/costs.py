@@ -31,8 +31,9 @@ def without_costs(
     rates = np.bincount(codes, rows, len(costs)) + 1e-12
     moved = []
     for stage in stages:
-        weights = owners[: stage.rules] * np.array(stage.weights)[:, None]
-        odds = softmax(fired[:, : stage.rules] @ weights + stage.default, axis=1)
+        members = list(stage.members)
+        weights = owners[members] * np.array(stage.weights)[:, None]
+        odds = softmax(fired[:, members] @ weights + stage.default, axis=1)
         factors = 1 / costs
         for _ in range(ROUNDS):
             factors = rates / ((rows / (odds @ factors)) @ odds)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import kernel
+from rulecast.compiling import inner, kernel
 from rulecast.search.folds import Folds
 from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Masks, empty
+from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Lanes, Masks, empty
 from rulecast.search.pool import Pool, empty_pool
 from rulecast.search.target import Floats, Singles, Vote
 from rulecast.search.vectors import above, larger, load, spread, store, total, where
@@ -25,6 +25,7 @@ class _Residuals(NamedTuple):
     training: Masks
     testing: Masks
     residuals: LaneArray
+    noise: LaneArray  # The part of each that is not to be fitted. Empty, to fit them whole.
 
 
 class LeastSquares(Vote):
@@ -40,7 +41,7 @@ class LeastSquares(Vote):
     ) -> None:
         """`excess` is what the cap took off each value."""
         self.pool, self.variance = empty_pool(2, len(values), room), 0.25
-        self.state = _Residuals(values, weights, *folds, empty(len(values)))
+        self.state = _Residuals(values, weights, *folds, empty(len(values)), empty(0))
         self.state.residuals[:] = values[:, None]
         self.reruns = np.bitwise_count(folds.testing)  # That test each row.
         self.tested = (weights * self.reruns).sum(dtype=np.float64)
@@ -49,8 +50,8 @@ class LeastSquares(Vote):
             distances = values + added - np.average(values + added, weights=weights)
             self.readings.append((added, distances * distances))
 
-    def ridge(self, unexplained: float) -> float:
-        return RIDGE  # It fades by itself, as the channels grow.
+    def ridge(self, unexplained: float, easing: float = 1.0) -> float:
+        return RIDGE * easing  # It fades by itself, as the channels grow.
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
@@ -59,6 +60,15 @@ class LeastSquares(Vote):
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge * self.variance)
+
+    def move(self, entry: int, steps: LaneArray) -> None:
+        self.pool.weights[entry] += steps
+        _move(
+            self.state, self.pool.covers[entry], steps * np.float32(2 * self.pool.labels[entry] - 1)
+        )
+
+    def learn_from(self, teacher: "LeastSquares", trust: float) -> None:
+        self.state = self.state._replace(noise=np.float32(trust) * teacher.state.residuals)
 
     def assess(self) -> tuple[float, Floats]:
         """The performance is the `_moments` of each reading."""
@@ -80,11 +90,25 @@ class LeastSquares(Vote):
         return np.array([-high, high])
 
 
+@inner
+def _misfit(vote: _Residuals, row: int) -> Lanes:
+    residual = load(vote.residuals, row)
+    return residual - load(vote.noise, row) if len(vote.noise) else residual
+
+
+@kernel
+def _move(vote: _Residuals, cover: Masks, steps: LaneArray) -> None:
+    for row in range(len(cover)):
+        store(
+            vote.residuals, row, load(vote.residuals, row) - where(cover[row], load(steps, 0), 0.0)
+        )
+
+
 @kernel
 def _fill_channels(vote: _Residuals, sign: int, variance: float, channels: LaneArray) -> None:
     farthest = FARTHEST * variance**0.5
     for row in range(len(vote.weights)):
-        residual, weight = load(vote.residuals, row) * sign, vote.weights[row] / variance
+        residual, weight = _misfit(vote, row) * sign, vote.weights[row] / variance
         residual = where(above(residual, farthest), farthest, larger(residual, -farthest))
         store(channels, 2 * row, residual * weight)
         store(channels, 2 * row + 1, weight)
@@ -103,7 +127,7 @@ def _refit(vote: _Residuals, pool: Pool, entries: NDArray[np.int64], ridge: floa
         gradient, curvature = spread(0.0), spread(1e-9)
         for at in covered:
             weight = where(cover[at] & vote.training[at], vote.weights[at], 0.0)
-            gradient += load(vote.residuals, at) * weight
+            gradient += _misfit(vote, at) * weight
             curvature += weight
         if entry < 2:  # A default.
             step = gradient * sign / curvature

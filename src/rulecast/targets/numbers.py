@@ -117,7 +117,8 @@ class Numbers(Target):
             stage._replace(
                 default=(round(self.centre + self.scale * (high - low), decimals),),
                 weights=tuple(
-                    round(one, decimals) for one in (units[: stage.rules] * stage.weights).tolist()
+                    round(one, decimals)
+                    for one in (units[list(stage.members)] * stage.weights).tolist()
                 ),
             )
             for stage in stages

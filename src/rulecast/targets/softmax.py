@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import kernel
+from rulecast.compiling import inner, kernel
 from rulecast.search.folds import Folds
 from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Masks, empty
+from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Lanes, Masks, empty
 from rulecast.search.pool import Pool, empty_pool
 from rulecast.search.target import Floats, Singles, Vote
 from rulecast.search.vectors import (
@@ -25,7 +25,7 @@ from rulecast.search.vectors import (
     where,
 )
 
-RIDGE = 10.0  # On pure noise, and even classes. It fades as the rules explain the labels.
+RIDGE = 7.0  # On pure noise, and even classes. It fades as the rules explain the labels.
 LEAST_RIDGE = 0.02  # Also keeps a default finite in a lane that trains on none of its class.
 # Of rows whose error is below this share of the typical one, a quarter are searched. Below a
 # quarter of that, a sixteenth are.
@@ -41,12 +41,13 @@ class _Odds(NamedTuple):
     testing: Masks
     odds: LaneArray  # Classes by rows: the exponential of each score.
     total: LaneArray  # Each row's sum of odds.
+    lesson: LaneArray  # Classes by rows: the chances to aim at. Empty, to aim at the labels.
 
 
 class Softmax(Vote):
     """Logistic loss to fit, and Brier loss to judge."""
 
-    length_power, tolerance = 0.3, 0.01
+    length_power, tolerance = 0.6, 0.01
 
     def __init__(
         self,
@@ -61,15 +62,15 @@ class Softmax(Vote):
         shares = np.bincount(codes, weights, classes) + 0.1
         shares /= shares.sum()
         self.costs, self.real, self.pool = costs, real, empty_pool(classes, rows, room)
-        self.state = _Odds(codes, weights, *folds, empty(classes, rows), empty(rows))
+        self.state = _Odds(codes, weights, *folds, empty(classes, rows), empty(rows), empty(0, 0))
         self.state.odds[:], self.state.total[:] = classes * shares[:, None, None], classes
         self.pool.weights[:classes] = np.log(classes * shares)[:, None]
         self.typical_error = 0.0  # In training, of one class's chance.
         # A rare class has little curvature, so the same ridge would hold its rules back far more.
         self.first_ridge = RIDGE * float(np.sqrt(4 * np.mean(shares * (1 - shares))))
 
-    def ridge(self, unexplained: float) -> float:
-        return self.first_ridge * unexplained + LEAST_RIDGE
+    def ridge(self, unexplained: float, easing: float = 1.0) -> float:
+        return self.first_ridge * unexplained * easing + LEAST_RIDGE
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
@@ -79,6 +80,16 @@ class Softmax(Vote):
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge)
+
+    def move(self, entry: int, steps: LaneArray) -> None:
+        self.pool.weights[entry] += steps
+        _move(self.state, self.pool.labels[entry], self.pool.covers[entry], np.exp(steps))
+
+    def learn_from(self, teacher: "Softmax", trust: float) -> None:
+        lesson = empty(*self.state.odds.shape[:2])
+        np.multiply(teacher.state.odds, trust / teacher.state.total, out=lesson)
+        lesson[self.state.codes, np.arange(lesson.shape[1])] += 1 - trust
+        self.state = self.state._replace(lesson=lesson)
 
     def assess(self) -> tuple[float, Floats]:
         loss, own_loss, *accuracies = _assess(self.state, self.real)
@@ -96,6 +107,13 @@ class Softmax(Vote):
         return np.asarray(opinions / (opinions.sum(axis=0) + 1e-9))
 
 
+@inner
+def _aim(vote: _Odds, label: int, row: int) -> Lanes:
+    if len(vote.lesson):
+        return load(vote.lesson, label * len(vote.codes) + row)
+    return spread(vote.codes[row] == label)
+
+
 @kernel
 def _fill_channels(
     vote: _Odds, label: int, newton: bool, turn: int, small: float, channels: LaneArray, thin: Folds
@@ -105,9 +123,10 @@ def _fill_channels(
     for row in range(rows):
         chance = load(vote.odds, label * rows + row) / load(vote.total, row)
         chance = where(above(chance, 1.0), 1.0, larger(chance, 0.0))
-        own, stride = np.float32(vote.codes[row] == label), 1
+        own, stride = _aim(vote, label, row), 1
         if turn >= 0:
-            error = where(vote.training[row], magnitude(own - chance), 0.0)
+            error = larger(magnitude(own - chance), chance * (1.0 - chance))
+            error = where(vote.training[row], error, 0.0)
             stride = 1 if above(error, small) else 4 if above(error, small / 4) else 16
         kept, weight = EVERY_LANE * ((row + turn) & (stride - 1) == 0), vote.weights[row] * stride
         training[row], testing[row] = vote.training[row] & kept, vote.testing[row] & kept
@@ -127,7 +146,7 @@ def _refit(vote: _Odds, pool: Pool, entries: NDArray[np.int64], ridge: float) ->
         for at in covered:
             chance = load(odds, label * rows + at) / load(totals, at)
             weight = where(cover[at] & vote.training[at], vote.weights[at], 0.0)
-            gradient += (np.float32(vote.codes[at] == label) - chance) * weight
+            gradient += (_aim(vote, label, at) - chance) * weight
             curvature += chance * (1.0 - chance) * weight
         is_default, value = entry < len(odds), load(pool.weights, entry)
         penalty = LEAST_RIDGE if is_default else ridge
@@ -146,10 +165,21 @@ def _refit(vote: _Odds, pool: Pool, entries: NDArray[np.int64], ridge: float) ->
 
 
 @kernel
+def _move(vote: _Odds, label: int, cover: Masks, factors: LaneArray) -> None:
+    rows, factor = len(cover), load(factors, 0)
+    for row in range(rows):
+        if cover[row]:
+            odds = load(vote.odds, label * rows + row)
+            moved = where(cover[row], odds * factor, odds)
+            store(vote.odds, label * rows + row, moved)
+            store(vote.total, row, larger(load(vote.total, row) - odds, 0.0) + moved)
+
+
+@kernel
 def _assess(vote: _Odds, real: Singles) -> tuple[float, ...]:
     """The held-out loss, lane 0's mean loss, and the performance.
 
-    It also sums each row's odds afresh, so that rounding errors do not build up.
+    It also scales each row's odds to sum to 1, so that they neither overflow nor drift.
     """
     rows, odds = len(vote.training), vote.odds
     loss, held, held_right = spread(0.0), spread(0.0), spread(0.0)
@@ -162,8 +192,10 @@ def _assess(vote: _Odds, real: Singles) -> tuple[float, ...]:
             leads = np.int64(above(value, most))  # Of equals, the first is predicted.
             right = right & ~leads | leads * (label == vote.codes[row])
             whole, squares, most = whole + value, squares + value * value, larger(most, value)
-        store(vote.total, row, whole)
         training, testing, share = vote.training[row], vote.testing[row], 1.0 / whole
+        store(vote.total, row, 1.0)
+        for label in range(len(odds)):
+            store(odds, label * rows + row, larger(load(odds, label * rows + row) * share, 1e-18))
         brier = larger((squares * share - 2.0 * own) * share + 1.0, 0.0)
         loss += where(testing, brier * vote.weights[row], 0.0)
         trained_loss += brier * real[row]

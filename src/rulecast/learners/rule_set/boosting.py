@@ -4,21 +4,15 @@ Every lane builds a whole set of its own, so the lanes' held-out rows judge the 
 """
 
 import math
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.learners.assembly import assemble, step_of
-from rulecast.learners.figures import measured
 from rulecast.learners.resources import Resources
-from rulecast.learners.rule_set.deciding import decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL, Ledger
-from rulecast.learners.task import Settings, Task
+from rulecast.learners.task import Settings
 from rulecast.learners.turns import Rota, Stopping
-from rulecast.rules.model import Model
 from rulecast.search.chance import Verdict
 from rulecast.search.choice import Choice, Scores, choose
 from rulecast.search.decoding import printed_share
@@ -27,9 +21,8 @@ from rulecast.search.lanes import WIDTH
 from rulecast.search.merit import NEWTON, WORST
 from rulecast.search.sample import Sample
 from rulecast.search.vectors import above, load, store, where
-from rulecast.targets.classes import Classes
 
-TURNS_PER_LABEL = RULES_PER_LABEL + 2  # A rule that is found again takes a turn too.
+SPARE_TURNS = 2  # For each label, since a rule that is found again takes a turn too.
 MOST_RULES = 5_000  # Whatever `max_rules` says: room for them is set aside at the start.
 EASING = 0.15  # The share of the ridge that is left once no more rules can come.
 # A condition must earn its place: by this much (scores are near χ²), and by the vote's
@@ -46,47 +39,34 @@ LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn fo
 PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
 
 
-def learn_set(task: Task) -> Model:
-    sample, limits, target = task.sample, task.settings.limits, task.sample.target
-    settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
-    booster = Booster(sample, settings, task.verdict(), task.resources)
-    booster.play()
-    choices, stages = booster.ledger.path(booster.stopping.best)
-    count = stages[-1].rules
-    stages = target.stated(stages, choices[:count], sample.real)
-    # A vote that a limit cut short knows too little of the rows to be worth asking.
-    opinions = None if limits.max_rules or limits.max_total_conditions else booster.vote.opinions()
-    found = measured(task, booster.correction, choices, count, opinions=opinions)
-    pairs = zip(found, stages[-1].weights, strict=True)
-    rules = [replace(rule, weight=weight) for (rule, _), weight in pairs]
-    path, reliable = [step_of(task, rules, stage) for stage in stages], booster.verdict.reliable
-    if not isinstance(target, Classes):
-        return assemble(task, reliable, rules, path, target.rule_set)
-    path, trade_off, notes = decided(task, booster.vote.pool, choices, stages, path)
-    make = partial(target.rule_set, trade_off=trade_off)
-    return assemble(task, reliable, rules, path, make, notes)
-
-
 class Booster:
     def __init__(
-        self, sample: Sample, settings: Settings, verdict: Verdict, resources: Resources
+        self,
+        sample: Sample,
+        settings: Settings,
+        verdict: Verdict,
+        resources: Resources,
+        per_label: int = RULES_PER_LABEL,
     ) -> None:
         self.sample, self.settings, self.verdict = sample, settings, verdict
         self.labels, self.progress = sample.target.labels, resources.progress
         self.newton, self.everywhere = settings.criterion == NEWTON, sample.everywhere()
-        wanted = settings.limits.max_rules
-        self.most_turns = 2 * min(wanted, MOST_RULES) if wanted else TURNS_PER_LABEL * self.labels
-        self.turns = [self.most_turns if wanted else TURNS_PER_LABEL] * self.labels
+        wanted, turns = settings.limits.max_rules, per_label + SPARE_TURNS
+        self.most_turns = 2 * min(wanted, MOST_RULES) if wanted else turns * self.labels
+        self.turns = [self.most_turns if wanted else turns] * self.labels
         self.vote = sample.target.vote(sample.weights, sample.real, sample.folds, self.most_turns)
         self.power = self.vote.length_power * min(1.0, PLENTY / len(sample.real)) ** 0.5
         self.voters: list[list[int]] = [[] for _ in range(self.labels)]  # Longest unvisited first.
         self.finder = Finder(sample, settings.criterion, resources.threads)
         self.correction = settings.correction(sample, settings.criterion)
-        self.ledger, self.rota = Ledger(sample, settings.limits), Rota(self.labels, SLACK)
+        self.ledger, self.rota = (
+            Ledger(sample, settings.limits, per_label),
+            Rota(self.labels, SLACK),
+        )
         self.stopping = Stopping(
             settings.correction.checked, PRICE * sample.scrutiny, self.vote.tolerance
         )
-        self.taken, self.first_loss, self.unexplained = 0, 0.0, 1.0
+        self.taken = 0
         self.vote.refit(range(self.labels), 0.0)
         self._record()
 
@@ -110,7 +90,7 @@ class Booster:
     def _room(self) -> int:
         if self.taken == self.most_turns:
             return 0
-        return self.settings.limits.room(len(self.ledger.choices), self.ledger.size)
+        return self.settings.limits.room(self.ledger.rules, self.ledger.size)
 
     def _search(self, label: int) -> Choice:
         fence, least = self.settings.limits.fence(), self.settings.limits.min_coverage
@@ -125,7 +105,8 @@ class Booster:
         turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
         self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
         # Both are in units of the Newton score, and mean nothing to another criterion.
-        handicaps = self.verdict.luck * np.float32(HANDICAP * self.unexplained * self.newton)
+        handicaps = self.verdict.luck[:, None].repeat(WIDTH, axis=1)
+        handicaps *= np.float32(HANDICAP * self.stopping.unexplained * self.newton)
         left = self.settings.limits.left(self.ledger.size)
         shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton, left)
         found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps, rerank=True)
@@ -154,9 +135,7 @@ class Booster:
         loss, performance = self.vote.assess()
         self.ledger.record(performance, self.vote.pool.weights[: self.labels + self.taken])
         self.stopping.add(loss, self.ledger.size)
-        self.first_loss = self.first_loss or loss
-        self.unexplained = min(1.0, loss / self.first_loss) if self.first_loss else 1.0
-        self.ridge = self.vote.ridge(self.unexplained)
+        self.ridge = self.vote.ridge(self.stopping.unexplained)
 
 
 @kernel

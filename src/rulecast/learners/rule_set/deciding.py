@@ -69,7 +69,7 @@ def _margins(task: Task, pool: Pool, rules: Sequence[Choice], stage: Stage, labe
         scores_at(pool, stage, task.sample.target.labels) + np.array(stage.moved)[:, None, None]
     )
     scores[:, :, 0] = np.array(stage.default)[:, None]
-    for rule, weight in zip(rules, stage.weights, strict=False):
+    for rule, weight in zip((rules[at] for at in stage.members), stage.weights, strict=True):
         scores[rule.label, :, 0] += weight * (rule.cover & 1)
     return np.asarray(scores[label] - np.delete(scores, label, axis=0).max(axis=0)).round(4)
 

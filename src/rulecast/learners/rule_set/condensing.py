@@ -1,0 +1,179 @@
+"""A short rule set, learned from a long one.
+
+The long set has averaged away most of the labels' noise, so a search that aims at its answers
+spends no condition on luck. Each turn adds the rule that gains most for its length. It then
+revisits an earlier rule, to swap, drop or add a condition. Each lane learns from its own long set,
+and keeps its own count against the limits.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.learners.rule_set.boosting import LABELS_PER_TURN, SLACK, Booster
+from rulecast.learners.rule_set.drafts import LANES, Draft, blank
+from rulecast.learners.rule_set.lineup import Lineup, Member, Revision
+from rulecast.learners.rule_set.standing import Standing
+from rulecast.learners.task import Settings
+from rulecast.learners.turns import Rota, Stopping
+from rulecast.search.beam import Candidates
+from rulecast.search.coded import FEATURE
+from rulecast.search.decoding import printed_share
+from rulecast.search.finder import Shape
+from rulecast.search.lanes import WIDTH, LaneArray, Masks
+from rulecast.search.merit import NEWTON, WORST, score_sums
+
+TRUST = 0.9  # The long set's share in what a row aims at. The rest is the row's own outcome.
+EASING = 0.15  # Of the ridge, which has little noise left to hold back.
+# What a condition must gain, near χ² and in roots of the rows. Where the user has set the size,
+# it need only be of some use.
+PRICE, LIMITED_PRICE = 0.042, 0.01
+# A rule's gain is divided by its length to this power. Past so many rows the power fades, since
+# the number of rules is what runs out.
+LENGTH_POWER, PLENTY = 1.1, 1_000
+# What a change must gain, or a condition to stay, as a share of the newest rule's gain for each.
+SWAP, EXTEND, STAY = 0.1, 1.2, 0.8
+RUNNER_UP = 0.7  # A rule stands in for a better one that was refused, if it has this share of it.
+FORGETTING = 0.8  # Of the handicaps, at each search.
+PATIENCE = 4
+PROOF = 0.3  # The share of its price that a condition must also earn on held-out rows,
+# since the long set has had some luck too.
+
+
+class Offer(NamedTuple):
+    merit: float  # Lane 0's, or -inf where no rule is worth waiting for.
+    draft: Draft
+    rates: LaneArray  # Each lane's gain for a condition.
+    curvature: LaneArray
+
+
+class Condenser:
+    def __init__(self, teacher: Booster, settings: Settings) -> None:
+        self.sample = sample = teacher.sample
+        self.limits, self.labels, self.finder = settings.limits, teacher.labels, teacher.finder
+        self.everywhere, self.fence = sample.everywhere(), self.limits.fence()
+        self.most_turns = 2 * teacher.taken
+        self.lineup = Lineup(sample, self.limits, 3 * self.most_turns)
+        self.vote, self.ledger = self.lineup.vote, self.lineup.ledger
+        self.vote.learn_from(teacher.vote, TRUST)
+        self.standing = Standing(sample)
+        rows, by_conditions = len(sample.real), self.limits.max_total_conditions
+        self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * rows**0.5
+        self.power = LENGTH_POWER * (1 if by_conditions else min(1.0, PLENTY / rows) ** 0.25)
+        self.rates = np.full(WIDTH, self.price)
+        self.handicaps = np.zeros((self.labels, len(sample.bins.codes), WIDTH), np.float32)
+        noise = teacher.stopping.losses[teacher.stopping.best] / sample.weights.sum(dtype=float)
+        self.stopping = Stopping(True, PROOF * self.price * noise, 0.0)
+        self.vote.refit(range(self.labels), 0.0)
+        self._record()
+
+    def play(self) -> None:
+        """Add rules until they are no longer worth their conditions, and then prune."""
+        rota, stride = Rota(self.labels, SLACK), math.ceil(self.labels / LABELS_PER_TURN)
+        for turn in range(1, self.most_turns + 1):
+            labels = (k for k in range(self.labels) if not self.ledger.is_full(k))
+            if not (self.lineup.room().any() and (offers := rota.next(labels, self._search))):
+                break
+            _, draft, rates, curvature = offers[0]
+            self.rates = np.where(rates > 0, rates, self.rates)
+            self.lineup.add(draft, curvature, self.ridge)
+            self.lineup.revise(self._revised, self.ridge)
+            if turn % stride == 0:
+                self._record()
+            if self.stopping.waited >= PATIENCE:
+                break
+        self.rates = np.minimum(self.rates, self.price)  # No later rule could take over now.
+        for _ in range(len(self.lineup.members)):
+            self.lineup.revise(self._revised, self.ridge)
+        if self.lineup.members:
+            self._prune(stride)
+
+    def _prune(self, stride: int) -> None:
+        """Drop the rules that others have made needless, and then the weakest, while that pays."""
+        lineup, stopping = self.lineup, self.stopping
+        stopping.least, count = math.inf, 0  # The model is one of the stages that follow.
+        while not count or (stopping.waited < PATIENCE and lineup.rules[0] > 1):
+            worths = lineup.worths()
+            ranks = worths.argsort(axis=0).argsort(axis=0)
+            unwanted = (ranks < count) | (worths < PROOF * self.price)
+            lineup.drop(unwanted & (ranks < lineup.rules - 1), self.ridge)
+            self._record()
+            count = stride
+        lineup.finish()
+
+    def _grow(self, label: int, shape: Shape, stem: Masks | None = None) -> Candidates:
+        finder, handicaps = self.finder, self.handicaps[label] if stem is None else None
+        turn = -1 if self.fence else self.lineup.entries  # A limit is on all rows: leave none out.
+        self.vote.fill_channels(label, True, turn, finder.channels, finder.folds)
+        return finder.grow(
+            label, self.everywhere, shape, self.ridge, self.fence, handicaps, stem=stem
+        )
+
+    def _search(self, label: int) -> Offer:
+        room, left = self.lineup.room(), self.lineup.left()
+        found = self._grow(label, Shape(int(room.max()), 1, self.price, max(left[0], 1.0)))
+        lengths = found.lengths[:, None]
+        worthy = (lengths <= room) & (found.scores > self.price * lengths)
+        merits = np.where(worthy, found.scores, 0) / lengths**self.power
+        allowed = merits * self.standing.alone(label, found.covers)
+        picks, best, top = allowed.argmax(axis=0), allowed.max(axis=0), merits.max(axis=0)
+        draft = blank(label, self.limits.max_conditions, len(self.everywhere))
+        taken = found.lengths[picks] * (best > RUNNER_UP * top)
+        draft = draft.with_found(self.sample.bins, found, picks, draft.first(taken))
+        if self._is_too_narrow(draft):
+            draft, best[0] = draft.without(draft.filled & (LANES == 0)), 0
+        # A refused rule would be found at every turn, so its first feature is set back for a while.
+        handicaps = self.handicaps[label]
+        handicaps *= FORGETTING
+        handicaps[found.rules[0, 0, FEATURE], LANES] += (top > best) * found.scores[0].clip(0)
+        rates = found.scores[picks, LANES] / found.lengths[picks] * (draft.lengths > 0)
+        curvature = _net(found.sums[picks, 0, 1, LANES], found)
+        wanted = top[0] or np.count_nonzero(top) > WIDTH // 4  # A few reruns hold nobody up.
+        return Offer(float(best[0]) if wanted else -math.inf, draft, rates, curvature)
+
+    def _is_too_narrow(self, draft: Draft) -> bool:
+        """In the search a list of categories covers other rows than it does in print."""
+        if not (self.fence and draft.lists and draft.lengths[0]):
+            return False
+        return printed_share(self.sample, draft.choice(self.everywhere)) < self.limits.min_coverage
+
+    def _revised(self, member: Member) -> Revision:
+        """While a rule is out of the vote: the best of its near neighbours, if any is better."""
+        draft, lengths, left = member.draft, member.draft.lengths, self.lineup.left()
+        slots = draft.turn(member.visits)
+        cover, extends = draft.without(slots).stem(), (slots & draft.filled).sum(axis=0) == 0
+        found = self._grow(draft.label, Shape(1, largest=left[0] + (not extends[0])), cover)
+        sums = self.finder.sums(np.array([member.cover, cover]))
+        old, shorter = score_sums(NEWTON, self.ridge, sums, found.totals[0])
+        may_drop, may_take = self.standing.alone(draft.label, np.array([cover, found.covers[0]]))
+        may_take &= ~extends | (left >= 1)
+        may_take[0] &= found.rules[0, 0, FEATURE, 0] not in draft.lists
+        values = [
+            old,
+            np.where(
+                may_take, found.scores[0] - self.rates * np.where(extends, EXTEND, SWAP), WORST
+            ),
+            np.where(may_drop & ~extends, shorter + STAY * self.rates, WORST),
+            STAY * self.rates * lengths,
+        ]
+        moves: NDArray[np.intp] = np.argmax(values, axis=0) * (lengths > 0)
+        masses = sums[0, 0, 1], found.sums[0, 0, 1], sums[1, 0, 1], 0
+        curvature = _net(np.choose(moves, masses), found)
+        if not moves.any():
+            return draft, curvature
+        new = draft.without(slots & (moves > 0) | (moves == 3))
+        new = new.with_found(self.sample.bins, found, 0 * LANES, slots & (moves == 1))
+        return draft if self._is_too_narrow(new) else new, curvature
+
+    def _record(self) -> None:
+        loss, performance = self.vote.assess()
+        self.ledger.record(performance, self.vote.pool.weights[: self.lineup.entries])
+        self.stopping.add(loss, float(self.lineup.sizes.mean()))
+        self.ridge = self.vote.ridge(self.stopping.unexplained, EASING)
+
+
+def _net(curvature: LaneArray, found: Candidates) -> LaneArray:
+    """Of the loss in a rule's weight, when the default follows it."""
+    return np.asarray(curvature * (1 - curvature / (found.totals[0, 1] + 1e-30)))

@@ -1,0 +1,108 @@
+"""The rule set, from its searches to the model."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from rulecast.learners.assembly import assemble, step_of
+from rulecast.learners.figures import measured
+from rulecast.learners.limits import Limits
+from rulecast.learners.rule_set.boosting import Booster
+from rulecast.learners.rule_set.condensing import Condenser
+from rulecast.learners.rule_set.deciding import Decided, decided
+from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
+from rulecast.learners.task import Task
+from rulecast.rules.lists import with_names
+from rulecast.rules.model import Model, Step
+from rulecast.search.corrections import Resampled
+from rulecast.search.merit import NEWTON
+from rulecast.search.target import Singles
+from rulecast.targets.classes import Classes
+
+LONG = 2 * RULES_PER_LABEL  # Of the set that the short one learns from.
+SPACING = 1.4  # Past the model, each step of the path has so many times the rules of the last.
+
+
+def learn_set(task: Task) -> Model:
+    limits, target, verdict = task.settings.limits, task.sample.target, task.verdict()
+    settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
+    if settings.criterion == NEWTON and settings.correction is Resampled:
+        wanted = limits.max_rules if (limits.max_rules or 0) > LONG * target.labels else None
+        free = Limits(limits.max_conditions, wanted, min_coverage=limits.min_coverage)
+        long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, LONG)
+        long.play()
+        learner: Booster | Condenser = Condenser(long, settings)
+    else:  # Another criterion or correction is there to choose the rules, so they stay its own.
+        learner = long = Booster(task.sample, settings, verdict, task.resources)
+    learner.play()
+    # A vote that a limit cut short knows too little of the rows to be worth asking.
+    opinions = None if limits.sized and learner is long else long.vote.opinions()
+    own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions)
+    path = _rising(own.path[::-1], -1)[::-1]
+    model = path[-1]
+    if isinstance(learner, Condenser) and not limits.sized and model.rules:
+        larger = _steps(task, long, long, _larger(long, learner), opinions).path
+        path[-1:] = _rising([model, *larger], 1)
+    pairs = zip(model.members, model.weights, strict=True)
+    rules = [replace(rule, weight=weight) for rule, weight in pairs]
+    if not isinstance(target, Classes):
+        return assemble(task, verdict.reliable, rules, path, target.rule_set)
+    make = partial(target.rule_set, trade_off=own.trade_off, costs=model.costs)
+    return assemble(task, verdict.reliable, rules, path, make, own.notes)
+
+
+def _larger(long: Booster, short: Condenser) -> list[int]:
+    """The long set's best stage, after a few of those before it that beat the short set."""
+    bar, stages = short.stopping.losses[short.stopping.best], [long.stopping.best]
+    while long.stopping.losses[earlier := int(stages[0] / SPACING)] < bar and earlier:
+        stages.insert(0, earlier)
+    return stages
+
+
+def _steps(
+    task: Task,
+    long: Booster,
+    learner: Booster | Condenser,
+    wanted: Iterable[int],
+    opinions: Singles | None,
+) -> Decided:
+    """Some of a learner's stages, as steps of the path."""
+    target = task.sample.target
+    choices, stages, count = learner.ledger.stages(wanted)
+    stages = target.stated(stages, choices[:count], task.sample.real)
+    rules = [one.rule for one in measured(task, long.correction, choices, count, opinions=opinions)]
+    path = []
+    for stage in stages:
+        members = [rules[place] for place in stage.members]
+        path.append(_in_order(step_of(task, members, stage), members))
+    if not isinstance(target, Classes):
+        return Decided(path, (), ())
+    return decided(task, learner.vote.pool, choices, stages, path)
+
+
+def _in_order(step: Step, rules: list[Any]) -> Step:
+    """The step with its rules, those that matter most first."""
+
+    def importance(place: int) -> float:
+        coverage = rules[place].train.coverage
+        return abs(step.weights[place]) * math.sqrt(coverage * (1 - coverage))
+
+    order = sorted(range(step.rules), key=importance, reverse=True)
+    members = [rules[place] for place in order]
+    if step.conditions > sum(len(rule.conditions) for rule in members):  # It has a long list.
+        named = zip(members, with_names([rule.conditions for rule in members]), strict=True)
+        members = [replace(rule, conditions=conditions) for rule, conditions in named]
+    weights = tuple(step.weights[place] for place in order)
+    return replace(step, members=tuple(members), weights=weights)
+
+
+def _rising(steps: list[Step], sign: int) -> list[Step]:
+    """The first step, and those that go on from it in rules, and do not turn back in conditions."""
+    kept = steps[:1]
+    for step in steps[1:]:
+        last = kept[-1]
+        if sign * (step.rules - last.rules) > 0 <= sign * (step.conditions - last.conditions):
+            kept.append(step)
+    return kept
