@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         RuleListClassifier,
         RuleSetClassifier,
         RuleSetRegressor,
+        ScorecardClassifier,
         from_model,
         load,
     )
@@ -29,6 +30,7 @@ __all__ = [
     "RuleListClassifier",
     "RuleSetClassifier",
     "RuleSetRegressor",
+    "ScorecardClassifier",
     "audit",
     "compare",
     "find_rules",
@@ -46,6 +48,7 @@ _HOMES = {
     "RuleListClassifier": "models.estimators",
     "RuleSetClassifier": "models.estimators",
     "RuleSetRegressor": "models.estimators",
+    "ScorecardClassifier": "models.estimators",
     "audit": "auditing.audit",
     "compare": "comparing.compare",
     "find_rules": "models.discovery",

@@ -23,7 +23,9 @@ def command(
     kind: Annotated[
         str,
         typer.Option(
-            "--model", metavar="set|list", help="Rules that vote, or rules tried in order."
+            "--model",
+            metavar="set|list|scorecard",
+            help="Rules that vote, rules tried in order, or points to add up.",
         ),
     ] = "set",
     task: Annotated[
@@ -59,11 +61,13 @@ def command(
     """Learn rules from a table, and forecast how each will hold."""
     aims = {"min_recall": min_recall, "gain": gain, "baseline": baseline}
     settings |= {name: value for name, value in aims.items() if value is not None}
-    if kind not in ("set", "list"):
-        raise InputError(f"--model is set or list, not {kind!r}")
+    if kind not in ("set", "list", "scorecard"):
+        raise InputError(f"--model is set, list or scorecard, not {kind!r}")
     for name in ("guaranteed", "beam_width", "baseline"):
-        if kind == "set" and name in settings:
+        if kind != "list" and name in settings:
             raise InputError(f"--{name.replace('_', '-')} needs --model list")
+    if kind == "scorecard" and settings.pop("max_conditions", 1) != 1:
+        raise InputError("a scorecard's items have one condition each: leave out --max-conditions")
     aimed = settings.keys() & {"alert_budget", "min_recall", "min_precision", "gain"}
     if kind == "set" and "label" in settings and not aimed:
         raise InputError("--label needs --model list, or an aim such as --alert-budget")
@@ -85,22 +89,21 @@ def command(
             raise InputError(
                 f"--{name.replace('_', '-')} is for classes, and {target!r} is a number"
             )
-    if task == "number" and kind == "list":
-        raise InputError(f"--model list is for classes, and {target!r} is a number")
+    if task == "number" and kind != "set":
+        raise InputError(f"--model {kind} is for classes, and {target!r} is a number")
     if parameters.pop("baseline", None) is not None:
         per_row["baseline"] = _baseline(str(baseline), features, output)
 
-    from rulecast.models.estimators import RuleListClassifier, RuleSetClassifier, RuleSetRegressor
+    from rulecast.models.estimators import BY_KIND, RuleSetRegressor
     from rulecast.rules.storage import save
 
     if task == "number":
         fitted = RuleSetRegressor(**parameters).fit(features, labels, **per_row)
         model: Any = replace(fitted.model_, notation=notation)
     else:
-        learner: Any = RuleSetClassifier if kind == "set" else RuleListClassifier
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
-            model = learner(**parameters).fit(features, labels, **per_row).model_
+            model = BY_KIND[kind](**parameters).fit(features, labels, **per_row).model_
     model = replace(model, target=target, weights_column=settings.get("weight"), gain_column=gain)
     if settings.get("groups") and model.dependence.groups:
         dependence = replace(model.dependence, groups_column=settings["groups"])

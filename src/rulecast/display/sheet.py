@@ -44,7 +44,10 @@ class Sheet(NamedTuple):
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
     def html(self) -> str:
-        above, last, below = map(_paragraph, (self.above, self.last_lines, self.below))
+        above, below = _paragraph(self.above), _paragraph(self.below)
+        last = _paragraph(self.last_lines)
+        if "" in self.last_lines:  # They hold a table of their own, which is aligned by spaces.
+            last = f"<pre>{escape(chr(10).join(self.last_lines))}</pre>"
         return _FRAME.format(above + self._table() + last + below)
 
     def _lines(self) -> list[str]:

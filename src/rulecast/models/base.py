@@ -1,4 +1,4 @@
-"""What the three estimators share."""
+"""What the estimators share."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -14,6 +14,7 @@ from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.words import some_of
 
 Numbers = NDArray[np.float64]
@@ -48,6 +49,8 @@ def calibrated(model: ClassModel, fired: NDArray[np.bool_], counts: NDArray[np.i
     model = replace(model, calibrated=True, notes=tuple(notes), path=path)
     if isinstance(model, RuleList):
         return _calibrated_list(model, fired, counts)
+    if isinstance(model, Scorecard):
+        return _calibrated_card(model, fired, counts)
     return _calibrated_set(cast(RuleSet, model), fired, counts)
 
 
@@ -75,6 +78,22 @@ def _calibrated_list(model: RuleList, fired: NDArray[np.bool_], counts: NDArray[
     last: dict[str, Any] = {"default": default, "otherwise": model.decisions[-1]}
     path = tuple(replace(step, **last) for step in model.path)
     return replace(model, rules=tuple(rules), path=path, **last)
+
+
+def _calibrated_card(
+    model: Scorecard, fired: NDArray[np.bool_], counts: NDArray[np.int64]
+) -> Model:
+    """A new table from total to risk."""
+    from rulecast.targets.risks import Counts, banded, risk_table  # It brings in Numba.
+
+    totals = fired @ np.array([item.points for item in model.rules], np.int64)
+    seen = counts.any(axis=1)
+    starts, places = banded(totals[seen], counts[seen].sum(axis=1).astype(float))
+    rows, cases = (
+        np.bincount(places, one[seen]) for one in (counts.sum(axis=1), counts[:, model.code])
+    )
+    risks = risk_table(Counts(starts, rows / rows.sum(), cases / rows, rows), model.extent[0])
+    return replace(model, risks=risks, path=tuple(replace(one, risks=risks) for one in model.path))
 
 
 def _calibrated_set(model: RuleSet, fired: NDArray[np.bool_], counts: NDArray[np.int64]) -> Model:

@@ -11,12 +11,14 @@ from rulecast.applying.new_rows import table_for
 from rulecast.dependence.finding import NO_GROUPS, NO_TIME
 from rulecast.dependence.labels import row_labels
 from rulecast.learners.next_period import rules_in_next_period
+from rulecast.learners.risk_table import risks_on
 from rulecast.learners.task import Baseline
 from rulecast.models.options import Options
 from rulecast.models.training import examined
 from rulecast.rules.dependence import Dependence
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Scorecard
 from rulecast.search.tally import counted
 from rulecast.search.target import Floats, Target
 from rulecast.table.frames import as_table, require_same_order
@@ -27,9 +29,12 @@ from rulecast.threads import ALONE
 
 
 def allowing_for_dependence(
-    model: Model, fresh: Sequence[int], X: Any, y: Any, groups: Any, time: Any
+    model: Model, fresh: Sequence[int], risks: bool, X: Any, y: Any, groups: Any, time: Any
 ) -> Model:
-    """The rules at the places `fresh` have just been measured, as if on independent rows."""
+    """The rules at the places `fresh` have just been measured, as if on independent rows.
+
+    So have a scorecard's `risks`, if that is true.
+    """
     require_same_order(X, groups=groups)
     table = as_table(X)
     y = given_or_target(model, y, list(table.values))
@@ -44,7 +49,15 @@ def allowing_for_dependence(
     )
     if not dependence:
         return model
-    fired = model.fired(table_for(model, X, aside))[weights > 0][:, fresh]
+    used = table_for(model, X, aside)
+    if risks and isinstance(model, Scorecard):
+        bands = risks_on(examples, model.code, model.totals(used)[weights > 0], model.extent[0])
+        model = replace(
+            model, risks=bands, path=tuple(replace(one, risks=bands) for one in model.path)
+        )
+    if not fresh:
+        return model
+    fired = model.fired(used)[weights > 0][:, fresh]
     covers = np.packbits(fired.T, axis=1, bitorder="little").copy()
     conditions = [model.rules[place].conditions for place in fresh]
     tallies = counted(examples, [labels[place] for place in fresh], conditions, covers, ALONE)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, overload
+from typing import Any, ClassVar, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.reasons import Reasons, plan_reasons
+from rulecast.rules.risks import Band
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.schema import Label
 from rulecast.writing import PathLike
 
@@ -289,6 +291,84 @@ class RuleListClassifier(_RuleClassifier):
     guided: bool = True
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class ScorecardClassifier(_RuleClassifier):
+    """A few items of one condition, whose small whole points add up to a risk. For two classes.
+
+    Parameters
+    ----------
+    max_rules : int, default=7
+        The most items.
+    label : class, optional
+        The class that points count toward, and that the aims and `monotone` speak of. By default,
+        the rarer.
+    alert_budget, min_recall, min_precision, class_weight
+        As in `RuleSetClassifier`. They set the total from which `label` is predicted.
+    max_total_conditions, min_coverage, criterion, correction
+        As in `RuleSetClassifier`.
+    derived, ignore, keep, time, missing, monotone, n_jobs, random_state, progress
+        As in `RuleSetClassifier`.
+
+    Attributes
+    ----------
+    rules_ : Rules
+        The items, each with its `points`, its `train` figures and its `forecast`.
+    risks_ : tuple of Band
+        The table from total to risk: each line's `total`, `risk`, 90% `interval` and `share`.
+    cut_off_ : int
+        The least total at which it predicts `label`.
+    model_ : Scorecard
+        The whole model, as plain data.
+    forecast_, path_, classes_, n_features_in_, feature_names_in_
+        As in `RuleSetClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np, rulecast as rc
+    >>> X = np.random.default_rng(0).integers(10, size=(500, 3))
+    >>> card = rc.ScorecardClassifier(max_rules=1).fit(X, np.where(X[:, 0] > 6, "bad", "good"))
+    >>> print(card.rules_[0])
+    if x0 > 6 then 1 point
+    >>> card.total_points([[9, 0, 0], [2, 0, 0]]).tolist()
+    [1, 0]
+    """
+
+    kind = "scorecard"
+
+    max_rules: int | None = 7
+    max_conditions: ClassVar[int] = 1  # type: ignore[misc]  # It is no parameter here.
+
+    @property
+    def risks_(self) -> tuple[Band, ...]:
+        """The table from total to risk."""
+        return cast(Scorecard, self._fitted).risks
+
+    @property
+    def cut_off_(self) -> int:
+        """The least total at which it predicts its class."""
+        return cast(Scorecard, self._fitted).cut_off
+
+    def total_points(self, X: Any) -> NDArray[np.int64]:
+        """Add up the points of the items that hold.
+
+        Parameters
+        ----------
+        X : table
+            New rows, with the columns that the items use.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Each row's total.
+        """
+        return cast(Scorecard, self._fitted).totals(self._table(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
 class RuleSetRegressor(RegressorMixin, RuleEstimator[RuleSum]):  # type: ignore[misc]
     """Rules that add up to a number, each with a forecast of its rows' mean on new data.
 
@@ -353,9 +433,10 @@ class RuleSetRegressor(RegressorMixin, RuleEstimator[RuleSum]):  # type: ignore[
         return self.model_.scores(table)
 
 
-Estimator = RuleSetClassifier | RuleListClassifier | RuleSetRegressor
-_BY_KIND: dict[str, Any] = {
-    one.kind: one for one in (RuleSetClassifier, RuleListClassifier, RuleSetRegressor)
+Estimator = RuleSetClassifier | RuleListClassifier | RuleSetRegressor | ScorecardClassifier
+BY_KIND: dict[str, Any] = {
+    one.kind: one
+    for one in (RuleSetClassifier, RuleListClassifier, RuleSetRegressor, ScorecardClassifier)
 }
 
 
@@ -369,10 +450,10 @@ def from_model(model: Model) -> Estimator:
 
     Returns
     -------
-    RuleSetClassifier, RuleListClassifier or RuleSetRegressor
+    RuleSetClassifier, RuleListClassifier, ScorecardClassifier or RuleSetRegressor
         With the parameters that the model was fitted with.
     """
-    estimator: Estimator = _BY_KIND[model.kind]()
+    estimator: Estimator = BY_KIND[model.kind]()
     known = estimator.get_params()
     saved = {name: value for name, value in model.parameters.items() if name in known}
     # JSON keys are text, so mappings are kept as pairs.
@@ -395,7 +476,7 @@ def load(path: PathLike) -> Estimator:
 
     Returns
     -------
-    RuleSetClassifier, RuleListClassifier or RuleSetRegressor
+    RuleSetClassifier, RuleListClassifier, ScorecardClassifier or RuleSetRegressor
         The fitted estimator.
     """
     return from_model(storage.load(path))

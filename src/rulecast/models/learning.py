@@ -9,6 +9,7 @@ import numpy as np
 from rulecast.learners.policy.learning import learn_policy, with_default_aim
 from rulecast.learners.rule_list.learning import learn_list
 from rulecast.learners.rule_set.learning import learn_set
+from rulecast.learners.rule_set.scorecard import learn_scorecard
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes, read_numbers
 from rulecast.models.training import prepared
@@ -17,8 +18,10 @@ from rulecast.models.training import prepared
 LEARNERS = {
     "set": (learn_set, read_classes),
     "list": (learn_list, read_classes),
+    "scorecard": (learn_scorecard, read_classes),
     "sum": (learn_set, read_numbers),
 }
+FIXED: dict[str, dict[str, Any]] = {"scorecard": {"max_conditions": 1}}
 
 
 def learn(
@@ -32,9 +35,9 @@ def learn(
 ) -> tuple[Any, Any]:
     """The model, and its classes, if it has any, in the type of `y`."""
     fit, read_target = LEARNERS[kind]
-    options = Options(**parameters)
+    options = Options(**parameters, **FIXED.get(kind, {}))
     cut = (
-        kind == "set" and options.min_precision is not None
+        kind != "list" and options.min_precision is not None
     )  # A set has one cut-off, for one class.
     with prepared(X, y, sample_weight, groups, options, read_target, cut, **aims) as task:
         if kind == "list":

@@ -16,6 +16,7 @@ from rulecast.rules.intervals import mean_interval
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import Figures, Forecast, MeanFigures, MeanForecast
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.files import read_table
 from rulecast.table.frames import as_table
 from rulecast.table.reading import Reading
@@ -68,13 +69,14 @@ def measure(
     fresh = [
         at for at, rule in enumerate(given.rules) if not rule.forecast and plain.rules[at].forecast
     ]
-    if fresh and not (groups is False and time is False):
-        plain = _on_dependent_rows(plain, fresh, batch, groups, time)
+    risks = isinstance(given, Scorecard) and not given.calibrated
+    if (fresh or risks) and not (groups is False and time is False):
+        plain = _on_dependent_rows(plain, fresh, risks, batch, groups, time)
     return replace(plain, target=y) if isinstance(y, str) else plain
 
 
 def _on_dependent_rows(
-    model: Model, fresh: list[int], batch: Batch, groups: Any, time: Any
+    model: Model, fresh: list[int], risks: bool, batch: Batch, groups: Any, time: Any
 ) -> Model:
     from rulecast.models.dependent import allowing_for_dependence  # It brings in Numba.
 
@@ -85,7 +87,7 @@ def _on_dependent_rows(
         return model
     try:
         X = read_table(X, reading=batch.reading) if is_path(X) else X
-        return allowing_for_dependence(model, fresh, X, batch.y, groups, time)
+        return allowing_for_dependence(model, fresh, risks, X, batch.y, groups, time)
     except InputError as error:  # Such as a column that no rule uses, and that cannot be read.
         if asked:
             raise

@@ -25,7 +25,7 @@ DIRECTIONS = get_args(Direction)
 
 def build_set(draft: Draft, schema: Schema, known: Sequence[Label], label: Label | None) -> RuleSet:
     labels = _labels(draft, known, label)
-    classes = tuple(_class(one, known, draft.end) for one, _ in draft.default)
+    classes = tuple(class_in(one, known, draft.end) for one, _ in draft.default)
     if len(set(classes)) != len(classes) or not set(known) <= set(classes) or len(classes) < 2:
         raise draft.end.error("the default must give each class once")
     scores = [(draft.end, score) for _, score in draft.default]
@@ -40,11 +40,11 @@ def build_set(draft: Draft, schema: Schema, known: Sequence[Label], label: Label
     measured = [score.measured for _, score in scores if score.measured is not None]
     whole = len(measured) == len(scores)
     rules = [
-        Rule((), _class(own, classes, place), written, measured_weight=fitted if whole else None)
+        Rule((), class_in(own, classes, place), written, measured_weight=fitted if whole else None)
         for own, (place, (written, fitted)) in zip(labels, scores[len(classes) :], strict=True)
     ]
     return RuleSet(
-        **_class_fields(draft, schema, rules, classes),
+        **class_fields(draft, schema, rules, classes),
         default=tuple(score.written for _, score in draft.default),
         costs=_costs(draft, classes),
         measured_default=tuple(measured[: len(classes)]) if whole else (),
@@ -62,7 +62,7 @@ def build_list(
     last = _last(draft, known, labels, otherwise)
     stated = [*((one.place, one.chances) for one in draft.rules), (draft.end, draft.chances)]
     rivals = [
-        _class(one, [*known, last] if known else (), place)
+        class_in(one, [*known, last] if known else (), place)
         for place, chances in stated
         if chances
         for one, _ in chances.others
@@ -70,11 +70,11 @@ def build_list(
     every = {*known, *labels, last, *rivals}
     classes = tuple(sorted(every, key=lambda one: (type(one) is str, one)))
     *rules, default = (
-        Rule((), _class(own, classes, place), None, shares_of(own, chances, classes, place))
+        Rule((), class_in(own, classes, place), None, shares_of(own, chances, classes, place))
         for own, (place, chances) in zip([*labels, last], stated, strict=True)
     )
     return RuleList(
-        **_class_fields(draft, schema, rules, classes),
+        **class_fields(draft, schema, rules, classes),
         default=default.probabilities or (),
         otherwise=default.label,
     )
@@ -100,7 +100,7 @@ def build_segments(draft: Draft, schema: Schema, label: Label | None) -> RuleSum
     return RuleSum(**_fields(draft, schema, rules), default=(0.0,), calibrated=False)
 
 
-def _class_fields(
+def class_fields(
     draft: Draft, schema: Schema, answers: Sequence[Rule], classes: tuple[Label, ...]
 ) -> dict[str, Any]:
     if len({isinstance(one, str) for one in classes}) > 1:
@@ -133,7 +133,7 @@ def _labels(draft: Draft, known: Sequence[Label], label: Label | None) -> list[L
             raise rule.place.error(
                 f"give the rules' label, or add THEN and one of {some_of(known)}"
             )
-        labels.append(_class(own, known, rule.place))
+        labels.append(class_in(own, known, rule.place))
     return labels
 
 
@@ -152,10 +152,10 @@ def _last(
             last = type(labels[0])(not labels[0])
         else:
             raise draft.end.error("say what the other rows get, with a last `otherwise` or ELSE")
-    return _class(last, known, draft.end)
+    return class_in(last, known, draft.end)
 
 
-def _class(label: Label, classes: Sequence[Label], place: Place) -> Label:
+def class_in(label: Label, classes: Sequence[Label], place: Place) -> Label:
     """A class in its own type: a command line gives 1 as text."""
     for one in classes:
         if one == label or text_of(one) == text_of(label):
@@ -170,7 +170,7 @@ def shares_of(
 ) -> tuple[float, ...]:
     """Each class's probability. A line that states none gives all to its own class."""
     own, others = chances or (1.0, [])
-    given = {label: own} | {_class(one, classes, place): share for one, share in others}
+    given = {label: own} | {class_in(one, classes, place): share for one, share in others}
     total, unnamed = sum(given.values()), len(classes) - len(given)
     if len(given) <= len(others):
         raise place.error("a class has two probabilities")
@@ -183,7 +183,7 @@ def shares_of(
 
 
 def _costs(draft: Draft, classes: Sequence[Label]) -> tuple[float, ...]:
-    given = {_class(one, classes, draft.end): cost for one, cost in draft.costs}
+    given = {class_in(one, classes, draft.end): cost for one, cost in draft.costs}
     if len(given) < len(draft.costs) or not all(0 < cost < inf for cost in given.values()):
         raise draft.end.error("give a class one cost, above 0")
     return tuple(given.get(one, 1.0) for one in classes) if given else ()

@@ -79,6 +79,16 @@ class DraftRule(NamedTuple):
     label: Label | None = None
     weight: Score | None = None
     chances: Chances | None = None
+    points: float | None = None  # Of a scorecard's item, which has no label.
+
+
+class DraftBand(NamedTuple):
+    """A line of a scorecard's table. `last` is None after "or more"."""
+
+    place: Place
+    first: int
+    last: int | None
+    percent: float
 
 
 @dataclass
@@ -91,6 +101,8 @@ class Draft:
     otherwise: Label | None = None
     chances: Chances | None = None
     origin: float | None = None  # The `default` of a number, to which each rule's label is added.
+    cut_off: tuple[Label, Label, float] | None = None  # A card's class, the other, and the total.
+    bands: list[DraftBand] = field(default_factory=list)
     orders: list[Listing] = field(default_factory=list)
     codes: list[Listing] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
@@ -99,4 +111,4 @@ class Draft:
     @property
     def closed(self) -> bool:
         """Whether it has a last line."""
-        return bool(self.default) or (self.otherwise, self.origin) != (None, None)
+        return bool(self.default or self.cut_off) or (self.otherwise, self.origin) != (None, None)

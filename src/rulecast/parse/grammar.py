@@ -6,11 +6,14 @@
     codes      = "missing" name "(" STRING {"," STRING} ")"         codes for a missing value
     order      = "order" name "(" value {"," value} ")"             ranked categories, lowest first
     rule       = [COUNT "."] "if" ("always" | condition {"and" condition})
-                 "then" value ["," ("weight" score | chances)]
+                 "then" (value ["," ("weight" score | chances)] | points)
     default    = "default" ["score:"] each(score) [costs]            in a set: every class, in order
                | "default" NUMBER                                   for a number; a rule's value is
                                                                     then the amount that it adds
                | "otherwise" value ["," chances]                    in a list
+               | "predict" value "from" points "," "otherwise" value {band}    on a scorecard
+    points     = NUMBER ("point" | "points")
+    band       = "total" WHOLE ["to" WHOLE | "or more" | "or less"] ":" "risk" NUMBER "%"
     score      = NUMBER ["(" "measured" NUMBER ")"]
     costs      = "costs" each(NUMBER)
     chances    = "probability" NUMBER ["(" each(NUMBER) ")"]
@@ -49,6 +52,7 @@ from rulecast.parse.drafts import (
     Comparison,
     Definition,
     Draft,
+    DraftBand,
     DraftRule,
     Listing,
     Place,
@@ -66,14 +70,20 @@ from rulecast.table.arithmetic import MAX_OPERANDS
 from rulecast.table.schema import Column
 from rulecast.table.words import number_in
 
+_BAND = (
+    r"total\s+([+-]?\d{1,9})(?:\s+to\s+([+-]?\d{1,9})|\s+or\s+(more|less))?\s*:"
+    r"\s*risk\s+(\d+(?:\.\d+)?(?:e-\d+)?)\s*%"
+)
 _GRAMMAR = rf"""
-start: let* (rule+ _last? | _last) (let | order | codes | list)*
-_last: default costs? | otherwise | origin
+start: let* ((rule | item)+ _last? | _last) (let | order | codes | list)*
+_last: default costs? | otherwise | origin | card
 let: LET _name EQUAL sum
 codes: "missing"i _name "(" _cell ("," _cell)* ")"
 list: LIST _name "(" _cell ("," _cell)* ")"
 order: ORDER _name "(" _cell ("," _cell)* ")"
 rule: (NUMBER ".")? "if"i conditions "then"i _value ["," ("weight"i score | chances)]
+item: (NUMBER ".")? "if"i conditions "then"i POINTS
+card: PREDICT _value FROM POINTS "," "otherwise"i _value BAND*
 conditions: "always"i | _condition ("and"i _condition)*
 default: "default"i _SCORE? scored ("," scored)*
 scored: _value score | score _FOR_CLASS _value -> scored_for
@@ -95,13 +105,17 @@ listed: sum [NOT] "in"i _name
 ?sum: product | sum SIGN product -> operation
 ?product: factor | product TIMES factor -> operation
 ?factor: _cell | "(" sum ")" | SIGN factor -> signed
-_name: WORD | STRING | COSTS | LET | LIST | MEASURED | ORDER | PROBABILITY
+_name: WORD | STRING | COSTS | FROM | LET | LIST | MEASURED | ORDER | PREDICT | PROBABILITY
 _value: _name | NUMBER | TRUE | FALSE
 _cell: _value | MOMENT | INF
 
 _SCORE.2: "score:"i
 _FOR_CLASS.2: /for\s+class\b/i
+BAND.2: /{_BAND}/i
+POINTS.2: /[+-]?[0-9]+(\.[0-9]+)?\s+points?\b/i
 COSTS: "costs"i
+FROM: "from"i
+PREDICT: "predict"i
 LET: "let"i
 LIST: "list"i
 MEASURED: "measured"i
@@ -126,12 +140,13 @@ STRING: /"(?:[^"\\\n]|\\.)*"/
 """
 _OPENING = re.compile(
     r"(?:\s|[#|][^\n]*+|let\s[^\n]*+)*+"
-    r"(?:(?:\d+\s*\.\s*)?if\s|(?:default|otherwise)\s++(?![<>=!*/]|[+-]\s|(?:is|in|not)\b))",
+    r"(?:(?:\d+\s*\.\s*)?if\s|(?:default|otherwise|predict)\s++(?![<>=!*/]|[+-]\s|(?:is|in|not)\b))",
     re.IGNORECASE,
 )
 _EXPECTED = {
     "$END": "the end",
     "ABOVE": "'>'",
+    "BAND": "a line such as 'total 2: risk 5%'",
     "BELOW": "'<='",
     "COMMA": "','",
     "DOT": "'.'",
@@ -140,13 +155,14 @@ _EXPECTED = {
     "LPAR": "'('",
     "MOMENT": "a date",
     "NUMBER": "a number",
+    "POINTS": "points, as in '2 points'",
     "RPAR": "')'",
     "STRING": '"text in quotes"',
     "WORD": "a word",
     "_FOR_CLASS": "'for class'",
     "_SCORE": "'score:'",
 }
-_SOFT_KEYWORDS = {"COSTS", "LET", "LIST", "MEASURED", "ORDER", "PROBABILITY"}
+_SOFT_KEYWORDS = {"COSTS", "FROM", "LET", "LIST", "MEASURED", "ORDER", "PREDICT", "PROBABILITY"}
 _NAMES = {"WORD", "STRING", *_SOFT_KEYWORDS}
 _OPERATORS = {"=": "in", "==": "in", "<>": "not in", "!=": "not in"}
 
@@ -180,10 +196,18 @@ def read_printed(text: str) -> Draft:
         draft.end = Place(part.meta.line)
         if part.data == "rule":
             *_, conditions, label, answer = part.children
-            tests = tuple(test for one in conditions.children for test in _comparisons(one, lists))
+            tests = _tests(conditions, lists)
             weight = _score(answer) if answer and answer.data == "score" else None
             chances = None if weight else _chances(answer)
             draft.rules.append(DraftRule(draft.end, [tests], _value(label), weight, chances))
+        elif part.data == "item":
+            *_, conditions, points = part.children
+            tests = _tests(conditions, lists)
+            draft.rules.append(DraftRule(draft.end, [tests], points=float(points.split()[0])))
+        elif part.data == "card":
+            _, label, _, points, other, *bands = part.children
+            draft.cut_off = _value(label), _value(other), float(points.split()[0])
+            draft.bands = list(map(_band, bands))
         elif part.data == "default":
             draft.default = _by_class(part.children, _score)
         elif part.data == "origin":
@@ -193,6 +217,16 @@ def read_printed(text: str) -> Draft:
         else:
             draft.otherwise, draft.chances = _value(part.children[0]), _chances(part.children[1])
     return draft
+
+
+def _tests(conditions: Any, lists: Lists) -> tuple[Comparison, ...]:
+    return tuple(test for one in conditions.children for test in _comparisons(one, lists))
+
+
+def _band(token: Token) -> DraftBand:
+    ((first, last, side, percent),) = re.findall(_BAND, token, re.IGNORECASE)
+    end = None if side.lower() == "more" else int(last or first)
+    return DraftBand(_place(token), int(first), end, float(percent))
 
 
 def _lists(tree: Any) -> Lists:

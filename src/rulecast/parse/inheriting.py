@@ -11,12 +11,13 @@ from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.inputs import on_columns
 from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.schema import Label
 
 # Of the fields below, each kind of rule or model has some.
 _ANSWERS = ("weight", "measured_weight", "probabilities")
 _DEFAULTS = ("default", "measured_default")
-_DECISIONS = ("costs", "decisions")
+_DECISIONS = ("costs", "decisions", "cut_off")
 _TRAINING = ("rows", "target", "correction", "mean", "deviation", "notation")
 _ROWS = ("dependence", "weighted", "weights_column", "gain_column")
 
@@ -48,7 +49,7 @@ def inherit(model: Model, like: Model) -> Model:
         return model
     # A new cost or class for the other rows moves the decisions, and leaves the chances true.
     if _own(model, _DECISIONS) != _own(like, _DECISIONS):
-        return replace(model, calibrated=like.calibrated)
+        return replace(model, calibrated=like.calibrated, **_own(like, ("risks",)))
     return replace(like, columns=model.columns, rules=model.rules)
 
 
@@ -58,7 +59,10 @@ def _own(part: object, names: tuple[str, ...]) -> dict[str, Any]:
 
 def _chances(model: Model) -> object:
     """All that a model's probabilities, or its numbers, rest on."""
-    return _identities(model), [_own(one, _ANSWERS) for one in model.rules], _own(model, _DEFAULTS)
+    rest: object = _own(model, _DEFAULTS)
+    if isinstance(model, Scorecard):  # Its default is its cut-off.
+        rest = model.label, [(band.total, band.risk) for band in model.risks]
+    return _identities(model), [_own(one, _ANSWERS) for one in model.rules], rest
 
 
 def _is_printed(like: RuleList, new: Any, old: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from rulecast.errors import InputError
 from rulecast.parse.building import DIRECTIONS, build_list, build_segments, build_set, build_sum
+from rulecast.parse.cards import build_card
 from rulecast.parse.deriving import uncomputable_notes
 from rulecast.parse.drafts import Draft
 from rulecast.parse.formulas import settle_doubts
@@ -112,6 +113,10 @@ def _draft(text: str, dialect: str) -> Draft:
     for rule in draft.rules:
         if max(map(len, rule.alternatives)) > MAX_CONDITIONS:
             raise rule.place.error(f"it is past the limit of {MAX_CONDITIONS:,} conditions")
+        if rule.points is not None and not draft.cut_off:
+            raise rule.place.error(
+                "points need a last line such as `predict bad from 3 points, otherwise good`"
+            )
         if rule.weight is not None and not draft.default and draft.origin is None:
             raise rule.place.error("weights need a last line such as `default good 0, bad -1.5`")
     return draft
@@ -156,6 +161,8 @@ def _built(
             "the target is a number: end each rule as in `then +12.5`, and all with `default 100`"
         )
     known = like.classes if like else () if y is None else encode_target(y)[0].tolist()
+    if draft.cut_off:
+        return build_card(draft, schema, known)
     if draft.default:
         return build_set(draft, schema, known, label)
     return build_list(draft, schema, known, label, otherwise)

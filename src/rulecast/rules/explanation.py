@@ -16,6 +16,7 @@ from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.rule import AnyRule, MeanRule, Rule
+from rulecast.rules.scorecard import Scorecard, describe_points
 from rulecast.table.arithmetic import sources_of, values_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label, Table
@@ -88,6 +89,11 @@ class RowExplanation:
 
     def __repr__(self) -> str:
         lines = [f"Row {self.row}: {describe_label(self.prediction)}, {self._chance()}"]
+        lines += [f"  {line}" for line in self._table()]
+        reasons = (f"  reason {at}: {printable(text)}" for at, text in enumerate(self.reasons, 1))
+        return "\n".join([*lines, *_where(self.values), *reasons])
+
+    def _table(self) -> list[str]:
         ranked = sorted(self.scores, key=lambda one: (one != self.prediction, -self.scores[one]))
         ranked = ranked[:CLASSES_SHOWN]
         shown = [label for label in self.scores if label in ranked and not self.ordered]
@@ -103,9 +109,7 @@ class RowExplanation:
         if self.costs:
             logarithms = (f"{math.log(self.costs[label]):+.3f}" for label in shown)
             table.append(["log cost", *logarithms, "", "", "the highest sum of the two wins"])
-        lines += [f"  {line}" for line in grid(table, ">" * (len(shown) + 3) + "<")]
-        reasons = (f"  reason {at}: {printable(text)}" for at, text in enumerate(self.reasons, 1))
-        return "\n".join([*lines, *_where(self.values), *reasons])
+        return grid(table, ">" * (len(shown) + 3) + "<")
 
     def _chance(self) -> str:
         chance = self.probabilities[self.prediction]
@@ -117,6 +121,27 @@ class RowExplanation:
         ranked = sorted(self.probabilities.items(), key=lambda pair: -pair[1])[:CLASSES_SHOWN]
         shares = (f"{describe_label(label)} {percent(share)}" for label, share in ranked if share)
         return f"with probabilities {', '.join(shares)}"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class CardExplanation(RowExplanation):
+    """A scorecard's answer: its `label` if the `total` reaches the `cut_off`."""
+
+    label: Label
+    total: int
+    cut_off: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"total": self.total, "cut_off": self.cut_off}
+
+    def _table(self) -> list[str]:
+        table = [["item", "points", "precision", "90% interval", ""]]
+        for part in self.parts:
+            if item := part.rule:
+                points, text = exact(part.added[self.label]), f"if {_conditions(item)}"
+                table.append([str(part.number), points, *_forecast(item), text])
+        line = f"{describe_label(self.label)} from {describe_points(self.cut_off)}"
+        return grid([*table, ["total", str(self.total), "", "", line]], ">>>><")
 
 
 @dataclass(frozen=True, repr=False)
@@ -203,7 +228,7 @@ class Explanation(Sequence[RowExplanation | SumExplanation]):
         else:
             parts = [Part(None, None, by_class(model.default))]
             parts += [Part(at, one, {one.label: one.weight or 0.0}) for at, one in acting.items()]
-        return RowExplanation(
+        found = RowExplanation(
             row=self._rows[index],
             prediction=model.classes[model.predict_codes(row)[0]],
             probabilities=by_class(model.probabilities(row)[0]),
@@ -214,6 +239,10 @@ class Explanation(Sequence[RowExplanation | SumExplanation]):
             costs=by_class(getattr(model, "costs", ())),
             calibrated=model.calibrated,
         )
+        if not isinstance(model, Scorecard):
+            return found
+        total = int(scores[model.label])
+        return CardExplanation(**vars(found), label=model.label, total=total, cut_off=model.cut_off)
 
     def __len__(self) -> int:
         return self._table.rows

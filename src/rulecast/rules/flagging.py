@@ -2,6 +2,7 @@
 
 from rulecast.rules.model import ClassModel
 from rulecast.rules.rule_list import RuleList
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.schema import Label
 from rulecast.table.target import class_named
 
@@ -12,6 +13,8 @@ def flagged_classes(model: ClassModel, label: Label | None = None) -> tuple[Labe
     The usual class is the cheapest to miss; of those the commonest; and of those the default.
     The rarest comes first.
     """
+    if label is None and isinstance(model, Scorecard):
+        label = model.label
     if label is None and model.parameters.get("label") in model.classes:
         label = model.parameters["label"]
     if label in model.classes:

@@ -35,6 +35,7 @@ from rulecast.rules.detection import (
 )
 from rulecast.rules.importance import with_importances
 from rulecast.rules.inputs import derived_in, inputs_of
+from rulecast.rules.risks import Band
 from rulecast.rules.rule import AnyRule, Interval, Rule
 from rulecast.table.schema import Column, Label, Table
 
@@ -135,6 +136,7 @@ class Step:
     otherwise: Label | None = None  # A list's.
     costs: tuple[float, ...] = ()  # A set's, where an aim has set its cut-off.
     members: tuple[AnyRule, ...] = field(default=(), repr=False)
+    risks: tuple[Band, ...] = field(default=(), repr=False)  # A scorecard's.
 
 
 @dataclass(frozen=True)
@@ -238,11 +240,16 @@ class Model(ABC):
 
     def _summary(self) -> list[str]:
         target = "" if self.target is None else f" for {quote(self.target)}"
-        conditions = sum(rule.size for rule in self.rules)
-        size = f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
         source = f", from {counted(self.rows, 'row')}" if self.rows else ""
-        lines = [f"{self.title}{target}: {size}{source}", *([self.baseline()] if self.rows else [])]
+        lines = [
+            f"{self.title}{target}: {self._size()}{source}",
+            *([self.baseline()] if self.rows else []),
+        ]
         return [*lines, *self._forecast_lines()]
+
+    def _size(self) -> str:
+        conditions = sum(rule.size for rule in self.rules)
+        return f"{count_of(len(self.rules), 'rule')}, {count_of(conditions, 'condition')}"
 
     @property
     def _when(self) -> str:

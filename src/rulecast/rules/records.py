@@ -4,17 +4,20 @@ Each record checks what its types do not say, and names the class in memory that
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
 
 from rulecast.errors import InputError
-from rulecast.rules import detection, model, rule
+from rulecast.rules import detection, model, risks, rule
 from rulecast.rules.dependence import Dependence
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import MAX_POINTS, Item, Scorecard, default_for
 from rulecast.table import schema
 from rulecast.table.frames import MAX_COLUMNS
 from rulecast.table.schema import Kind, Label, Tick
@@ -208,6 +211,19 @@ class _Rule(Record):
     theory_precision: Share | None = None
 
 
+class _Item(_Rule):
+    made: ClassVar[Any] = Item
+
+
+class _Band(Record):
+    made = risks.Band
+
+    total: Annotated[int, Meta(ge=-MAX_POINTS * MAX_RULES, le=MAX_POINTS * MAX_RULES)]
+    risk: Share
+    interval: tuple[Share, Share] | None = None
+    share: Share | None = None
+
+
 class _Step(Record):
     made = model.Step
 
@@ -219,6 +235,7 @@ class _Step(Record):
     otherwise: Label | None = None
     costs: tuple[Cost, ...] = ()
     members: tuple[Count, ...] = ()  # Places in the file's `pool`.
+    risks: tuple[_Band, ...] = ()
 
 
 class _MeanFigures(Record):
@@ -270,6 +287,7 @@ class _SumStep(Record):
     otherwise: None = None
     costs: tuple[()] = ()
     members: tuple[Count, ...] = ()
+    risks: tuple[()] = ()
 
 
 class _Dependence(Record):
@@ -361,6 +379,38 @@ class _SetFile(_ClassFile, tag=RuleSet.kind, kw_only=True):
             require(sound, f"rule {number}: measured_weight goes with measured_default")
 
 
+class _CardFile(_ClassFile, tag=Scorecard.kind, kw_only=True):
+    made = Scorecard
+
+    label: Label
+    rules: Annotated[tuple[_Item, ...], Meta(max_length=MAX_RULES)]
+    pool: Annotated[tuple[_Item, ...], Meta(max_length=MAX_RULES)] = ()
+    risks: tuple[_Band, ...] = ()
+
+    def check(self) -> None:
+        sound = len(self.classes) == 2 and self.label in self.classes
+        require(sound, "a scorecard has two classes, of which label is one")
+        super().check()
+        items = self.rules + self.pool
+        require({one.label for one in items} <= {self.label}, "an item is not for the card's label")
+        for points in (
+            *(one.weight for one in self.rules),
+            *(x for one in self.path for x in one.weights),
+        ):
+            sound = points is not None and points == int(points) and abs(points) <= MAX_POINTS
+            require(sound, f"an item's weight must be a whole number within ±{MAX_POINTS:,}")
+        for bands in (self.risks, *(step.risks for step in self.path)):
+            sound = all(low.total < high.total for low, high in pairwise(bands))
+            require(sound, "the totals of the risks must rise")
+        require(not any(step.costs for step in self.path), "a scorecard has no costs")
+
+    def _check_answer(self, numbers: Sequence[float], what: str) -> None:
+        super()._check_answer(numbers, what)
+        code = self.classes.index(self.label)
+        sound = tuple(numbers) == default_for(ceil(numbers[1 - code]), code)
+        require(sound, f"{what} must be 0 for the label, and the cut-off less 0.5 for the other")
+
+
 class _ListFile(_ClassFile, tag=RuleList.kind, kw_only=True):
     made = RuleList
 
@@ -398,8 +448,8 @@ class _SumFile(_File, tag=RuleSum.kind, kw_only=True):
         self._check_path(self.path, len(self.rules), len(self.pool))
 
 
-File = _SetFile | _ListFile | _SumFile
-FILES = {file.made.kind: file for file in (_SetFile, _ListFile, _SumFile)}
+File = _SetFile | _CardFile | _ListFile | _SumFile
+FILES = {file.made.kind: file for file in (_SetFile, _CardFile, _ListFile, _SumFile)}
 
 
 def _distinct(items: Sequence[object]) -> bool:

@@ -25,7 +25,7 @@ FORMAT = 2
 MAX_BYTES = 256 * 2**20
 
 # These come last, with an item on each line.
-_LISTED = ("rules", "derived", "columns", "notes", "path", "pool", "trade_off")
+_LISTED = ("rules", "risks", "derived", "columns", "notes", "path", "pool", "trade_off")
 # Days and microseconds from the year 1 to the year 9999, and integers that NumPy can hold.
 _WHOLE_RANGES = {
     "date": range(-719_162, 2_932_897),

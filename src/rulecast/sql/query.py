@@ -15,6 +15,7 @@ from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Scorecard
 from rulecast.sql.dialects import SOURCE, Sql, conjunction, constant, dialect_named, field
 from rulecast.sql.expressions import case, greatest, total
 from rulecast.sql.first_stage import Stage, everything, fence, first_select, select
@@ -167,6 +168,24 @@ def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
     ]
 
 
+def _card_stages(model: Scorecard, names: Names, dialect: str) -> list[Stage]:
+    name, (starts, shares) = names.new("total_points"), model.answers
+    items = zip(names.rules, model.rules, strict=True)
+    terms = [
+        exp.Mul(this=constant(one.points, dialect), expression=field(rule)) for rule, one in items
+    ]
+
+    def by_total(ends: list[int], answers: list[Any]) -> Sql:
+        *own, last = (constant(one, dialect) for one in answers)
+        below = (field(name) < constant(end, dialect) for end in ends)
+        return case(list(zip(below, own, strict=True)), last)
+
+    results = {names.prediction: by_total([model.cut_off], [model.other, model.label])}
+    for probability, column in zip(names.probabilities, shares.T.tolist(), strict=True):
+        results[probability] = _double(by_total(starts, column))
+    return [_flags(model, names, dialect), {name: total([constant(0, dialect), *terms])}, results]
+
+
 def _sum_stages(model: RuleSum, names: Names, dialect: str) -> list[Stage]:
     (summed,) = _sums(model.points, names, dialect)
     return [_flags(model, names, dialect), {names.prediction: summed}]
@@ -176,6 +195,7 @@ _STAGES: dict[str, Callable[[Any, Names, str], list[Stage]]] = {
     RuleList.kind: _list_stages,
     RuleSet.kind: _set_stages,
     RuleSum.kind: _sum_stages,
+    Scorecard.kind: _card_stages,
 }
 
 

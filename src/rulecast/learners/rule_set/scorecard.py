@@ -1,0 +1,160 @@
+"""The scorecard: a set of one-condition rules, with each lane's weights rounded to points."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.errors import InputError
+from rulecast.learners.assembly import assemble, step_of
+from rulecast.learners.figures import Measured, measured
+from rulecast.learners.risk_table import risks_on
+from rulecast.learners.rule_set.boosting import Booster
+from rulecast.learners.rule_set.deciding import decided
+from rulecast.learners.rule_set.learning import _in_order as in_order, _rising as rising
+from rulecast.learners.rule_set.pointing import pointed
+from rulecast.learners.task import Task
+from rulecast.rules.model import Model, Step
+from rulecast.rules.risks import Band
+from rulecast.rules.scorecard import Item, Scorecard, default_for, extent_of
+from rulecast.search.choice import Choice
+from rulecast.search.coded import NEGATED
+from rulecast.search.decoding import printed_share
+from rulecast.search.lanes import WIDTH, Masks
+from rulecast.search.pool import Pool, Stage, empty_pool
+from rulecast.search.target import Floats
+from rulecast.targets.classes import Classes
+
+LEAST_SLOPE = 0.01  # So that the line tells the totals apart.
+
+
+def learn_scorecard(task: Task) -> Model:
+    target, verdict = cast(Classes, task.sample.target), task.verdict()
+    if target.labels != 2:
+        raise InputError(
+            f"Only binary classification is supported by a scorecard, and the target has"
+            f" {target.labels} classes. Make it one class against the rest, or fit a rule set"
+        )
+    limits = task.settings.limits.without_aims()
+    # A long list of categories counts as several items.
+    most = min(filter(None, (limits.max_rules, limits.max_total_conditions)), default=None)
+    settings = task.settings._replace(limits=replace(limits, max_total_conditions=most))
+    # With one condition to a rule, a longer set to learn from takes time and adds nothing.
+    booster = Booster(task.sample, settings, verdict, task.resources)
+    booster.play()
+    choices, stages, count = booster.ledger.stages(range(booster.stopping.best + 1))
+    stages = [one for one, after in pairwise(stages) if one.rules != after.rules] + stages[-1:]
+    maker = _Maker(task, booster.vote.pool, choices, stages)
+    found = measured(task, booster.correction, maker.choices, count)
+    path, trade_off, notes = maker.cards(found)
+    path = rising(path[::-1], -1)[::-1]
+    pairs = zip(path[-1].members, path[-1].weights, strict=True)
+    items = [replace(item, weight=points) for item, points in pairs]
+    own = {"label": target.names[maker.label], "risks": path[-1].risks, "trade_off": trade_off}
+    make = partial(Scorecard, **own, **target.fields())
+    return assemble(task, verdict.reliable, items, path, make, notes)
+
+
+class _Maker:
+    """Turns the stages of a vote into cards, and into a pool of their own that can be replayed."""
+
+    def __init__(
+        self, task: Task, voted: Pool, choices: Sequence[Choice], stages: Sequence[Stage]
+    ) -> None:
+        self.task, self.voted, self.stages = task, voted, stages
+        self.sample, self.label = task.sample, task.census().label
+        turned = [self._toward_label(choice) for choice in choices]
+        self.choices, self.signs = [one for one, _ in turned], np.array([one for _, one in turned])
+        self.entries = [
+            2 + np.flatnonzero(cast(Floats, stage.pooled)[2:].any(axis=1)) for stage in stages
+        ]
+        self.pool = empty_pool(2, len(self.sample.real), sum(map(len, self.entries)))
+        self.pool.labels[2:], self.filled = self.label, 2
+
+    def _toward_label(self, choice: Choice) -> tuple[Choice, int]:
+        """The item for the card's class, and the sign of its points, which is + if it may be."""
+        if choice.label == self.label:
+            return choice, 1
+        conditions = choice.conditions.copy()
+        conditions[:, NEGATED] ^= 1
+        other = choice._replace(label=self.label, conditions=conditions, cover=~choice.cover)
+        least = self.task.settings.limits.min_coverage
+        if least and printed_share(self.sample, other) < least:
+            return choice._replace(label=self.label), -1
+        return other, 1
+
+    def cards(self, found: Sequence[Measured]) -> Any:
+        """Each stage as a step of the path; the last one's trade-off; and the notes on an aim."""
+        items = [Item(**vars(one.rule)) for one in found]
+        holds = np.zeros((len(found), self.task.examples.table.rows), np.uint8)
+        for row, one, choice in zip(holds, found, self.choices, strict=False):
+            row[:] = np.unpackbits(one.tally.cover, count=len(row), bitorder="little")
+            if choice.lists:  # As it was searched, no row had a say in its own category's place.
+                row[self.sample.drawn[self.sample.order]] = choice.cover & 1
+        stages, steps = [], []
+        for voted, entries in zip(self.stages, self.entries, strict=True):
+            stage, step = self._card(voted, entries, items, holds)
+            stages.append(stage)
+            steps.append(step)
+        path, trade_off, notes = decided(self.task, self.pool, self.choices, stages, steps)
+        return list(map(self._with_cut_off, path, stages)), trade_off, notes
+
+    def _card(
+        self, stage: Stage, entries: NDArray[np.intp], items: list[Item], holds: NDArray[np.uint8]
+    ) -> tuple[Stage, Step]:
+        covers, weights = self._lanes(stage, entries)
+        points, intercepts, slopes, kept = pointed(self.sample, self.label, covers, weights)
+        members = [place for place, own in zip(stage.members, points[:, 0], strict=False) if own]
+        own = points[points[:, 0] != 0, 0]
+        lowest, _ = extent_of(own.tolist())
+        risks = risks_on(self.task.examples, self.label, own @ holds[members], lowest, kept)
+        # Lane 0 decides by its table, so its line is made to cross where that does.
+        costs, slopes[0] = self.sample.target.costs, max(slopes[0], LEAST_SLOPE)
+        lean = math.log(costs[self.label] / costs[1 - self.label])
+        intercepts[0] = -lean - slopes[0] * (self._even(risks, own) - 0.5)
+        start, self.filled = self.filled, self.filled + len(covers)
+        pooled = np.zeros((self.filled, WIDTH), np.float32)
+        pooled[self.label], pooled[start:] = intercepts, points * slopes
+        self.pool.covers[start : self.filled] = covers
+        default = tuple((intercepts[0] * (np.arange(2) == self.label)).tolist())
+        line = default, tuple((own * slopes[0]).tolist())
+        stage = Stage(len(own), stage.performance, *line, pooled, (0, 0), tuple(members))
+        chosen = [items[place] for place in members]
+        step = replace(step_of(self.task, chosen, stage), risks=risks)
+        return stage, in_order(replace(step, weights=tuple(own.astype(float).tolist())), chosen)
+
+    def _lanes(self, stage: Stage, entries: NDArray[np.intp]) -> tuple[Masks, Floats]:
+        """The covers of a stage's rules, and what each adds for the label. Lane 0 is as printed."""
+        signs = np.where(self.voted.labels[entries] == self.label, 1.0, -1.0)
+        covers = self.voted.covers[entries] & ~np.uint16(1)
+        weights = cast(Floats, stage.pooled)[entries] * signs[:, None]
+        weights[:, 0] = 0
+        for slot, (place, weight) in enumerate(zip(stage.members, stage.weights, strict=True)):
+            covers[slot] |= self.choices[place].cover & 1
+            weights[slot, 0] = weight * self.signs[place]
+        return covers, weights
+
+    def _even(self, risks: Sequence[Band], points: NDArray[np.int64]) -> int:
+        """The least total at which the label is the better guess. Of equals, the first class is."""
+        costs = self.sample.target.costs
+        for band in risks:
+            lead = band.risk * costs[self.label] - (1 - band.risk) * costs[1 - self.label]
+            if lead > 0 or (lead == 0 and self.label == 0):
+                return band.total
+        return extent_of(points.tolist())[1] + 1
+
+    def _with_cut_off(self, step: Step, stage: Stage) -> Step:
+        """The total at which the stage's line, with the costs that an aim has set, turns over."""
+        costs = step.costs or self.sample.target.costs
+        lead = stage.default[self.label] + math.log(costs[self.label] / costs[1 - self.label])
+        lowest, highest = extent_of([int(one) for one in step.weights])
+        slope = sum(map(abs, stage.weights)) / (highest - lowest) if step.rules else LEAST_SLOPE
+        cut_off = min(max(math.floor(-lead / slope) + 1, lowest), highest + 1)
+        if step.costs and cut_off > step.risks[-1].total:  # The aim allows no training row.
+            cut_off = highest + 1
+        return replace(step, default=default_for(cut_off, self.label), costs=())
