@@ -86,13 +86,13 @@ def _calibrated_card(
     """A new table from total to risk."""
     from rulecast.targets.risks import Counts, banded, risk_table  # It brings in Numba.
 
-    totals = fired @ np.array([item.points for item in model.rules], np.int64)
+    totals = np.array([item.points for item in model.rules], np.int64) @ fired.T
     seen = counts.any(axis=1)
     starts, places = banded(totals[seen], counts[seen].sum(axis=1).astype(float))
     rows, cases = (
         np.bincount(places, one[seen]) for one in (counts.sum(axis=1), counts[:, model.code])
     )
-    risks = risk_table(Counts(starts, rows / rows.sum(), cases / rows, rows), model.extent[0])
+    risks = risk_table(Counts(starts, rows / rows.sum(), cases / rows, 1.0 * rows), model.extent[0])
     return replace(model, risks=risks, path=tuple(replace(one, risks=risks) for one in model.path))
 
 

@@ -25,7 +25,7 @@ class Band:
 
 def band_cells(bands: Sequence[Band], lowest: int, highest: int) -> list[list[str]]:
     """For each band: its totals, its risk, its interval and its share, on a card of this range."""
-    rows = []
+    rows: list[list[str]] = []
     for band, following in zip(bands, [*bands[1:], None], strict=False):
         totals = str(band.total)
         if following and following.total > band.total + 1:

@@ -142,7 +142,7 @@ class Census:
         found = {label: self.flags(label, shares[label], precisions[label]) for label in labels}
         keys = "recall", "recall_interval", "precision", "precision_interval"
         by_class = [ClassForecast(self.names[k], *map(found[k].get, keys)) for k in found]
-        auc, auc_interval = self._auc(areas)
+        auc, auc_interval = self.auc(areas)
         return replace(  # type: ignore[no-any-return]
             forecast,
             label=self.names[self.label],
@@ -157,7 +157,7 @@ class Census:
     def point(self, flagged: float, precision: float, **gain: Any) -> Flags:
         return Flags(**self.flags(self.label, flagged, precision), **gain)
 
-    def _auc(self, areas: Sequence[float]) -> tuple[float, Interval]:
+    def auc(self, areas: Sequence[float]) -> tuple[float, Interval]:
         """The mean over the classes, with Hanley and McNeil's variance, as log odds."""
         labels = [self.label] if len(areas) == 2 else [k for k, n in enumerate(self.rows) if n]
         area = variance = 0.0

@@ -20,7 +20,7 @@ from rulecast.search.target import Floats
 MOST_BANDS = 40
 ADDED_ROWS = 1.0  # At the base rate, over all the totals: a line stays finite on pure ones.
 USUAL_DEPARTURE, ITS_TOTALS = 0.3, 3  # In log odds; and the totals that this guess counts as.
-CAUTION = 2.0  # That spread is itself a guess, so an interval allows for so many times its variance.
+CAUTION = 2.0  # That is itself a guess, so an interval allows for so many times its variance.
 DOUBT = 0.5  # Of what is taken off for the search, the part that may be wrong.
 STEPS, LONGEST_STEP = 30, 2.0  # Of Newton's method.
 LEAST_RISK = 1e-6
@@ -97,9 +97,9 @@ def _departure(rows: Floats, rates: Floats, expected: Floats) -> float:
 
 
 def _stated(risk: float) -> float:
-    """Two digits of the rarer outcome's chance, so that the printed table is the model's."""
+    """Two digits, and never 0 or 1. The printed table is then the model's own."""
     risk = min(max(risk, LEAST_RISK), 1 - LEAST_RISK)
-    return round(risk, 1 - math.floor(math.log10(min(risk, 1 - risk))))
+    return round(risk, max(1 - math.floor(math.log10(risk)), -math.floor(math.log10(1 - risk))))
 
 
 @kernel

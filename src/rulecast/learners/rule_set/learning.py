@@ -40,11 +40,11 @@ def learn_set(task: Task) -> Model:
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     opinions = None if limits.sized and learner is long else long.vote.opinions()
     own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions)
-    path = _rising(own.path[::-1], -1)[::-1]
+    path = rising(own.path[::-1], -1)[::-1]
     model = path[-1]
     if isinstance(learner, Condenser) and not limits.sized and model.rules:
         larger = _steps(task, long, long, _larger(long, learner), opinions).path
-        path[-1:] = _rising([model, *larger], 1)
+        path[-1:] = rising([model, *larger], 1)
     pairs = zip(model.members, model.weights, strict=True)
     rules = [replace(rule, weight=weight) for rule, weight in pairs]
     if not isinstance(target, Classes):
@@ -76,13 +76,13 @@ def _steps(
     path = []
     for stage in stages:
         members = [rules[place] for place in stage.members]
-        path.append(_in_order(step_of(task, members, stage), members))
+        path.append(in_order(step_of(task, members, stage), members))
     if not isinstance(target, Classes):
         return Decided(path, (), ())
     return decided(task, learner.vote.pool, choices, stages, path)
 
 
-def _in_order(step: Step, rules: list[Any]) -> Step:
+def in_order(step: Step, rules: list[Any]) -> Step:
     """The step with its rules, those that matter most first."""
 
     def importance(place: int) -> float:
@@ -98,7 +98,7 @@ def _in_order(step: Step, rules: list[Any]) -> Step:
     return replace(step, members=tuple(members), weights=weights)
 
 
-def _rising(steps: list[Step], sign: int) -> list[Step]:
+def rising(steps: list[Step], sign: int) -> list[Step]:
     """The first step, and those that go on from it in rules, and do not turn back in conditions."""
     kept = steps[:1]
     for step in steps[1:]:

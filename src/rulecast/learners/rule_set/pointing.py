@@ -10,6 +10,7 @@ from rulecast.search.folds import Folds, covered_sums
 from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
 from rulecast.search.sample import Sample
 from rulecast.search.target import Floats, Singles
+from rulecast.targets.detection import area_under_roc
 from rulecast.targets.risks import lines
 
 MOST_POINTS = 5
@@ -23,6 +24,7 @@ class Pointed(NamedTuple):
     intercepts: Floats
     slopes: Floats
     kept: float  # The share of that slope which holds on held-out rows.
+    area: float  # Under the ROC curve, on those rows.
 
 
 def pointed(sample: Sample, label: int, covers: Masks, weights: Floats) -> Pointed:
@@ -37,9 +39,13 @@ def pointed(sample: Sample, label: int, covers: Masks, weights: Floats) -> Point
     intercepts, slopes = lines(totals, *sums[0]).T
     odds = (intercepts[:, None] + slopes[:, None] * totals)[1:].reshape(1, -1)
     # A rerun with no item tells nothing of how a slope holds.
-    held = (sums[1, :, 1:] * points.any(axis=0)[1:, None]).reshape(2, 1, -1)
+    held = (sums[1, :, 1:] * points.T[1:].any(axis=1, keepdims=True)).reshape(2, 1, -1)
     kept = lines(odds, *held)[0, 1] if held.any() else 1.0
-    return Pointed(points, intercepts, slopes, float(np.clip(kept, 0, 1)))
+    # Totals tie often, so only rows of one rerun are compared: the others' lines would break ties.
+    rows, cases = sums[1, :, 1:]
+    pairs = cases.sum(axis=1) * (rows - cases).sum(axis=1) + 1e-300
+    area = np.average(area_under_roc(cases, rows - cases), weights=pairs)
+    return Pointed(points, intercepts, slopes, float(np.clip(kept, 0, 1)), float(area))
 
 
 def whole_points(covariances: Floats, weights: Floats) -> NDArray[np.int64]:

@@ -15,11 +15,11 @@ from rulecast.learners.assembly import assemble, step_of
 from rulecast.learners.figures import Measured, measured
 from rulecast.learners.risk_table import risks_on
 from rulecast.learners.rule_set.boosting import Booster
-from rulecast.learners.rule_set.deciding import decided
-from rulecast.learners.rule_set.learning import _in_order as in_order, _rising as rising
+from rulecast.learners.rule_set.deciding import Decided, decided
+from rulecast.learners.rule_set.learning import in_order, rising
 from rulecast.learners.rule_set.pointing import pointed
 from rulecast.learners.task import Task
-from rulecast.rules.model import Model, Step
+from rulecast.rules.model import AccuracyForecast, Model, Step
 from rulecast.rules.risks import Band
 from rulecast.rules.scorecard import Item, Scorecard, default_for, extent_of
 from rulecast.search.choice import Choice
@@ -55,7 +55,11 @@ def learn_scorecard(task: Task) -> Model:
     path = rising(path[::-1], -1)[::-1]
     pairs = zip(path[-1].members, path[-1].weights, strict=True)
     items = [replace(item, weight=points) for item, points in pairs]
-    own = {"label": target.names[maker.label], "risks": path[-1].risks, "trade_off": trade_off}
+    own: dict[str, Any] = {
+        "label": target.names[maker.label],
+        "risks": path[-1].risks,
+        "trade_off": trade_off,
+    }
     make = partial(Scorecard, **own, **target.fields())
     return assemble(task, verdict.reliable, items, path, make, notes)
 
@@ -67,13 +71,15 @@ class _Maker:
         self, task: Task, voted: Pool, choices: Sequence[Choice], stages: Sequence[Stage]
     ) -> None:
         self.task, self.voted, self.stages = task, voted, stages
-        self.sample, self.label = task.sample, task.census().label
+        self.sample, self.census = task.sample, task.census()
+        self.label = self.census.label
         turned = [self._toward_label(choice) for choice in choices]
         self.choices, self.signs = [one for one, _ in turned], np.array([one for _, one in turned])
         self.entries = [
             2 + np.flatnonzero(cast(Floats, stage.pooled)[2:].any(axis=1)) for stage in stages
         ]
         self.pool = empty_pool(2, len(self.sample.real), sum(map(len, self.entries)))
+        self.areas: list[float] = []
         self.pool.labels[2:], self.filled = self.label, 2
 
     def _toward_label(self, choice: Choice) -> tuple[Choice, int]:
@@ -88,7 +94,7 @@ class _Maker:
             return choice._replace(label=self.label), -1
         return other, 1
 
-    def cards(self, found: Sequence[Measured]) -> Any:
+    def cards(self, found: Sequence[Measured]) -> Decided:
         """Each stage as a step of the path; the last one's trade-off; and the notes on an aim."""
         items = [Item(**vars(one.rule)) for one in found]
         holds = np.zeros((len(found), self.task.examples.table.rows), np.uint8)
@@ -102,13 +108,15 @@ class _Maker:
             stages.append(stage)
             steps.append(step)
         path, trade_off, notes = decided(self.task, self.pool, self.choices, stages, steps)
-        return list(map(self._with_cut_off, path, stages)), trade_off, notes
+        path = list(map(self._with_area, map(self._with_cut_off, path, stages), self.areas))
+        return Decided(path, trade_off, notes)
 
     def _card(
         self, stage: Stage, entries: NDArray[np.intp], items: list[Item], holds: NDArray[np.uint8]
     ) -> tuple[Stage, Step]:
         covers, weights = self._lanes(stage, entries)
-        points, intercepts, slopes, kept = pointed(self.sample, self.label, covers, weights)
+        points, intercepts, slopes, kept, area = pointed(self.sample, self.label, covers, weights)
+        self.areas.append(area)
         members = [place for place, own in zip(stage.members, points[:, 0], strict=False) if own]
         own = points[points[:, 0] != 0, 0]
         lowest, _ = extent_of(own.tolist())
@@ -147,6 +155,12 @@ class _Maker:
             if lead > 0 or (lead == 0 and self.label == 0):
                 return band.total
         return extent_of(points.tolist())[1] + 1
+
+    def _with_area(self, step: Step, area: float) -> Step:
+        if not (step.rules and isinstance(step.forecast, AccuracyForecast)):
+            return step
+        auc, interval = self.census.auc([area, area])
+        return replace(step, forecast=replace(step.forecast, auc=auc, auc_interval=interval))
 
     def _with_cut_off(self, step: Step, stage: Stage) -> Step:
         """The total at which the stage's line, with the costs that an aim has set, turns over."""
