@@ -188,6 +188,15 @@ def test_noise_gives_no_item_and_three_classes_an_error():
         rc.ScorecardClassifier().fit(X, X["ward"])
 
 
+def test_items_that_rank_no_better_are_left_off():
+    random, sizes = np.random.default_rng(0), []
+    for _ in range(15):
+        X = random.normal(size=(2000, 6))
+        y = random.random(2000) < np.where(X[:, 0] > 0.5, 0.7, 0.1)
+        sizes.append(len(rc.ScorecardClassifier().fit(X, y).rules_))
+    assert np.median(sizes) <= 3
+
+
 def test_an_audit_sees_an_item_that_has_stopped_holding(card):
     X, y, _ = patients(4000, 7)
     assert not rc.audit(card, X, y).alarm

@@ -30,6 +30,7 @@ from rulecast.search.pool import Pool, Stage, empty_pool
 from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes
 
+TOLERANCE = 0.002  # The card is the smallest whose held-out AUC is so near the best.
 LEAST_SLOPE = 0.01  # So that the line tells the totals apart.
 
 
@@ -47,7 +48,7 @@ def learn_scorecard(task: Task) -> Model:
     # With one condition to a rule, a longer set to learn from takes time and adds nothing.
     booster = Booster(task.sample, settings, verdict, task.resources)
     booster.play()
-    choices, stages, count = booster.ledger.stages(range(booster.stopping.best + 1))
+    choices, stages, count = booster.ledger.stages(range(booster.stopping.stages))
     stages = [one for one, after in pairwise(stages) if one.rules != after.rules] + stages[-1:]
     maker = _Maker(task, booster.vote.pool, choices, stages)
     found = measured(task, booster.correction, maker.choices, count)
@@ -95,7 +96,7 @@ class _Maker:
         return other, 1
 
     def cards(self, found: Sequence[Measured]) -> Decided:
-        """Each stage as a step of the path; the last one's trade-off; and the notes on an aim."""
+        """The stages up to the one that is taken, as steps of the path."""
         items = [Item(**vars(one.rule)) for one in found]
         holds = np.zeros((len(found), self.task.examples.table.rows), np.uint8)
         for row, one, choice in zip(holds, found, self.choices, strict=False):
@@ -107,6 +108,9 @@ class _Maker:
             stage, step = self._card(voted, entries, items, holds)
             stages.append(stage)
             steps.append(step)
+        if self.task.settings.correction.checked and (areas := np.array(self.areas[1:])).size:
+            size = 2 + int(np.argmax(areas >= areas.max() - TOLERANCE))
+            stages, steps = stages[:size], steps[:size]
         path, trade_off, notes = decided(self.task, self.pool, self.choices, stages, steps)
         path = list(map(self._with_area, map(self._with_cut_off, path, stages), self.areas))
         return Decided(path, trade_off, notes)
