@@ -64,7 +64,9 @@ def test_a_soft_threshold_is_round_and_its_figures_are_those_of_the_printed_rule
     X = random.uniform(10, 90, (20_000, 2))
     y = random.random(len(X)) < X.sum(axis=1) / 200
     rules = rc.RuleSetClassifier(max_rules=6).fit(X, y).rules_
-    assert np.mean([digits(part.value) for part in conditions(rules)]) < 2.7
+    exact = rc.RuleSetClassifier(max_rules=6, min_coverage=1e-9).fit(X, y).rules_
+    rounded, unrounded = ([digits(one.value) for one in conditions(own)] for own in (rules, exact))
+    assert np.median(rounded) <= 3 < 4 <= np.median(unrounded)
     for rule in rules:
         assert rule.train.rows == rule.covers(X).sum()
         assert rule.train.precision == pytest.approx(np.mean(y[rule.covers(X)] == rule.label))

@@ -10,7 +10,7 @@ from rulecast.rules.risks import Band
 from rulecast.search.sample import Examples
 from rulecast.search.tally import counted
 from rulecast.search.target import Estimate
-from rulecast.targets.risks import Counts, banded, risk_table
+from rulecast.targets.risks import ByTotal, banded, risk_table
 from rulecast.threads import ALONE
 
 
@@ -21,7 +21,7 @@ def risks_on(
     weights, values = examples.weights, examples.target.values(label)
     starts, places = banded(totals, weights)
     sums, cases, squares = (np.bincount(places, weights * by) for by in (1, values, weights))
-    counts = Counts(starts, sums / sums.sum(), (cases / sums).clip(0, 1), sums**2 / squares)
+    counts = ByTotal(starts, sums / sums.sum(), (cases / sums).clip(0, 1), sums**2 / squares)
     if examples.groups is None and examples.times is None:
         return risk_table(counts, lowest, kept)
     covers = np.packbits(places == np.arange(len(starts))[:, None], axis=1, bitorder="little")

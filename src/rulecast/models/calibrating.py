@@ -84,7 +84,7 @@ def _calibrated_card(
     model: Scorecard, fired: NDArray[np.bool_], counts: NDArray[np.int64]
 ) -> Model:
     """A new table from total to risk."""
-    from rulecast.targets.risks import Counts, banded, risk_table  # It brings in Numba.
+    from rulecast.targets.risks import ByTotal, banded, risk_table  # It brings in Numba.
 
     totals = np.array([item.points for item in model.rules], np.int64) @ fired.T
     seen = counts.any(axis=1)
@@ -92,7 +92,9 @@ def _calibrated_card(
     rows, cases = (
         np.bincount(places, one[seen]) for one in (counts.sum(axis=1), counts[:, model.code])
     )
-    risks = risk_table(Counts(starts, rows / rows.sum(), cases / rows, 1.0 * rows), model.extent[0])
+    risks = risk_table(
+        ByTotal(starts, rows / rows.sum(), cases / rows, rows.astype(float)), model.extent[0]
+    )
     return replace(model, risks=risks, path=tuple(replace(one, risks=risks) for one in model.path))
 
 

@@ -23,7 +23,7 @@ from rulecast.rules.conditions import (
 from rulecast.rules.coverage import all_hold
 from rulecast.search.choice import Choice, Lists, listed
 from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
-from rulecast.search.rounding import Evidence, digits, leeway
+from rulecast.search.rounding import Outcomes, digits, leeway
 from rulecast.search.sample import Sample
 from rulecast.table.binning import as_floats
 from rulecast.table.schema import Column, Table, Values
@@ -43,11 +43,11 @@ class Decoder:
         self,
         conditions: NDArray[np.int32],
         lists: Lists | None = None,
-        evidence: Evidence | None = None,
+        outcomes: Outcomes | None = None,
     ) -> tuple[Condition, ...]:
         """The fewest and shortest conditions that cover the same searched rows.
 
-        Given `evidence`, a few rows may change sides where that makes a threshold rounder.
+        Given `outcomes`, a few rows may change sides where that makes a threshold rounder.
         """
         by_feature: dict[int, list[list[int]]] = {}
         for condition in conditions.tolist():
@@ -61,15 +61,15 @@ class Decoder:
             else:
                 own = _memberships(self.sample, feature, parts)
             merged += [(one, self._column(feature)) for one in own]
-        return _simplified(merged, evidence)
+        return _simplified(merged, outcomes)
 
     def printed(self, choice: Choice, table: Table, exact: bool) -> tuple[Condition, ...]:
         """Lane 0's rule as a model holds it. `table` has the rows that were not searched too."""
-        sample, evidence = self.sample, None
+        sample, outcomes = self.sample, None
         if not exact:
             rows = slice(sample.table.rows)  # A guide may have made up more.
             weights = sample.real[rows] * (choice.among[rows] & 1)
-            evidence = Evidence(sample.target.values(choice.label)[rows], weights)
+            outcomes = Outcomes(sample.target.values(choice.label)[rows], weights)
         features = choice.conditions[:, FEATURE].tolist()
         # A column with a direction keeps its thresholds, which hold to it on any later value.
         free = {
@@ -79,7 +79,7 @@ class Decoder:
         }
         return tuple(
             _as_flag(part, table) if part.column.name in free else part
-            for part in self.decode(choice.conditions, choice.lists, evidence)
+            for part in self.decode(choice.conditions, choice.lists, outcomes)
         )
 
 
@@ -156,7 +156,7 @@ def _list(sample: Sample, feature: int, named: NDArray[np.bool_], negated: bool)
 
 
 def _simplified(
-    merged: list[tuple[Condition, _Searched]], evidence: Evidence | None
+    merged: list[tuple[Condition, _Searched]], outcomes: Outcomes | None
 ) -> tuple[Condition, ...]:
     """Drop each "or missing" that lets no row in and each condition that the others imply, and
     shorten the thresholds of the rest.
@@ -182,9 +182,9 @@ def _simplified(
         if isinstance(condition, Threshold):
             coded = condition
             condition = _placed(coded, values.data.item(low), values.data.item(high))
-            if evidence and (length := _digits(condition)) > FEW_DIGITS:
+            if outcomes and (length := _digits(condition)) > FEW_DIGITS:
                 others = np.delete(masks, index, axis=0).all(axis=0)
-                own = evidence._replace(weights=evidence.weights * others)
+                own = outcomes._replace(weights=outcomes.weights * others)
                 ends = leeway(numbers, codes.data, low, high, own)
                 rounder = _placed(coded, *map(values.data.item, ends))
                 condition = rounder if _digits(rounder) < length else condition

@@ -11,7 +11,7 @@ MOST_MOVED = 0.02  # Of the rows on the cut's smaller side.
 MOST_LOST = 2.0  # Of the log-likelihood, beyond one standard deviation of that loss.
 
 
-class Evidence(NamedTuple):
+class Outcomes(NamedTuple):
     """For each searched row: its value for the rule's label, and its weight in the rule."""
 
     values: Singles
@@ -19,14 +19,14 @@ class Evidence(NamedTuple):
 
 
 def leeway(
-    numbers: Floats, codes: NDArray[np.uint8], low: int, high: int, evidence: Evidence
+    numbers: Floats, codes: NDArray[np.uint8], low: int, high: int, outcomes: Outcomes
 ) -> tuple[int, int]:
     """The rows that a cut must lie between, given the two between which it was found.
 
     It stays in their bins, moves few rows, and moves none that clearly belong where they are. So a
     hard cut-off stays exact.
     """
-    values, weights = evidence
+    values, weights = outcomes
     sides = numbers <= numbers[low], numbers >= numbers[high]
     powers = np.stack([weights, weights * values, weights * values * values])
     rows, sums, squares = (powers @ np.stack(sides, axis=1).astype(np.float32)).astype(float)

@@ -26,7 +26,7 @@ STEPS, LONGEST_STEP = 30, 2.0  # Of Newton's method.
 LEAST_RISK = 1e-6
 
 
-class Counts(NamedTuple):
+class ByTotal(NamedTuple):
     """For each total that some row has, in rising order."""
 
     totals: NDArray[np.int64]
@@ -49,7 +49,7 @@ def banded(
     return starts + least, places.clip(0)[totals - least]
 
 
-def risk_table(counts: Counts, lowest: int, kept: float = 1.0) -> tuple[Band, ...]:
+def risk_table(counts: ByTotal, lowest: int, kept: float = 1.0) -> tuple[Band, ...]:
     """`kept` is the share of the line's slope that holds on rows that did not choose the card."""
     totals, shares, rates, rows = counts
     points, cases = totals.astype(float), rates * rows
