@@ -77,7 +77,8 @@ def test_an_effect_across_many_codes_is_learned_and_forecast(kind):
     X, y, best = X[10_000:], y[10_000:], np.mean((odds > 0)[10_000:] == y[10_000:])
     assert model.score(X, y) > best - 0.015
     assert model.forecast_.accuracy == pytest.approx(model.score(X, y), abs=0.015)
-    assert model.path_[-1].conditions == size_of(model.rules_) > 45
+    own = next(step for step in model.path_ if step.rules == len(model.rules_))
+    assert own.conditions == size_of(model.rules_) > 45
 
 
 @pytest.mark.parametrize("numeric", [False, True])

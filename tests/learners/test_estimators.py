@@ -105,8 +105,9 @@ def test_pipelines_and_grid_search():
 def test_the_path_gives_smaller_models_that_hold_their_forecasts(Model):
     model = Model().fit(*loans(1500))
     new = loans(20_000, seed=1)
-    assert [model.path_[0].rules, model.path_[-1].rules] == [0, len(model.rules_)]
-    for limit in (0, 4, 10):
+    sizes = [step.rules for step in model.path_]
+    assert sizes == sorted({0, len(model.rules_), *sizes})
+    for limit in (0, 4, 10, 1000):
         small = model.smaller(max_total_conditions=limit)
         assert size(small.rules_) == small.path_[-1].conditions <= limit
         assert small.score(*new) == pytest.approx(small.forecast_.accuracy, abs=0.05)

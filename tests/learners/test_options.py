@@ -45,7 +45,8 @@ def test_monotone(Model, seed):
     constrained = Model(monotone={"debt": 1}).fit(X, y)
     assert "debt" in columns_of(constrained.rules_)
     assert least_step(constrained) > -1e-12
-    assert least_step(Model().fit(X, y)) < -0.05
+    assert least_step(constrained.smaller(1000)) > -1e-12
+    assert least_step(Model().fit(X, y).smaller(1000)) < -0.05
 
 
 @pytest.mark.parametrize("learner", ["list", "find"])

@@ -10,7 +10,6 @@ import pytest
 import rulecast as rc
 from rulecast.display.numbers import percent
 from rulecast.rules.storage import dumps, loads
-from rulecast.search.rounding import digits
 
 
 def flags(rows=600):
@@ -57,19 +56,6 @@ def test_each_or_missing_lets_a_training_row_in():
     assert seen
     for rule, part in seen:
         assert X[part.column.name][rule.covers(X)].isna().any(), rule
-
-
-def test_a_soft_threshold_is_round_and_its_figures_are_those_of_the_printed_rule():
-    random = np.random.default_rng(2)
-    X = random.uniform(10, 90, (20_000, 2))
-    y = random.random(len(X)) < X.sum(axis=1) / 200
-    rules = rc.RuleSetClassifier(max_rules=6).fit(X, y).rules_
-    exact = rc.RuleSetClassifier(max_rules=6, min_coverage=1e-9).fit(X, y).rules_
-    rounded, unrounded = ([digits(one.value) for one in conditions(own)] for own in (rules, exact))
-    assert np.median(rounded) <= 3 < 4 <= np.median(unrounded)
-    for rule in rules:
-        assert rule.train.rows == rule.covers(X).sum()
-        assert rule.train.precision == pytest.approx(np.mean(y[rule.covers(X)] == rule.label))
 
 
 def test_a_hard_cut_off_stays_exact():

@@ -44,9 +44,7 @@ def measured(
         return []
     kept, sample = choices[:count], correction.sample
     decoder, labels = Decoder(sample), [choice.label for choice in kept]
-    # A limit on the rows covered was met by the rule as it was searched.
-    exact = task.settings.aimed or task.settings.limits.fence() is not None
-    decoded = [decoder.printed(choice, task.examples.table, exact) for choice in kept]
+    decoded = [decoder.printed(choice, task.examples.table) for choice in kept]
     conjunctions = with_names([*(one.conditions for one in above), *decoded])
     labels = [*(one.label for one in above), *labels]
     listed = tally(task.examples, labels, conjunctions, ordered, task.resources.threads)

@@ -23,14 +23,12 @@ from rulecast.rules.conditions import (
 from rulecast.rules.coverage import all_hold
 from rulecast.search.choice import Choice, Lists, listed
 from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
-from rulecast.search.rounding import Outcomes, digits, leeway
 from rulecast.search.sample import Sample
 from rulecast.table.binning import as_floats
 from rulecast.table.schema import Column, Table, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
 KEPT_COLUMNS = 64
-FEW_DIGITS = 2  # A threshold of no more is round enough.
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -40,15 +38,9 @@ class Decoder:
         self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
 
     def decode(
-        self,
-        conditions: NDArray[np.int32],
-        lists: Lists | None = None,
-        outcomes: Outcomes | None = None,
+        self, conditions: NDArray[np.int32], lists: Lists | None = None
     ) -> tuple[Condition, ...]:
-        """The fewest and shortest conditions that cover the same searched rows.
-
-        Given `outcomes`, a few rows may change sides where that makes a threshold rounder.
-        """
+        """The fewest and shortest conditions that cover the same searched rows."""
         by_feature: dict[int, list[list[int]]] = {}
         for condition in conditions.tolist():
             by_feature.setdefault(condition[FEATURE], []).append(condition)
@@ -61,15 +53,11 @@ class Decoder:
             else:
                 own = _memberships(self.sample, feature, parts)
             merged += [(one, self._column(feature)) for one in own]
-        return _simplified(merged, outcomes)
+        return _simplified(merged)
 
-    def printed(self, choice: Choice, table: Table, exact: bool) -> tuple[Condition, ...]:
+    def printed(self, choice: Choice, table: Table) -> tuple[Condition, ...]:
         """Lane 0's rule as a model holds it. `table` has the rows that were not searched too."""
-        sample, outcomes = self.sample, None
-        if not exact:
-            rows = slice(sample.table.rows)  # A guide may have made up more.
-            weights = sample.real[rows] * (choice.among[rows] & 1)
-            outcomes = Outcomes(sample.target.values(choice.label)[rows], weights)
+        sample = self.sample
         features = choice.conditions[:, FEATURE].tolist()
         # A column with a direction keeps its thresholds, which hold to it on any later value.
         free = {
@@ -79,7 +67,7 @@ class Decoder:
         }
         return tuple(
             _as_flag(part, table) if part.column.name in free else part
-            for part in self.decode(choice.conditions, choice.lists, outcomes)
+            for part in self.decode(choice.conditions, choice.lists)
         )
 
 
@@ -155,9 +143,7 @@ def _list(sample: Sample, feature: int, named: NDArray[np.bool_], negated: bool)
     return Membership(column, names, negated, missing) if names else Absence(column, missing)
 
 
-def _simplified(
-    merged: list[tuple[Condition, _Searched]], outcomes: Outcomes | None
-) -> tuple[Condition, ...]:
+def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, ...]:
     """Drop each "or missing" that lets no row in and each condition that the others imply, and
     shorten the thresholds of the rest.
     """
@@ -180,14 +166,7 @@ def _simplified(
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            coded = condition
-            condition = _placed(coded, values.data.item(low), values.data.item(high))
-            if outcomes and (length := _digits(condition)) > FEW_DIGITS:
-                others = np.delete(masks, index, axis=0).all(axis=0)
-                own = outcomes._replace(weights=outcomes.weights * others)
-                ends = leeway(numbers, codes.data, low, high, own)
-                rounder = _placed(coded, *map(values.data.item, ends))
-                condition = rounder if _digits(rounder) < length else condition
+            condition = _placed(condition, values.data.item(low), values.data.item(high))
             masks[index] = condition.covers(values)
         kept[index] = condition
     # A threshold that has moved may now do an earlier condition's work.
@@ -196,13 +175,6 @@ def _simplified(
             masks[index] = True
             del kept[index]
     return tuple(kept.values())
-
-
-def _digits(condition: Condition) -> int:
-    """Those of a threshold on a number, or 0."""
-    if isinstance(condition, Threshold) and condition.column.kind in ("number", "integer"):
-        return digits(condition.value)
-    return 0
 
 
 def _placed(coded: Threshold, low: Any, high: Any) -> Condition:
