@@ -7,6 +7,7 @@ Times are CPU seconds on one thread, with the kernels already compiled.
 import resource
 import sys
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -195,7 +196,7 @@ def suspects(folder):
         (X, y), results = raw_rows(path, 3000), []
         encoded, classes = points(path, 3000)[0], y.max() + 1
         for seed in range(np.clip(3000 // len(y), 1, 8)):
-            random = np.random.default_rng(seed)
+            random = np.random.default_rng(seed + 1)  # Seed 0 shuffled the rows.
             flipped = random.permutation(len(y)) < round(0.05 * len(y))
             noisy = (y + flipped * random.integers(1, classes, len(y))) % classes
             boosted = LGBMClassifier(n_jobs=1, verbose=-1)
@@ -215,6 +216,7 @@ def suspects(folder):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", message=".*is empty in all")
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     parts = {part.__name__: part for part in (choice, suspects, estimates, speed, scale)}

@@ -93,6 +93,12 @@ def test_independent_rows_get_no_groups(shape):
     assert model.cv_results_.groups is None
 
 
+def test_huddles_whose_labels_differ_are_no_copies():
+    X, _, _ = customers()
+    y = np.random.default_rng(1).random(len(X)) < 0.5 + 0.3 * np.tanh(X["c0"])
+    assert NeighborsClassifierCV(1, weigh_columns=False).fit(X, y).cv_results_.groups is None
+
+
 def test_copies_of_a_wrong_label_do_not_vouch_for_each_other():
     X, _, ids = customers(100, 12, columns=3)
     y = (X["c0"].groupby(ids).transform("mean") > 0).to_numpy(copy=True)

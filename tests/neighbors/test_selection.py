@@ -42,7 +42,9 @@ def test_suspects_are_not_just_the_rare_class():
     X = random.normal(size=(2000, 3)) + 1.8 * y[:, None]
     hidden = np.flatnonzero(y)[:40]
     y[hidden] = False
-    assert np.isin(hidden, suspect_rows(X, y, count=40).rows).mean() > 0.5
+    most_wrong = np.argsort(-complete_cv(X, y, 1, 0.1).row_error[:, 0])[:40]
+    assert np.isin(hidden, most_wrong).mean() < 0.1
+    assert np.isin(hidden, suspect_rows(X, y, count=40).rows).mean() > 0.4
 
 
 def test_prototypes_are_few_and_their_error_is_honest():

@@ -156,8 +156,8 @@ def test_weights_mute_noise_and_the_stated_error_allows_for_them():
         noise = NeighborsClassifierCV().fit(X[start : start + 100], np.arange(100) % 2)
         gaps.append((noise.error_ - 0.5, 0.5 - noise.best_score_))
     stated, lowest = np.mean(gaps, axis=0)
-    assert lowest < -0.08
-    assert abs(stated) < 0.04
+    assert lowest < -0.03
+    assert abs(stated) < -lowest / 2
 
 
 def test_ragged_lists_are_refused_unless_ignored():

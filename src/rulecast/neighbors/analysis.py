@@ -24,6 +24,7 @@ from rulecast.table.target import encode_target
 from rulecast.writing import PathLike
 
 DIAGNOSED_ROWS = 2000
+DIAGNOSED_DISTANCES = 40_000_000  # A long table has fewer rows diagnosed, down to a quarter.
 
 
 @dataclass(frozen=True)
@@ -274,7 +275,9 @@ def analyze(
             cv.best_k,
             groups=cv.groups,
             metric=metric,
-            max_rows=DIAGNOSED_ROWS,
+            max_rows=min(
+                max(DIAGNOSED_DISTANCES // len(points), DIAGNOSED_ROWS // 4), DIAGNOSED_ROWS
+            ),
             random_state=random_state,
         ),
         curve=curve,

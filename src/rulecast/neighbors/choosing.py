@@ -66,7 +66,7 @@ def choose_distance(
     trusted: bool,
     random_state: int,
 ) -> Selection:
-    """The first encoding wins a draw. If `trusted`, it wins unless another is clearly better."""
+    """The first encoding gives way to a gain of one standard error, or of two if `trusted`."""
     first = Distance(encodings[0])
     weighted &= len(first.encoding.names) > 1
     order = shuffled_rows(first.points(table), labels, ballot.metric, random_state)[:JUDGED_ROWS]
@@ -78,18 +78,22 @@ def choose_distance(
     judge = _Judge(labels[order], units, groups is not None, np.argsort(order), ballot)
     distances, errors = zip(*_tried(table.take(order), encodings, weighted, judge), strict=True)
     lowest = np.array([error.mean(axis=0).min() for error in errors])
-    best = int(np.argmax(lowest <= lowest.min() + 1e-9))
-    if trusted:
-        own, rival = (errors[at][:, errors[at].mean(axis=0).argmin()] for at in (0, best))
-        best *= bool(lowest[0] - lowest[best] > 2 * standard_error(own - rival, units))
-    chosen = distances[best]
-    honest = lowest[best] + optimism(
-        np.hstack(errors if best or not trusted else errors[:1]), units
-    )
+    best = _pick(errors, units, 2 if trusted else 1)
+    chosen, rivals = distances[best], errors if best or not trusted else errors[:1]
+    honest = lowest[best] + optimism(np.hstack(rivals), units)
     own = errors[best] if chosen.weights is None else judge.errors(chosen.points(table.take(order)))
     flattered = (honest - own.mean(axis=0).min()) * len(order) / table.rows
     named = {one.name: float(error) for one, error in zip(distances, lowest, strict=True)}
     return Selection([chosen, *(one for one in distances if one is not chosen)], named, flattered)
+
+
+def _pick(errors: Sequence[Floats], units: Integers, doubt: float) -> int:
+    """Each distance is judged by its best third of the k, since one k alone is mostly luck."""
+    rows = [
+        one[:, np.argsort(one.mean(axis=0))[: -(-one.shape[1] // 3)]].mean(axis=1) for one in errors
+    ]
+    costs = np.array([own.mean() + doubt * standard_error(own - rows[0], units) for own in rows])
+    return int(np.argmax(costs <= costs.min() + 1e-9))
 
 
 class _Judge(NamedTuple):

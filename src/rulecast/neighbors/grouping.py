@@ -42,7 +42,7 @@ def find_groups(features: Features, labels: Integers, given: Any, keep: Sequence
             f" each of its {found.dependence.groups:,} groups was held out whole. {NO_GROUPS}"
         )
         return Grouping(groups, column, 0, (note,))
-    if (huddles := _huddles(features, len(shares))) is None:
+    if (huddles := _huddles(features, labels)) is None:
         return Grouping(groups, notes=tuple(found.notes.values()))
     before = np.arange(rows) if groups is None else groups
     groups = joined(3 * rows, before, rows + np.unique(huddles, return_inverse=True)[1])[before]
@@ -55,9 +55,9 @@ def find_groups(features: Features, labels: Integers, given: Any, keep: Sequence
     return Grouping(groups, None, repeats, (*found.notes.values(), note))
 
 
-def _huddles(features: Features, classes: int) -> Integers | None:
+def _huddles(features: Features, labels: Integers) -> Integers | None:
     table = features.table()
     encoding = Encoding(table, "standard")
     listed = np.array([name in features.vectors for name in encoding.names])[encoding.owners]
     owners = np.where(listed, -1 - np.arange(len(listed)), encoding.owners)
-    return near_copies(encoding.points(table), owners, classes)
+    return near_copies(encoding.points(table), owners, labels)

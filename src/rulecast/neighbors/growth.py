@@ -38,8 +38,9 @@ def growth(
 ) -> tuple[MoreData, LearningCurve, Floats]:
     """The verdict, a curve from a quarter of the training size, and the compactness profile."""
     rows, size = len(index.labels), max(cv.train_size // 2, 1)
+    count = TESTED_ROWS if index.groups is None else TESTED_ROWS // GROUP_SIZES
     by_content = np.lexsort((index.labels, index.place_of_row))
-    tested = np.random.default_rng(random_state).permutation(by_content)[:TESTED_ROWS]
+    tested = np.random.default_rng(random_state).permutation(by_content)[:count]
     # Fewer rows want a smaller k, so a few of those stand beside the best.
     k = np.unique([1, cv.best_k // 4 | 1, cv.best_k // 2 | 1, cv.best_k])
     k = k[k <= largest_k(index, size)]

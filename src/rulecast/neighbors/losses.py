@@ -24,7 +24,9 @@ class Schedule(NamedTuple):
     k: Integers  # Rising.
     bands: Integers  # The range of places in `k` that need this step.
     weights: Floats
-    pivots: Floats  # For two classes: [yields, 0 or 1] counts own or rival draws, then 1 / all.
+    # For two classes, by whether the own class yields a draw: the ways to draw the own votes, and
+    # the rival's; 1 over all ways; and the two terms of the chance that a voter is a rival.
+    pivots: Floats
 
 
 class Tested(NamedTuple):
@@ -41,8 +43,9 @@ def make_schedule(k: Integers, depths: Integers, weights: Floats) -> Schedule:
     bands = np.column_stack([np.searchsorted(depths, seen + 1), np.searchsorted(k, seen + 2)])
     seen = seen[comb(seen, np.minimum(k[-1], seen // 2)) < 1e300][:, None]
     inverse = 1 / np.maximum(comb(seen, k - 1), 1)
+    step = 1 / np.maximum(seen - k + 1, 1)
     pivots = [
-        [comb(seen, needed - 1), comb(seen, k - needed), inverse]
+        [comb(seen, needed - 1), comb(seen, k - needed), inverse, step, (k - needed) * step]
         for needed in ((k + 1) // 2, k // 2 + 1)
     ]
     return Schedule(k, bands, weights, np.array(pivots))
@@ -60,7 +63,7 @@ def vote_errors(
     """Each tested row's error for each k, and the sum of P(k, m) over the rows."""
     k, bands, weights, pivots = schedule
     start, site_label, site_count = sites
-    depth, size = len(bands), k[-1] + 1
+    depth, size, voters = len(bands), k[-1] + 1, k.astype(np.float64)
     errors = np.zeros((len(tested.query), len(k)))
     profile = np.zeros((depth, len(k)))
     losses = np.zeros((depth, len(k)))  # P(k, m).
@@ -97,25 +100,26 @@ def vote_errors(
                 # own class one vote short, so P is G moved by a share of that chance.
                 friends, rival = tally[NEAR, 0], 1 - tally[TIED, 0]
                 yields = tally[YIELDS, met - 1]
-                for index in range(bands[seen, 0], bands[seen, 1]):
-                    needed = (k[index] + 1 + yields) // 2
-                    if k[index] > seen:
-                        losses[seen, index] = friends + 1 - rival < needed
-                        continue
+                low, high, rivals = bands[seen, 0], bands[seen, 1], seen - friends
+                if low < high and k[high - 1] > seen:  # All who were seen vote.
+                    high -= 1
+                    losses[seen, high] = friends + 1 - rival < (k[high] + 1 + yields) // 2
+                for index in range(np.uint64(low), np.uint64(high)):
                     short = pivots[yields, 0, friends, index] * pivots[yields, 2, seen, index]
-                    short *= pivots[yields, 1, seen - friends, index]
-                    usual = (seen - friends - k[index] + needed) / (seen - k[index] + 1)
+                    short *= pivots[yields, 1, rivals, index]
+                    usual = rivals * pivots[yields, 3, seen, index] - pivots[yields, 4, seen, index]
                     losses[seen, index] = running[index] + short * (rival - usual)
             elif tied:
                 _count_losses(tally, met, seen, tied, k, bands, running, binomials, space, losses)
 
             for step in range(seen, end):
-                share = 1 / (step + 1)
-                for index in range(bands[step, 0], bands[step, 1]):
+                share, copies = 1 / (step + 1), float(tested.copies[row])
+                # Unsigned indices spare the test for a negative one, which bars vector code.
+                for index in range(np.uint64(bands[step, 0]), np.uint64(bands[step, 1])):
                     loss = losses[step, index]
-                    running[index] += k[index] * share * (loss - running[index])
+                    running[index] += voters[index] * share * (loss - running[index])
                     errors[row, index] += weights[step, index] * loss
-                    profile[step, index] += tested.copies[row] * loss
+                    profile[step, index] += copies * loss
             for column in range(met):
                 tally[NEAR, column] += tally[TIED, column]
                 tally[TIED, column] = 0

@@ -19,8 +19,8 @@ LEAST_SHARE = 0.1  # Of the rows, beyond twice what chance gives.
 HUDDLES_PER_CLASS = 5  # With fewer, the huddles are the classes themselves.
 
 
-def near_copies(points: Floats, owners: Integers, classes: int) -> Integers | None:
-    """A code for each row, equal within a huddle; or None if chance explains them.
+def near_copies(points: Floats, owners: Integers, labels: Integers) -> Integers | None:
+    """A code for each row, equal within a huddle; or None if they are chance, or flatter nothing.
 
     Coordinates that have one owner are shuffled together, to see what chance gives.
     """
@@ -42,10 +42,14 @@ def near_copies(points: Floats, owners: Integers, classes: int) -> Integers | No
     if share < LEAST_SHARE + 2 * chance:
         return None
     distances, neighbors = _nearest(places, len(places))
-    linked, rank = np.nonzero(np.arange(LARGEST) < _mates(distances)[:, None])
+    mates, own = _mates(distances), labels[first]
+    linked, rank = np.nonzero(np.arange(LARGEST) < mates[:, None])
+    inside, outside = (own[linked] != own[neighbors[linked, at]] for at in (rank, mates[linked]))
+    if 2 * inside.sum() >= outside.sum():  # A mate tells little more than the next row does.
+        return None
     huddles = joined(len(places), linked, neighbors[linked, rank])
     sizes = np.bincount(huddles)
-    if np.count_nonzero(sizes > 1) < HUDDLES_PER_CLASS * classes:
+    if np.count_nonzero(sizes > 1) < HUDDLES_PER_CLASS * (labels.max() + 1):
         return None
     alone = sizes[huddles[place_of_row]] == 1  # Rows that are merely equal are not judged here.
     return np.where(alone, len(sizes) + np.arange(len(points)), huddles[place_of_row])

@@ -112,11 +112,19 @@ def _collect(
 
 @kernel
 def _measure(queries: Floats, points: Floats, neighbors: Integers, distances: Floats) -> None:
+    width = points.shape[1]
     for query in range(len(queries)):
         for place in range(neighbors.shape[1]):
             point = neighbors[query, place]
             if point >= 0:
-                squared = 0.0
-                for column in range(points.shape[1]):
-                    squared += (queries[query, column] - points[point, column]) ** 2
-                distances[query, place] = np.sqrt(squared)
+                # Four sums at a time, since each addition to one must wait for the last.
+                own, other, whole = queries[query], points[point], np.uint64(width - width % 4)
+                first = second = third = fourth = 0.0
+                for column in range(np.uint64(0), whole, np.uint64(4)):
+                    first += (own[column] - other[column]) ** 2
+                    second += (own[column + np.uint64(1)] - other[column + np.uint64(1)]) ** 2
+                    third += (own[column + np.uint64(2)] - other[column + np.uint64(2)]) ** 2
+                    fourth += (own[column + np.uint64(3)] - other[column + np.uint64(3)]) ** 2
+                for column in range(whole, np.uint64(width)):
+                    first += (own[column] - other[column]) ** 2
+                distances[query, place] = np.sqrt((first + second) + (third + fourth))

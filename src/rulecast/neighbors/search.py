@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
 from rulecast.compiling import kernel
@@ -19,6 +20,7 @@ from rulecast.neighbors.screening import Screen
 Result = TypeVar("Result")
 
 BLOCK_NEIGHBORS = 1 << 16  # Caps the memory of a block, and the wait for Ctrl-C.
+LEAF_POINTS = 48
 
 
 class Sites(NamedTuple):
@@ -101,7 +103,9 @@ class Index:
         def work(chosen: Integers) -> list[Result]:
             return [function(block) for block in self._search(queries, chosen, depth, count)]
 
-        blocks = _blocks(np.arange(len(queries)), count)
+        # Queries that follow their neighbours find the tree's leaves still in the cache.
+        order = KDTree(queries, LEAF_POINTS).indices if self._by_tree else np.arange(len(queries))
+        blocks = _blocks(order, count)
         parallel = Parallel(n_jobs, require="sharedmem", return_as="generator")
         for results in parallel(map(delayed(work), blocks)):
             yield from results
@@ -150,12 +154,14 @@ class Index:
 
     def _nearest(self, queries: Floats, count: int, again: bool) -> tuple[Integers, Floats, Floats]:
         """Sorted sites, their distances, and a floor under the distances of all other sites."""
-        # A tree wins only with many rows for the number of columns.
-        few_rows = np.log(len(self.sizes) / 10_000) < 0.5 * self.places.shape[1]
-        if self.metric.euclidean and few_rows:
+        if self.metric.euclidean and not self._by_tree:
             fine = again or queries.shape[1] > 1000  # Rounding grows with the columns.
             return (self._fine_screen if fine else self._screen).nearest(queries, count)
-        if self.metric.precomputed:
+        if self._by_tree:
+            tree, order = self._tree
+            distances, sites = tree.query(queries, range(1, count + 1))
+            sites = order[sites.clip(max=len(order) - 1)]  # Past the end where squares overflow.
+        elif self.metric.precomputed:
             distances = queries[:, self.place_of_site]
             sites = np.argpartition(distances, count - 1, axis=1)[:, :count]
             order = np.argsort(np.take_along_axis(distances, sites, axis=1), axis=1)
@@ -165,6 +171,12 @@ class Index:
             distances, sites = self._library_search.kneighbors(queries, count)
         return sites, check_distances(distances), distances[:, -1].copy()
 
+    @property
+    def _by_tree(self) -> bool:
+        """A tree wins only with many rows for the number of columns."""
+        many_rows = np.log(len(self.sizes) / 2000) >= 0.44 * self.places.shape[1]
+        return self.metric.euclidean and bool(many_rows)
+
     @cached_property
     def _screen(self) -> Screen:
         return Screen(self.places[self.place_of_site], np.float32)
@@ -172,6 +184,13 @@ class Index:
     @cached_property
     def _fine_screen(self) -> Screen:
         return Screen(self.places[self.place_of_site], np.float64)
+
+    @cached_property
+    def _tree(self) -> tuple[Any, Integers]:
+        """Built twice, so that the points of a leaf lie together in memory; and their sites."""
+        points = self.places[self.place_of_site]
+        order = KDTree(points, LEAF_POINTS).indices
+        return KDTree(points[order], LEAF_POINTS), order
 
     @cached_property
     def _library_search(self) -> Any:

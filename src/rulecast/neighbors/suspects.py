@@ -25,11 +25,8 @@ from rulecast.neighbors.splits import RankLaw
 from rulecast.table.frames import require_same_order
 
 TRAINING_SHARE = 0.125
-LEFT_OUT = 1e-3  # Of a row's votes.
+LEFT_OUT = 0.01  # Of a row's votes.
 POOLED_ROWS = 10_000  # A larger table has only its chosen distance searched.
-# At 1, each class is held to its own usual support. That would flood the list with rows of a common
-# class, which are the fewest to be flipped; at 0, the list is the rare class.
-ALLOWANCE = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,11 +38,11 @@ class Suspects:
     rows : ndarray of int
         The rows' numbers.
     score : ndarray
-        From 0 to 1. Above 0.5, the row's neighbours speak more for another class than for its own.
+        1 if no neighbour speaks for the row's class, and 0.5 if as many do as is usual for it.
     label : ndarray
         Its label.
     suggested : ndarray
-        The class that they speak for most. It may be its own.
+        The class that they speak for most, against what is usual for each. It may be its own.
     """
 
     rows: Integers
@@ -145,20 +142,15 @@ def rank_suspects(
     weights = law.weights(law.depths(LEFT_OUT)).sum(axis=1)
     votes = _votes(index, weights, n_jobs) + sum(_votes(one, weights, n_jobs) for one in others)
 
-    shares = _as_shares(votes)
-    usual = np.bincount(labels, shares[own]) / np.bincount(labels)
-    shares = _as_shares(shares / np.maximum(usual, np.bincount(labels) / total) ** ALLOWANCE)
-    shares = shares.round(12)  # Or the order of a sum would settle draws.
-    suggested, support = shares.argmax(axis=1), shares[own]
-    shares[own] = 0
-    score = (1 + shares.max(axis=1) - support) / 2
+    votes += 1e-15  # A row that has no voter leans nowhere.
+    shares, counts = votes / votes.sum(axis=1, keepdims=True), np.bincount(labels)
+    # A row of a rare class gets few votes even when it is right. But a class that gets less than
+    # its share of the table is scattered, and its rows are suspect indeed.
+    usual = np.maximum(np.bincount(labels, shares[own]) / counts, counts / total)
+    support = (shares / usual).round(12)  # Or the order of a sum would settle draws.
+    suggested, score = support.argmax(axis=1), 1 / (1 + support[own])
     rows = np.lexsort((labels, index.place_of_row, -score))[:count]
     return Suspects(rows, score[rows], classes[labels[rows]], classes[suggested[rows]])
-
-
-def _as_shares(votes: Floats) -> Floats:
-    votes = votes + 1e-15  # A row that has no voter leans nowhere.
-    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
 
 def _votes(index: Index, weights: Floats, n_jobs: int | None) -> Floats:

@@ -94,7 +94,7 @@ def _suspects(summary: dict[str, Any]) -> list[str]:
             f"{row['class_probabilities'][classes.index(row['label'])]:.1%}",
         ]
         for row in summary["suspects"]
-        if row["score"] > 0.5
+        if row["suggested"] != row["label"]
     ]
     if not cells:
         return ["Suspect labels: none listed"]

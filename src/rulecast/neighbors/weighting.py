@@ -11,9 +11,10 @@ from rulecast.neighbors.checks import Floats, Integers
 
 MOST_ROWS, FEWEST_ROWS = 1500, 300
 MOST_PRODUCTS = 300_000_000  # Rows squared, times coordinates: a wide table lends fewer rows.
-RIDGE = 1.5  # On the logarithms of the squared weights, which it draws towards equal ones.
+RIDGE = 4.0  # On the logarithms of the squared weights, which it draws towards equal ones.
 STRAY = 0.02  # Added to each row's chance of its own class, so that no wrong label steers it all.
 STEPS = 12
+ROWS_AT_ONCE = 96  # Few enough for their chances to stay in the processor's cache.
 
 
 def learn_weights(points: Floats, owners: Integers, labels: Integers, units: Integers) -> Floats:
@@ -27,24 +28,31 @@ def learn_weights(points: Floats, owners: Integers, labels: Integers, units: Int
     squares, columns = centered**2, owners.max() + 1
     if not squares.any() or (units == units[0]).all():
         return np.ones(columns)
-    alike, barred = labels[:, None] == labels, np.flatnonzero(units[:, None] == units)
+    alike, barred = labels[:, None] == labels, units[:, None] == units
 
     def loss(logarithms: Floats) -> tuple[float, Floats]:
         """The last entry is a factor on all columns, which the ridge leaves free."""
         own = logarithms[:-1]
         factors = np.exp(own + logarithms[-1]).astype(np.float32)[owners]
-        chances = (centered * (2 * factors)) @ centered.T  # A row's own square cancels.
-        chances -= squares @ factors
-        chances.ravel()[barred] = -np.inf
-        chances -= chances.max(axis=1, keepdims=True)
-        np.exp(np.maximum(chances, -40, out=chances), out=chances)  # Subnormal numbers are slow.
-        pulls, totals = chances * alike, chances.sum(axis=1)
-        right = pulls.sum(axis=1) / totals
-        pulls -= np.multiply(chances, right[:, None], out=chances)
-        pulls /= (totals * (right + STRAY))[:, None]
-        slopes = pulls.sum(axis=0) @ squares - 2 * (pulls @ centered * centered).sum(axis=0)
+        value, slopes, lengths = (
+            float(RIDGE * own @ own / 2),
+            np.zeros(len(owners)),
+            squares @ factors,
+        )
+        for start in range(0, len(labels), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            chances = (centered[part] * (2 * factors)) @ centered.T  # A row's own square cancels.
+            chances -= lengths
+            np.copyto(chances, -np.inf, where=barred[part])
+            chances -= chances.max(axis=1, keepdims=True)
+            np.exp(np.maximum(chances, -40, out=chances), out=chances)  # Subnormals are slow.
+            pulls, totals = chances * alike[part], chances.sum(axis=1)
+            right = pulls.sum(axis=1) / totals
+            pulls -= np.multiply(chances, right[:, None], out=chances)
+            scales = 1 / (totals * (right + STRAY))
+            slopes += scales @ pulls @ squares - 2 * scales @ (pulls @ centered * centered[part])
+            value -= float(np.log(right + STRAY).sum(dtype=np.float64))
         gradient = np.bincount(owners, slopes * factors)
-        value = RIDGE * own @ own / 2 - np.log(right + STRAY).sum(dtype=np.float64)
         return value / len(labels), np.append(gradient + RIDGE * own, gradient.sum()) / len(labels)
 
     factor = np.log(8 / squares.mean(axis=0, dtype=np.float64).sum())

@@ -56,7 +56,7 @@ def plot_distance_densities(
     axis.axvline(diagnostics.mode[place], color="C1", linestyle=":", label="mode")
     _mark_bounds(axis, diagnostics, place, ("chebyshev", "cantelli", "gauss", "mirrored", "kernel"))
     farthest = np.quantile(np.concatenate([own, foreign]), 0.99)
-    axis.set(xlabel="distance", ylabel="density", xlim=(0, 1.3 * farthest or 1), ylim=(0, None))
+    axis.set(xlabel="distance", ylabel="density", xlim=(0, 1.7 * farthest or 1), ylim=(0, None))
     axis.set_title("Distances from one row, and its ε")
 
 
