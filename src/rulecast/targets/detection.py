@@ -22,6 +22,7 @@ FEW_CLASSES = 5  # Past so many, only the whole model is forecast class by class
 # The variance of a forecast, in units of that of a plain count on as many rows.
 SPREAD, FLAGGED_SPREAD, AUC_SPREAD = 1.25, 1.15, 0.85
 DRIFT = 0.5  # Of the change in the reruns' share flagged once held out, the part that is real.
+REGAINED = 0.1  # Of the reruns' overfit, by a quarter more rows: it falls as their root.
 OWN_SHARE = 0.3  # Of a small difference between the model and its reruns, the part that is real.
 
 
@@ -54,6 +55,7 @@ def _one_side(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any,
     # One row like those in training keeps the ratios finite where the reruns flag next to nothing.
     trained = (hits + mean) / (weight + 1)
     held = (held_hits + trained) / (held_weight + 1)
+    held = held + REGAINED * (trained - held)
     expected = weight * held_rows / rows
     flagged = share * ((held_weight + 1) / (expected + 1)) ** DRIFT
     left = np.maximum(held_rows - np.array([held_weight, expected]), 0) + 1
@@ -107,20 +109,20 @@ class Census:
         recall, alarms = hits / (rate or 1), min((flagged - hits) / (1 - rate), 1)
         per_case, per_other = rate / (cases or 1), (1 - rate) / others
 
-        def among(share: float, of_class: float) -> tuple[float | None, Interval | None]:
+        def among(share: float, of_class: float, spread: float) -> tuple[Any, Any]:
             if share < 1e-12:
                 return None, None
             mean = min(of_class / share, 1.0)
-            return _stated(mean, share / ((1 - mean) * per_case + mean * per_other) / SPREAD)
+            return _stated(mean, share / ((1 - mean) * per_case + mean * per_other) / spread)
 
         mixed = hits / flagged if flagged else 0.0
         rows = 1 / (mixed * per_case + (1 - mixed) * per_other)
         pairs = {
             "flagged": _stated(flagged, rows / FLAGGED_SPREAD),
             "recall": _stated(recall, cases / SPREAD),
-            "precision": among(flagged, hits),
+            "precision": among(flagged, hits, SPREAD),
             "specificity": _stated(1 - alarms, others / FLAGGED_SPREAD),
-            "unflagged_rate": among(1 - flagged, rate - hits),
+            "unflagged_rate": among(1 - flagged, rate - hits, 1),  # The search moves it little.
         }
         if not 1e-12 < flagged < 1 - 1e-12:  # To flag none or all leaves no doubt.
             for key, value in (

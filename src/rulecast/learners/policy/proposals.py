@@ -27,7 +27,6 @@ from rulecast.targets.gains import forecast_gain
 
 HEED = 0.45  # The most that the guide's opinion weighs in the forecast.
 STABLE = 0.05  # It weighs half as much where the square of the overfit is this part of the noise.
-REGAINED = 0.1  # Of the reruns' overfit, by a quarter more rows: it falls as their root.
 MISSED = 5.0  # The standard errors from its opinion at which half of the gap is taken as real.
 TURNS = np.linspace(-np.pi / 2, np.pi / 2, 721)  # On the arcsine scale.
 
@@ -183,7 +182,6 @@ class Proposer:
         pooled = sums[..., 1:].sum(axis=-1)
         trained, held = pooled[:, 1] / (pooled[:, 0] + 1e-9)
         overfit, noise = max(trained - held, 0) ** 2, value * (1 - value) / (rows.sum() + 1)
-        value = min(value + REGAINED * overfit**0.5, 1.0)
         heed = HEED * overfit / (overfit + STABLE * noise + 1e-300)
         return spent, value + heed * (opinion - value)
 
