@@ -37,14 +37,16 @@ def test_the_votes_behind_suspects_follow_their_definition(grouped):
 
 
 def test_suspects_are_not_just_the_rare_class():
+    """A rare class that is nowhere the likeliest is always misclassified, and never the vote."""
     random = np.random.default_rng(0)
-    y = random.random(2000) < 0.1
-    X = random.normal(size=(2000, 3)) + 1.8 * y[:, None]
-    hidden = np.flatnonzero(y)[:40]
-    y[hidden] = False
-    most_wrong = np.argsort(-complete_cv(X, y, 1, 0.1).row_error[:, 0])[:40]
-    assert np.isin(hidden, most_wrong).mean() < 0.1
-    assert np.isin(hidden, suspect_rows(X, y, count=40).rows).mean() > 0.4
+    X = random.random((2000, 1))
+    y = random.random(2000) < np.where(X[:, 0] > 0.8, 0.4, 0)
+    y[stray := np.argsort(X[:, 0])[[100, 500, 900]]] = True
+    found = suspect_rows(X, y)
+    assert sorted(found.rows[:3]) == sorted(stray)
+    assert y[np.argsort(-complete_cv(X, y, 1, 0.1).row_error[:, 0])[:100]].mean() > 0.8
+    assert found.label[:100].mean() < 0.6
+    assert (found.suggested != found.label)[:3].all()
 
 
 def test_prototypes_are_few_and_their_error_is_honest():

@@ -11,7 +11,9 @@ from rulecast.neighbors.checks import Floats, Integers
 
 MOST_ROWS, FEWEST_ROWS = 1500, 300
 MOST_PRODUCTS = 300_000_000  # Rows squared, times coordinates: a wide table lends fewer rows.
-RIDGE = 4.0  # On the logarithms of the squared weights, which it draws towards equal ones.
+# The ridge on the logarithms of the squared weights, which draws them towards equal ones, is this
+# over the root of the rows.
+RIDGE = 60
 STRAY = 0.02  # Added to each row's chance of its own class, so that no wrong label steers it all.
 STEPS = 12
 ROWS_AT_ONCE = 96  # Few enough for their chances to stay in the processor's cache.
@@ -29,13 +31,14 @@ def learn_weights(points: Floats, owners: Integers, labels: Integers, units: Int
     if not squares.any() or (units == units[0]).all():
         return np.ones(columns)
     alike, barred = labels[:, None] == labels, units[:, None] == units
+    ridge = RIDGE / np.sqrt(len(labels))
 
     def loss(logarithms: Floats) -> tuple[float, Floats]:
         """The last entry is a factor on all columns, which the ridge leaves free."""
         own = logarithms[:-1]
         factors = np.exp(own + logarithms[-1]).astype(np.float32)[owners]
         value, slopes, lengths = (
-            float(RIDGE * own @ own / 2),
+            float(ridge * own @ own / 2),
             np.zeros(len(owners)),
             squares @ factors,
         )
@@ -53,7 +56,7 @@ def learn_weights(points: Floats, owners: Integers, labels: Integers, units: Int
             slopes += scales @ pulls @ squares - 2 * scales @ (pulls @ centered * centered[part])
             value -= float(np.log(right + STRAY).sum(dtype=np.float64))
         gradient = np.bincount(owners, slopes * factors)
-        return value / len(labels), np.append(gradient + RIDGE * own, gradient.sum()) / len(labels)
+        return value / len(labels), np.append(gradient + ridge * own, gradient.sum()) / len(labels)
 
     factor = np.log(8 / squares.mean(axis=0, dtype=np.float64).sum())
     found = minimize(
