@@ -101,7 +101,11 @@ def test_floors_last_through_a_file_and_a_cut(learner, tmp_path):
     model.save(tmp_path / "model.json")
     assert None not in floors_of(rules)
     assert floors_of(rc.load(tmp_path / "model.json").rules_) == floors_of(rules)
-    assert floors_of(model.smaller(max_rules=2).rules_) == floors_of(rules[:2])
+    cut = floors_of(model.smaller(max_rules=2).rules_)
+    assert cut
+    assert None not in cut
+    assert cut == floors_of(rc.load(tmp_path / "model.json").smaller(max_rules=2).rules_)
+    assert learner == "list" or cut == floors_of(rules[:2])  # A list's steps have their own rules.
 
 
 @pytest.mark.parametrize(("learner", "kept"), [("set", [0, 2]), ("list", [0])])

@@ -36,7 +36,8 @@ def test_ignore(learner):
 @pytest.mark.parametrize("seed", range(3))
 def test_monotone(Model, seed):
     X, _ = loans(800, seed)
-    y = np.sin(2 * X.debt) + X.debt / 2 + X.late + np.random.default_rng(seed).normal(size=800) > 0
+    wave = 2 * np.sin(2 * X.debt)  # Deep enough to change the likeliest class.
+    y = wave + X.debt / 2 + X.late + np.random.default_rng(seed).normal(size=800) > 0
 
     def least_step(model):
         grid = [model.predict_proba(X.assign(debt=debt))[:, 1] for debt in np.arange(-3, 3, 0.1)]

@@ -176,15 +176,18 @@ class Finder:
                 break
         return Candidates._make((*beam.harvest(goal, planted, length), goal.rankings))
 
-    def enriched(self, candidates: Candidates, least: float = -np.inf) -> NDArray[np.bool_]:
-        """After `aim_at`: whether a rule's mean is above that of all open rows, and `least`."""
+    def covered(self, candidates: Candidates) -> tuple[LaneArray, LaneArray]:
+        """After `aim_at`: each rule's weighted sum of values, and its weight."""
         total, weight = candidates.sums[:, 0, 0], candidates.sums[:, 0, 1]
-        if self.criterion == NEWTON:
-            weight = weight / np.maximum(self.variance, 1e-9)
-            total = total + self.mean * weight
-        else:
-            weight = weight + total
-        bar = np.maximum(self.mean, least) * weight
+        if self.criterion != NEWTON:
+            return total, weight + total
+        weight = weight / np.maximum(self.variance, 1e-9)
+        return total + self.mean * weight, weight
+
+    def enriched(self, candidates: Candidates) -> NDArray[np.bool_]:
+        """After `aim_at`: whether a rule's mean is above that of all open rows."""
+        total, weight = self.covered(candidates)
+        bar = self.mean * weight
         return np.asarray(
             (total > bar + 1e-5 * np.abs(bar)) & (candidates.scores > merit.WORST / 2)
         )
