@@ -138,7 +138,8 @@ def test_a_feature_that_is_constant_in_each_group_hides_no_rule(learner):
     X = pd.DataFrame({"weekday": day % 7, "wind": random.normal(size=60)[day]})
     X["late"] = random.random(6000) < 0.4
     y = random.random(6000) < np.where(random.random(60) < 0.25, 0.8, 0.15)[day] + 0.12 * X.late
-    rules = learn(learner, X, y, groups=day)[0]
+    costs = {"class_weight": "balanced"} if learner == "list" else {}  # Or no prediction changes.
+    rules = learn(learner, X, y, groups=day, **costs)[0]
     assert "late" in {part.column.name for rule in rules for part in rule.conditions}
 
 

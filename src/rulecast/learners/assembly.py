@@ -39,7 +39,7 @@ def assemble(
     if not rules and not (reliable and remarks):
         remarks = (why_none(task) if reliable else NO_SIGNAL, *remarks)
     elif not task.settings.aimed:
-        remarks = aimless(own.forecast)
+        remarks = remarks or aimless(own.forecast)
     distinct = {id(rule): rule for step in path for rule in step.members}
     spanned = with_spans([*rules, *distinct.values()], task.sample.table)
     rules, members = spanned[: len(rules)], dict(zip(distinct, spanned[len(rules) :], strict=True))

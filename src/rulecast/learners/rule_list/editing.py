@@ -69,7 +69,8 @@ class Editor:
         ]
         self.totals = np.array([self.counted(k, self.everywhere) for k in range(len(self.real))])
         self.worth = empty(rows)
-        self._set([])
+        self.lines: list[Line] = []
+        self._leave(self.everywhere)
 
     def counted(self, label: int, cover: Masks) -> Singles:
         """Training and held-out rows, by their real weight and that of a class, by lanes."""
@@ -78,7 +79,8 @@ class Editor:
     def offer(self, label: int, first: bool, price: float) -> Offer:
         """Each lane's new rule of most gain for each condition, if that is above the price."""
         finder, training = self.finder, self.sample.folds.training
-        reach, ahead, start = self.everywhere, self.worth, np.zeros(WIDTH)
+        reach, ahead = self.everywhere, self.worth
+        start: Singles | float = 0.0
         if not first:  # Below a last rule for the default's class, the next class takes over.
             reach, ahead, default = self.left, self.spare[2], self._default(but=label)
             fill_default(ahead, self.values, default, reach)
@@ -196,8 +198,7 @@ class Editor:
 
     def _set(self, lines: list[Line]) -> None:
         """Make these the list, less the rules that are not sound."""
-        self.lines: list[Line] = []
-        left = self.everywhere
+        self.lines, left = [], self.everywhere
         for given in lines:
             if (line := self._screened(given, left)).counts.any():
                 self.lines.append(line)

@@ -52,7 +52,9 @@ class Grower:
             editor.revise(max(self.trial, DEMAND * newest.merit), self.most)
             if editor.prune(self.most_rules, self.most):
                 editor.revise(self.trial, self.most)
-            stalls += self._size() <= STALLED * before
+            if self._size() <= STALLED * before:  # The same kind of rule would only come again.
+                stalls += 1
+                self.rota.merits[self.kinds.index((newest.line.label, newest.first))] = -np.inf
             self._record()
             progress(1 - self._errors() / (self.first_errors + 1e-9))
 

@@ -55,7 +55,8 @@ class Line(NamedTuple):
 
 def sizes_of(lines: Sequence[Line]) -> Counts:
     """Each lane's conditions."""
-    return np.array([line.counts for line in lines], np.int64).reshape(-1, WIDTH).sum(axis=0)
+    counts = np.array([line.counts for line in lines], np.int64)
+    return np.asarray(counts.reshape(-1, WIDTH).sum(axis=0))
 
 
 def reaching(lines: Sequence[Line], everywhere: Masks) -> list[Masks]:
@@ -115,4 +116,4 @@ def _packed(
     counts = counts_of(rankings, conditions, taken)
     lanes = lanes_of(counts)
     holds = condition_covers(bins, rankings, conditions, lanes)
-    return conditions, counts, all_but(holds, len(holds), np.int64(lanes[0]))
+    return conditions, counts, all_but(holds, len(holds), int(np.int64(lanes[0])))

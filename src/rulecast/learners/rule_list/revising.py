@@ -44,7 +44,7 @@ def revised(
     gains, best = np.zeros(WIDTH, np.float32), np.empty((2, FIELDS + 1, WIDTH), np.float32)
     free, limits = np.empty((1, WIDTH), np.float32), np.zeros((LIMITS, WIDTH), np.float32)
     for slot in range(len(counts)):
-        lanes = np.int64(filling[max(slot - 1, 0)])  # A lane's first empty slot is tried too.
+        lanes = int(np.int64(filling[max(slot - 1, 0)]))  # A lane's first empty slot counts too.
         for lane in range(WIDTH):
             free[0, lane] = room[lane] + counts[slot, lane]
         lanes &= above(load(free, 0), 0.5)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from rulecast.learners.rule_list.lines import Line, reaching
 from rulecast.learners.rule_list.outlook import outlooks
 from rulecast.learners.task import Task
 from rulecast.rules.model import Step
-from rulecast.rules.rule import Rule
+from rulecast.rules.rule import AnyRule, Rule
 from rulecast.search.choice import Choice
 from rulecast.search.coded import NEGATED
 from rulecast.search.decoding import reads_better_reversed
@@ -26,7 +26,7 @@ from rulecast.targets.classes import Classes
 
 def path_of(
     task: Task, editor: Editor, guide: Guide, lists: Sequence[list[Line]], best: int
-) -> tuple[Any, Step, list[Step]]:
+) -> tuple[Sequence[AnyRule], Step, list[Step]]:
     """The best list's rules and its step, and the path: steps that each outgrow the last."""
     own = _step(task, editor, guide, lists[best], True)
     path = [replace(own, members=())]
@@ -95,7 +95,7 @@ def _choices(editor: Editor, lines: Sequence[Line]) -> tuple[list[int], list[Cho
 
 def _faults(task: Task, rules: Sequence[Rule], last: Default) -> Iterator[int]:
     """The rules that break a limit, are not true when read alone, or change no decision."""
-    size, target = 0, task.examples.target
+    size, target = 0, cast(Classes, task.examples.target)
     otherwise = target.names[last.decision]
     needed = max((place for place, rule in enumerate(rules) if rule.label != otherwise), default=-1)
     for place, rule in enumerate(rules):
@@ -120,5 +120,6 @@ def _reruns(editor: Editor, lines: Sequence[Line]) -> Floats:
 def _own_accuracy(task: Task, found: Sequence[Measured], last: Default) -> float:
     """On the training rows."""
     taken = sum(counted.by_stratum[last.decision] for _, counted in found)
-    left = task.examples.target.base_rates[last.decision] - taken / task.examples.weights.sum()
+    base_rate = cast(Classes, task.examples.target).base_rates[last.decision]
+    left = base_rate - taken / task.examples.weights.sum()
     return float(left + sum(counted.mean * counted.coverage for _, counted in found))
