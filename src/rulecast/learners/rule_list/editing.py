@@ -37,8 +37,8 @@ from rulecast.search.lanes import WIDTH, Masks, empty
 from rulecast.search.merit import WORST
 from rulecast.search.target import Singles
 
-BREADTH = 1.0  # The m of the m-estimate, in roots of the weight at stake.
-FLOOR_BREADTH = 30.0  # Each rule lowers the floors of those after it, so few and broad are best.
+BREADTH = 1.5  # The m of the m-estimate, in roots of the class's weight that is to be won.
+FLOOR_BREADTH = 45.0  # Each rule lowers the floors of those after it, so few and broad are best.
 LEAST_HITS = 1.5  # Real rows of its class stand behind each rule, and not made-up ones alone.
 LANES = np.arange(WIDTH)
 

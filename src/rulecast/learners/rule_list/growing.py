@@ -61,17 +61,20 @@ class Grower:
     def _extend(self, goal: float) -> Offer | None:
         """Add rules up to about so many conditions, and return the last."""
         editor, kinds, newest = self.editor, self.kinds, None
-        for added in range(1, self.most_rules + 1):
-            possible = [at for at, (_, first) in enumerate(kinds) if editor.lines or not first]
+        for _ in range(self.most_rules):
+            possible = [at for at, kind in enumerate(kinds) if editor.lines or self._opens(*kind)]
             offers = self.rota.next(possible, lambda at: editor.offer(*kinds[at], self.trial))
             if not offers:
                 break
             editor.take(newest := offers[0])
             size, rules = self._size(), np.count_nonzero([one.counts[0, 0] for one in editor.lines])
-            enough = size >= goal and added >= self.classes - 1
-            if enough or size > self.most or rules > self.most_rules:
+            if size >= goal or size > self.most or rules > self.most_rules:
                 break
         return newest
+
+    def _opens(self, label: int, first: bool) -> bool:
+        """A list starts from the commonest class, whose rules must beat the highest base rate."""
+        return not first and (label != self.editor.default[0] or self.editor.fence is not None)
 
     def _size(self, place: int | None = None) -> float:
         """The lanes' mean conditions: now, or in an earlier list."""

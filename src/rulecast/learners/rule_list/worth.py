@@ -51,7 +51,7 @@ def contrast(
 ) -> tuple[Masks, float]:
     """Fill in each row's two worths together, and its `own` share of that.
 
-    It returns the rows on which they differ, and lane 0's sum over those.
+    It returns the rows on which they differ, and lane 0's `own` worth on those.
     """
     differing, stake = np.empty(len(reach), np.uint16), 0.0
     for row in range(len(reach)):
@@ -60,7 +60,7 @@ def contrast(
         both = where(differing[row], one + other, 0.0)
         store(sums, row, both)
         store(shares, row, where(differing[row], one / both, 0.0))
-        stake += sums[row, 0] * (training[row] & 1)
+        stake += own[row, 0] * (differing[row] & training[row] & 1)
     return differing, stake
 
 
