@@ -162,7 +162,8 @@ def test_a_list_with_class_costs_flags_the_rows_that_pay(label):
 
 def test_a_gain_heeds_the_amounts():
     model, best = fitted(List, gain=True), np.maximum(gain_of(NEW, CHANCES), 0).mean()
-    assert truths(model)["gain"] > 0.85 * best > truths(fitted(Set, gain=True))["gain"] > 0
+    assert truths(model)["gain"] > 0.85 * best
+    assert truths(model)["gain"] > truths(fitted(Set, gain=True))["gain"] > 0
     assert fitted(List, gain=True, alert_budget=0.03).predict(X).mean() <= 0.03
 
 

@@ -15,6 +15,7 @@ MARGIN = 0.75  # Nor `min_precision` on rows whose odds are below this part of i
 STRIDE = 1.2  # By which the share flagged moves, from one try at `min_precision` to the next.
 MOST_TRIES, RECALL_TRIES = 12, 4
 CLOSE = 0.12  # A recall this far above `min_recall`, as a normal deviate, is left as it is.
+WORTH_FLAGGING = 0.5  # The lift at which more flags bring a policy nearer to a recall it misses.
 MOST_FLAGGED, FALLBACK_FLAGGED = 0.98, 0.8
 
 
@@ -45,7 +46,9 @@ class Aimer:
             self._for_recall()
             if self.budget > FALLBACK_FLAGGED and not any(map(self._recalls, self.tries)):
                 self.improver.restart()
-                self.price = LEAST_LIFT * self.rate
+                # The rows of least value must not pay, or a loose rule would take them in again.
+                lowest = np.quantile(self.improver.values[:, 0], 1 - FALLBACK_FLAGGED)
+                self.price = float(lowest) / MARGIN
                 self._sound(FALLBACK_FLAGGED * (1 - self.empty.alerts), 2 * self.rounds)
         within = [one for one in self.tries if one.alerts <= self.limits.alert_budget]
         if enough := list(filter(self._recalls, within)):
@@ -56,7 +59,7 @@ class Aimer:
         if self.limits.gainful:
             return proposal.whole.gain or 0.0
         # Of those that miss a recall, one that flags nearly every row is not the nearest.
-        toll = LEAST_LIFT * proposal.alerts if self.limits.min_recall else 0.0
+        toll = WORTH_FLAGGING * proposal.alerts if self.limits.min_recall else 0.0
         return (proposal.whole.recall or 0.0) - toll
 
     def _recalls(self, proposal: Proposal) -> bool:
