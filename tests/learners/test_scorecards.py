@@ -240,6 +240,9 @@ def test_the_command_fits_the_same_card(card, tmp_path):
     words = ["fit", str(data), "--target", "state", "--model", "scorecard"]
     printed = CliRunner().invoke(app, words).stdout
     assert list(map(str, rc.read_rules(printed).rules)) == list(map(str, card.rules_))
+    card.save(saved := tmp_path / "card.json")
+    CliRunner().invoke(app, ["predict", str(saved), str(data), "-o", str(tmp_path / "out.csv")])
+    assert (pd.read_csv(tmp_path / "out.csv")["total_points"] == card.total_points(X)).all()
     assert CliRunner().invoke(app, [*words, "--max-conditions", "2"]).exit_code
 
 

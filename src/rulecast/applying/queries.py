@@ -189,6 +189,7 @@ def _output_names(
     added = [
         names.prediction,
         *names.probabilities,
+        *names.totals,
         *names.reasons,
         *(names.rules if rules else ()),
     ]

@@ -54,8 +54,10 @@ def importances(rules: Sequence[AnyRule]) -> list[str]:
 
 
 def _coverage(rule: AnyRule, share: float) -> str:
-    rows = rule.train.rows if rule.train else 0
-    return percent(share, 2 * REACH * share * math.sqrt(max(1 - share, 0) / rows) if rows else 0)
+    if not (rule.train and rule.train.rows):
+        return percent(share)
+    seen = rule.train.coverage
+    return percent(share, 2 * REACH * seen * math.sqrt(max(1 - seen, 0) / rule.train.rows))
 
 
 def _lift(rule: AnyRule) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rulecast.rules.model import Model
+from rulecast.rules.scorecard import Scorecard
 from rulecast.table.schema import Column, Label
 
 MAX_NAME_BYTES = 56  # PostgreSQL cuts names at 63 bytes; the rest is room to tell them apart.
@@ -27,6 +28,7 @@ class Names:
         self.prediction = self.new("prediction")
         self._taken |= {column.name.lower() for column in model.columns}
         self.probabilities = [self.new(f"probability_{label}") for label in model.classes]
+        self.totals = [self.new("total_points")] if isinstance(model, Scorecard) else []
         self.reasons = [self.new(name) for name in reasons]
         self.rules = [self.new(f"rule_{number}") for number in range(1, len(model.rules) + 1)]
 

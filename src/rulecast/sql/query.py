@@ -37,7 +37,8 @@ def to_sql(
 
     `table` is a name as SQL would take it, such as `risk.applications`. The result also holds
     a rule set's scores and all the table's columns. Given `keep`, it holds those columns and
-    the three kinds above, and no others. `reasons` adds so many columns `reason_N` to either.
+    the three kinds above, and no others. `reasons` adds so many columns `reason_N` to either,
+    and a scorecard adds `total_points`.
     """
     dialect = dialect_named(dialect)
     keep = [keep] if isinstance(keep, str) else keep
@@ -63,7 +64,14 @@ def to_sql(
             fence(query, dialect)
         query = select(stage, [everything()], source(query))
     if keep is not None:
-        shown = [*keep, names.prediction, *names.probabilities, *names.reasons, *names.rules]
+        shown = [
+            *keep,
+            names.prediction,
+            *names.probabilities,
+            *names.totals,
+            *names.reasons,
+            *names.rules,
+        ]
         query = select({}, [field(name) for name in shown], source(query))
     for name, part in earlier.items():
         query.with_(name, part, copy=False)
@@ -169,7 +177,7 @@ def _set_stages(model: RuleSet, names: Names, dialect: str) -> list[Stage]:
 
 
 def _card_stages(model: Scorecard, names: Names, dialect: str) -> list[Stage]:
-    name, (starts, shares) = names.new("total_points"), model.answers
+    (name,), (starts, shares) = names.totals, model.answers
     items = zip(names.rules, model.rules, strict=True)
     terms = [
         exp.Mul(this=constant(one.points, dialect), expression=field(rule)) for rule, one in items

@@ -61,8 +61,8 @@ def whole_points(covariances: Floats, weights: Floats) -> NDArray[np.int64]:
     units = weights / (np.abs(weights).max(axis=1, keepdims=True) + 1e-300)
     tried = np.rint(units[:, None] * LARGEST[:, None])
     moved = tried @ covariances
-    shared = np.einsum("lti,li->lt", moved, units)
-    whole = np.einsum("li,lij,lj->l", units, covariances, units)[:, None]
+    shared = (moved @ units[:, :, None])[:, :, 0]
+    whole = (units[:, None] @ covariances @ units[:, :, None])[:, 0]
     explained = shared**2 / (np.einsum("lti,lti->lt", moved, tried) * whole + 1e-300)
     best = (explained - POINT_PRICE * LARGEST.round()).argmax(axis=1)
     return np.asarray(tried[np.arange(len(tried)), best], np.int64)
