@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     )
     from rulecast.models.measuring import measure
     from rulecast.parse.reader import read_rules
+    from rulecast.refreshing.refresh import refresh
     from rulecast.report.page import write_report
     from rulecast.rules.reasons import Reasons
 
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "measure",
     "read_rules",
+    "refresh",
     "score",
     "write_report",
 ]
@@ -56,6 +58,7 @@ _HOMES = {
     "load": "models.estimators",
     "measure": "models.measuring",
     "read_rules": "parse.reader",
+    "refresh": "refreshing.refresh",
     "score": "applying.queries",
     "write_report": "report.page",
 }

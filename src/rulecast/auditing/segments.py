@@ -89,7 +89,7 @@ def _is_local(model: Model, rows: Drawn, inside: Mask) -> bool:
 def _search(model: Model, rows: Drawn, excess: Numbers) -> list[Any]:
     from rulecast.models.discovery import find_rules  # Only a search needs Numba.
 
-    barred = {model.dependence.time_column, *_ignored(model)}
+    barred = {model.dependence.time_column, *model.names_in(model.parameters.get("ignore"))}
     columns = tuple(one for one in rows.table.columns if one.name not in barred)
     groups = rows.cells.get("groups")
     options: dict[str, Any] = {
@@ -111,12 +111,3 @@ def _search(model: Model, rows: Drawn, excess: Numbers) -> list[Any]:
                 except InputError:  # Too few rows, groups or columns, or errors that are all equal.
                     return []
     return found
-
-
-def _ignored(model: Model) -> list[str]:
-    """The columns that the fit was told to ignore, by name, by position or by a mask."""
-    given = model.parameters.get("ignore")
-    listed = given if isinstance(given, list) else [given]
-    if listed and all(isinstance(one, bool) for one in listed):
-        listed = [place for place, one in enumerate(listed) if one]
-    return [one.name for one in model.columns if one.name in listed or one.position in listed]

@@ -50,6 +50,7 @@ COMMANDS: list[str] = [
     "predict",
     "explain",
     "audit",
+    "refresh",
     "compare",
     "report",
     "sql",

@@ -22,7 +22,7 @@ from rulecast.rules.scorecard import Scorecard
 from rulecast.search.tally import counted
 from rulecast.search.target import Floats, Target
 from rulecast.table.frames import as_table, require_same_order
-from rulecast.table.target import groups_of, without
+from rulecast.table.target import groups_of, weights_of, without
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import DIRECTIONS, Numbers
 from rulecast.threads import ALONE
@@ -39,7 +39,11 @@ def allowing_for_dependence(
     table = as_table(X)
     y = given_or_target(model, y, list(table.values))
     aside = [name for name in (y, model.target) if isinstance(name, str) and name in table.values]
-    target, labels, weights = _outcomes(model, labels_in_memory(model, X, y, table.rows))
+    weights = np.ones(table.rows)
+    if model.weights_column in table.values:
+        aside.append(model.weights_column)
+        weights = weights_of(table, model.weights_column)
+    target, labels, weights = _outcomes(model, labels_in_memory(model, X, y, table.rows), weights)
     features = without(table, *set(aside))
     if isinstance(groups, str):
         groups = groups_of(table, groups)
@@ -81,17 +85,18 @@ def allowing_for_dependence(
     )
 
 
-def _outcomes(model: Model, cells: Any) -> tuple[Target, list[int], Floats]:
-    """The target on the labelled rows, each rule's label, and a weight of 1 for those rows."""
+def _outcomes(model: Model, cells: Any, weights: Floats) -> tuple[Target, list[int], Floats]:
+    """The target on the labelled rows, each rule's label, and the weights, 0 for other rows."""
     if isinstance(model, ClassModel):
         codes, count = label_codes(model, cells, 0), len(model.classes) + 1
-        known = codes[codes >= 0].astype(np.int64)
-        shares = np.bincount(known, minlength=count) / len(known)
+        weights = weights * (codes >= 0) / weights.max()
+        known = codes[weights > 0].astype(np.int64)
+        shares = np.bincount(known, weights[weights > 0], count) / weights.sum()
         target = Classes(np.arange(count), known, shares, np.ones(count))
-        return target, list(model.rule_codes), (codes >= 0).astype(np.float64)
-    values = amounts(cast(RuleSum, model), cells, 0)
-    held, labels = ~np.isnan(values), [DIRECTIONS.index("high")] * len(model.rules)
-    return Numbers(values[held], np.ones(held.sum())), labels, held.astype(np.float64)
+        return target, list(model.rule_codes), weights
+    values, labels = amounts(cast(RuleSum, model), cells, 0), [DIRECTIONS.index("high")]
+    weights = weights * ~np.isnan(values) / weights.max()
+    return Numbers(values[weights > 0], weights[weights > 0]), labels * len(model.rules), weights
 
 
 def _sentences(found: Dependence) -> list[str]:

@@ -46,7 +46,7 @@ def learn(
     model = replace(
         model,
         target=_name_of(y),
-        parameters={option: _plain(value) for option, value in parameters.items()},
+        parameters={option: plain_value(value) for option, value in parameters.items()},
         weighted=bool(np.ptp(task.examples.weights)),
         weights_column=_name_of(sample_weight),
         gain_column=_name_of(aims.get("gain")),
@@ -59,12 +59,12 @@ def _name_of(values: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """A parameter as JSON can hold it. A mapping becomes pairs, whose keys keep their type."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, Iterable):
-        return [_plain(part) for part in (value.items() if isinstance(value, Mapping) else value)]
+        return [plain_value(part) for part in (value.items() if isinstance(value, Mapping) else value)]
     return None

@@ -188,6 +188,14 @@ class Model(ABC):
     def coverage(self) -> Coverage:
         return Coverage([rule.conditions for rule in self.rules])
 
+    def names_in(self, given: Any) -> list[str]:
+        """The columns that a parameter gives by name, by position or by a mask."""
+        listed = given if isinstance(given, list) else [given]
+        if listed and all(isinstance(one, bool) for one in listed):
+            listed = [place for place, one in enumerate(listed) if one]
+        by_place = {column.position: column.name for column in self.columns}
+        return [str(by_place.get(one, one)) for one in listed if one is not None]
+
     def fired(self, table: Table) -> Mask:
         """Rows by rules: whether the rule acts on the row."""
         return self.coverage.matrix(table).T

@@ -1,0 +1,1 @@
+"""The fewest changes that bring a model up to date."""

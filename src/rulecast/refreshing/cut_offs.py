@@ -1,0 +1,39 @@
+"""Where a mended set draws its line, so as to meet the aim that it was fitted for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulecast.counting.beliefs import belief_from_rows, interval
+from rulecast.refreshing.material import Material
+from rulecast.rules.rule_set import RuleSet
+from rulecast.targets.costs import stated_costs
+
+# Mended weights have been fitted to these rows, so the rows count for less in an interval.
+CAUTION = 0.5
+
+
+def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
+    """With the costs that flag the class of this `code` as the aim asks."""
+    aims, scores = rows.parameters, model.scores(rows.table)
+    margins = (scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)).round(4)
+    levels, places = np.unique(-margins, return_inverse=True)
+
+    def from_top(values: object) -> np.ndarray:
+        return np.concatenate([[0], np.bincount(places, rows.weights * values).cumsum()])
+
+    flagged, hits = from_top(1), from_top(rows.outcomes == code)
+    allowed = flagged <= (aims["alert_budget"] or 1) * flagged[-1]
+    if aims["min_precision"]:
+        belief = belief_from_rows(hits / np.maximum(flagged, 1e-300), CAUTION * flagged)
+        allowed[1:] &= interval(belief)[0][1:] >= aims["min_precision"]
+    choices = np.flatnonzero(allowed)
+    count = choices[-1]
+    if aims["min_recall"]:
+        lows = interval(belief_from_rows(hits / (hits[-1] or 1), CAUTION * hits[-1]))[0]
+        count = choices[lows[choices] >= aims["min_recall"]].min(initial=count)
+    elif rows.gains is not None:
+        count = choices[from_top(rows.gains)[choices].argmax()]
+    edges = np.concatenate([[levels[0] - 1], levels, [levels[-1] + 1]])
+    lean = np.clip(edges[count : count + 2].mean(), -300, 300)
+    return replace(model, costs=stated_costs(np.exp(lean * (np.arange(scores.shape[1]) == code))))

@@ -1,0 +1,113 @@
+"""A policy, or a book of rules that flag: the learner adds to more and more of the old rules."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from rulecast.counting.beliefs import Numbers
+from rulecast.learners.policy.learning import DEFAULT_LIFT
+from rulecast.learners.task import Task
+from rulecast.refreshing.material import Material
+from rulecast.refreshing.mending import Mended, clusters_of
+from rulecast.refreshing.plans import Revision, Standing, choose, matched
+from rulecast.rules.model import Model
+from rulecast.rules.rule_list import RuleList
+
+AIMS = ("alert_budget", "min_recall", "min_precision")
+MOST_CUTS = 6  # How many numbers of old rules to keep are tried.
+EVEN = 0.5  # A book with no aim takes no new rule that is less precise than this, or than itself.
+
+
+def is_policy(model: Model) -> bool:
+    if not isinstance(model, RuleList):
+        return False
+    if model.forecast or model.path:
+        return bool(getattr(model.forecast, "aimed", 0)) or any(map(model.parameters.get, AIMS))
+    return len(model.classes) == 2 and len(set(model.decisions[-2:])) == 2
+
+
+def policy_settings(model: RuleList, parameters: dict[str, Any], gains: bool) -> dict[str, Any]:
+    """The class that it flags and, for a person's book that states no aim, the one it implies."""
+    if model.path:
+        return {"label": getattr(model.forecast, "label", None) or parameters["label"]}
+    label = model.rules[-1].label
+    own = [one.forecast for one in model.rules if one.label == label and one.forecast]
+    if gains or any(map(parameters.get, AIMS)):
+        return {"label": label}
+    flagged = sum(one.coverage for one in own)
+    precision = sum(one.coverage * one.precision for one in own) / flagged if flagged else EVEN
+    return {"label": label, "min_precision": float(f"{min(precision, EVEN):.2g}") or EVEN}
+
+
+def mend_policy(rows: Material, task: Task, standing: Standing) -> Mended:
+    code = rows.model.classes.index(task.census().names[task.census().label])
+    plans = [plan for kept in _keeps(rows, standing, code) for plan in _built_on(rows, kept)]
+    plans.sort(key=lambda one: one.changes(rows.model))
+    if standing.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
+        plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
+    values, by_row = zip(*(_value(one.model, rows, code) for one in plans), strict=True)
+    changes = [one.changes(rows.model) for one in plans]
+    at = choose(values, np.array(by_row), changes, clusters_of(task), standing.drifted)
+    return Mended(plans[at], [], at == 0)
+
+
+def _keeps(rows: Material, standing: Standing, code: int) -> Iterator[list[int]]:
+    """Places of old rules: first all that are not spent, and then without the weakest in turn."""
+    model = cast(RuleList, rows.model)
+    places = [at for at in range(len(model.rules)) if at not in standing.spent - standing.pinned]
+    values = rows.outcomes == code if rows.gains is None else rows.gains
+    covers = model.fired(rows.table).T * rows.weights
+    means = covers @ values / np.maximum(covers.sum(axis=1), 1e-300)
+    flags = [at for at in places if model.rule_codes[at] == code and not standing.fixed(at)]
+    flags.sort(key=means.__getitem__)
+    for count in np.unique(np.linspace(0, len(flags), MOST_CUTS).round()):
+        kept = [at for at in places if at not in flags[: int(count)]]
+        while kept and model.rule_codes[kept[-1]] != code:  # It no longer clears any flag.
+            kept.pop()
+        yield kept
+
+
+def _built_on(rows: Material, kept: list[int]) -> Iterator[Revision]:
+    """The kept rules alone, and then with one more new rule after another."""
+    old, label = cast(RuleList, rows.model), rows.parameters["label"]
+    rules = tuple(old.rules[at] for at in kept)
+    limits = {}
+    for name, used in (
+        ("max_rules", len(rules)),
+        ("max_total_conditions", sum(rule.size for rule in rules)),
+    ):
+        # The learner counts the new rules alone, and the model's limits are on all.
+        limits |= {name: rows.parameters[name] - used} if rows.parameters[name] else {}
+    full = any(left < 1 for left in limits.values())
+    baseline = replace(old, rules=rules, path=()) if rules else None
+    fitted = rows.fit(baseline, label=label, **{name: max(one, 1) for name, one in limits.items()})
+    for count in range(len(kept), (len(kept) if full else len(fitted.rules)) + 1):
+        model = fitted if count == len(fitted.rules) else fitted.smaller(count)
+        new = matched(replace(model, rules=model.rules[len(kept) :]), old).origins
+        yield Revision(model, (*kept, *(None if at in kept else at for at in new)))
+
+
+def _meets_aim(model: Any, rows: Material) -> bool:
+    """Whether nothing shows that it fails to."""
+    aims, forecast = rows.parameters, model.forecast
+    tops = [one.forecast.interval[1] for one in model.rules if one.label == aims["label"]]
+    return (
+        forecast.least("flagged") <= (aims["alert_budget"] or 1)
+        and forecast.least("recall") >= (aims["min_recall"] or 0)
+        and (min(tops, default=1) >= (aims["min_precision"] or 0) or not rows.model.path)
+    )
+
+
+def _value(model: Any, rows: Material, code: int) -> tuple[float, Numbers]:
+    """What the aim wants most of, by the forecast, and each row's part in it."""
+    aims, forecast, weights = rows.parameters, model.forecast, rows.weights / rows.weights.sum()
+    flagged = model.predict_codes(rows.read_for(model)) == model.classes.index(aims["label"])
+    if aims["min_recall"]:
+        return -forecast.flagged, -weights * flagged
+    if rows.gains is not None:
+        return forecast.gain or 0.0, weights * flagged * rows.gains
+    cases = (rows.outcomes == code) / (weights @ (rows.outcomes == code))
+    price = 0.0 if any(map(aims.get, AIMS)) else DEFAULT_LIFT
+    return (forecast.recall or 0.0) - price * forecast.flagged, weights * flagged * (cases - price)

@@ -1,0 +1,181 @@
+"""Keep the rules that hold, retire those that do not, and add what surely gains."""
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, cast
+
+from rulecast.applying.sources import model_of
+from rulecast.auditing.audit import audit_batch
+from rulecast.auditing.findings import RuleAudit
+from rulecast.auditing.result import Audit
+from rulecast.counting.batch import Batch
+from rulecast.counting.drawing import Drawn, draw
+from rulecast.display.numbers import counted
+from rulecast.errors import InputError
+from rulecast.models.estimators import Estimator, from_model
+from rulecast.models.learning import LEARNERS, plain_value
+from rulecast.models.measuring import measure
+from rulecast.models.options import Options
+from rulecast.models.training import prepared
+from rulecast.refreshing.changes import changes_between
+from rulecast.refreshing.forecasting import with_forecasts
+from rulecast.refreshing.material import Material, gather
+from rulecast.refreshing.mending import Mended, mend
+from rulecast.refreshing.plans import Revision, Standing
+from rulecast.refreshing.policies import AIMS, is_policy, mend_policy, policy_settings
+from rulecast.rules.intervals import share_interval
+from rulecast.rules.lists import with_names
+from rulecast.rules.model import Model
+from rulecast.rules.rule import Rule
+from rulecast.rules.spans import as_in_rules, with_spans
+from rulecast.table.reading import Reading
+
+MOST_ROWS = 200_000  # Of a file. The audit that comes first reads them all.
+LEAST_ROWS = 100
+USELESS_LIFT = 2.0  # A rule with no forecast is spent if its lift may be 1, and is surely below this.
+
+
+def refresh(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    pin: int | Iterable[int] = (),
+    sample_weight: Any = None,
+    groups: Any = None,
+    gain: Any = None,
+    reading: Reading | None = None,
+    **settings: Any,
+) -> Estimator:
+    """Bring a model up to date with as few changes as will do.
+
+    Parameters
+    ----------
+    model : estimator or Model
+        A fitted model, or rules that a person wrote. It is not changed.
+    X : table, path or Spark DataFrame
+        The rows that the new model should suit: the newer ones, with or without the old.
+    y : str or array-like, optional
+        The target, as in `audit`.
+    pin : int or list of int, optional
+        The numbers, from 1, of rules to keep whatever the rows say.
+    sample_weight, groups, gain : str or array-like, optional
+        As in `fit`, and given as `y` is. By default, the model's own columns.
+    reading : Reading, optional
+        How to read a file.
+    **settings
+        Parameters of the estimator, such as `alert_budget` or `n_jobs`. By default, the model's.
+
+    Returns
+    -------
+    estimator
+        Fitted. Its `changes_` prints the difference, with the reasons, and lists the rules that
+        are `kept`, `reweighted`, `retired` and `added`.
+    """
+    old = model_of(model)
+    pinned = _places(pin, len(old.rules))
+    batch = Batch(X, y, False, reading=reading, weights=sample_weight, groups=groups)
+    found = audit_batch(old, batch)
+    if not found.labelled:
+        raise InputError("a refresh needs labels: name the target column")
+    start = old
+    if not old.calibrated or not all(rule.forecast for rule in old.rules):
+        start = measure(old, X, y, groups=False, time=False, reading=reading)
+    drawn = draw(start, batch._replace(gain=gain), MOST_ROWS, wide=True)
+    rows = gather(start, drawn, settings)
+    if groups is False:
+        rows = replace(rows, groups=False)
+    standing = _standing(found, pinned, bool(settings.keys() & set(AIMS)))
+    revision = Revision(old, tuple(range(len(old.rules))))
+    if found.labelled >= LEAST_ROWS:
+        mended, rows = _mended(rows, standing)
+        if standing.drifted or not mended.least:
+            revision = mended.revision
+            new = _finished(revision.model, rows, drawn, settings)
+            revision = revision._replace(model=new)
+    changes = changes_between(old, revision, found, standing)
+    estimator: Any = from_model(revision.model if changes.changed else start)
+    estimator.changes_ = changes
+    return cast(Estimator, estimator)
+
+
+def _places(pin: int | Iterable[int], count: int) -> frozenset[int]:
+    listed = list(pin) if isinstance(pin, Iterable) else [pin]
+    for one in listed:
+        if not isinstance(one, numbers.Integral) or not 1 <= int(one) <= count:
+            raise InputError(f"cannot pin {one!r}: give a rule's number, from 1 to {count}")
+    return frozenset(int(one) - 1 for one in listed)
+
+
+def _standing(found: Audit, pinned: frozenset[int], new_aim: bool) -> Standing:
+    def places(rules: Iterable[RuleAudit]) -> frozenset[int]:
+        return frozenset(one.number - 1 for one in rules)
+
+    spent = places(filter(_is_spent, found.rules))
+    degraded = spent | places(one for one in found.rules if one.verdict == "degraded")
+    swayed = places(one for one in found.rules if one.verdict == "level moved")
+    return Standing(found.alarm or bool(spent) or new_aim, pinned, degraded, spent, swayed)
+
+
+def _is_spent(seen: RuleAudit) -> bool:
+    rule, value, base = seen.rule, seen.value or 0.0, seen.base or 0.0
+    if seen.coverage_verdict == "shifted" and not seen.covered:
+        return True
+    if not isinstance(rule, Rule):
+        return False
+    if rule.forecast:
+        return seen.verdict == "degraded" and value < (rule.forecast.value + base) / 2
+    low, high = share_interval(value, seen.labelled)
+    return low <= base < 0.5 and high / USELESS_LIFT < base * (1 - high) / (1 - base)
+
+
+def _mended(rows: Material, standing: Standing) -> tuple[Mended, Material]:
+    """With its forecasts. The rows come back with any aim that a person's book implies."""
+    model: Any = rows.model
+    policy = is_policy(model) or (model.ordered and any(map(rows.parameters.get, AIMS)))
+    if policy:
+        implied = policy_settings(model, rows.parameters, rows.gains is not None)
+        rows = replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})
+    options, read_target = Options(**rows.parameters), LEARNERS[model.kind][1]
+    given = rows.table, rows.y, rows.weights, rows.groups, options, read_target
+    with prepared(*given, options.min_precision is not None, gain=rows.gains) as task:
+        mended = (mend_policy if policy else mend)(rows, task, standing)
+        new = mended.revision.model
+        if mended.reruns:
+            new = with_forecasts(mended, rows, task)
+            new = replace(new, columns=task.columns, dependence=task.dependence, notes=task.notes)
+    return mended._replace(revision=mended.revision._replace(model=new)), rows
+
+
+def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]) -> Model:
+    """With all that a fit records of its rows and its settings."""
+    old = rows.model
+    names = {field: getattr(one, "name", one) for field, one in drawn.batch.given.items()}
+    names = {field: one for field, one in names.items() if isinstance(one, str)}
+    conditions = with_names([rule.conditions for rule in new.rules])
+    rules = [replace(rule, conditions=own) for rule, own in zip(new.rules, conditions, strict=True)]
+    rules = with_spans(rules, rows.table)
+    dependence = new.dependence
+    if dependence.groups and "groups" in names:
+        dependence = replace(dependence, groups_column=names["groups"])
+    aims = {name: rows.parameters[name] for name in ("label", *AIMS) if name in rows.parameters}
+    note = (
+        f"Refreshed on {counted(rows.table.rows, 'row')}. The figures of a kept rule flatter it"
+        " a little if some of those rows helped to choose it."
+    )
+    return replace(
+        new,
+        rules=tuple(rules),
+        columns=as_in_rules(new.columns, rules),
+        rows=rows.table.rows,
+        named=old.named,
+        target=names.get("y", old.target),
+        parameters=old.parameters | {key: plain_value(one) for key, one in (aims | settings).items()},
+        notes=(*(one for one in new.notes if "the baseline" not in one), note),
+        dependence=dependence,
+        weighted=bool(rows.weights.min() < rows.weights.max()),
+        weights_column=names.get("weights"),
+        gain_column=names.get("gain"),
+        **({} if old.classes else {"notation": old.notation}),  # type: ignore[attr-defined]
+    )

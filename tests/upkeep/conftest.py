@@ -1,0 +1,3 @@
+from tests.cli.conftest import rulecast
+
+__all__ = ["rulecast"]
