@@ -76,14 +76,18 @@ def trials(path, kinds, repeats, draw):
             now = drifted(kind, how, old, X, y, draw)
             given = X.iloc[second], now[second]
             new, refit = rc.refresh(old, *given), learner().fit(*given)
-            stale, refreshed, fresh = (score(kind, one, X.iloc[test], now[test]) for one in (old, new, refit))
+            stale, refreshed, fresh = (
+                score(kind, one, X.iloc[test], now[test]) for one in (old, new, refit)
+            )
             truth, (low, high) = new.score(X.iloc[test], now[test]), new.forecast_.interval
             yield case | {
                 "drift": how,
                 "refresh gains": refreshed - stale,
                 "new fit gains": fresh - stale,
                 "kept": same_rules(old, new),
-                "forecast less truth": new.forecast_.value - truth if new.changes_.changed else None,
+                "forecast less truth": new.forecast_.value - truth
+                if new.changes_.changed
+                else None,
                 "interval holds": low <= truth <= high if new.changes_.changed else None,
             }
 

@@ -86,8 +86,8 @@ def test_a_weight_counts_as_so_many_rows():
     assert weighted.calibration.observed == pytest.approx(repeated.calibration.observed)
     assert weighted.overlap.together == pytest.approx(repeated.overlap.together)
     assert weighted.accuracies == pytest.approx(repeated.accuracies)
-    with pytest.raises(InputError, match="training=True"):
-        gather_evidence(model, X, y, sample_weight=weights)
+    newer = gather_evidence(model, X, y, training=False, sample_weight=weights)
+    assert newer.audit.accuracy == pytest.approx(repeated.accuracies[3])
     with pytest.raises(InputError, match="600 finite numbers"):
         gather_evidence(model, X, y, training=True, sample_weight=-weights)
 

@@ -31,10 +31,10 @@ def test_newer_rows_give_every_part_and_the_alarms_come_first(report):
     assert f"{first.shown(first.train.precision)} {first.train.coverage:.1%}" in page["rules"]
     assert first.span(first.forecast.precision_interval) in page["rules"]
     assert len(page.plots) == 6
-    assert "Audit Alarm" in page["summary"]
+    assert "Audit: Alarm" in page["summary"]
     assert "newer rows" in page["calibration"]
-    assert "Degraded: rules 1, 3." in page["audit"]
-    assert re.findall(r"(\d) if debt", page["audit"]) == ["1", "3", "2"]
+    assert "Degraded: accuracy; rules 3 , 1 ." in page["audit"]
+    assert re.findall(r"(\d) if debt", page["audit"]) == ["3", "1", "2"]
     assert "late Degraded" in page["audit"]
     assert "up to 1 percentage point was" in page["method"]
 
@@ -53,7 +53,7 @@ def test_what_needs_rows_or_labels_is_named_as_absent(report):
     assert "Overlap is not shown" in page["coverage"]
     page = report(model_with(3), rows(seed=1)[0])
     assert "Not shown" in page["calibration"]
-    assert "coverage alone" in page["summary"]
+    assert "no row has a label" in page["summary"]
 
 
 def test_a_rule_below_its_base_rate_is_marked_and_explained(report):
@@ -66,7 +66,7 @@ def test_a_model_of_no_rule_says_why(report):
     assert "No reliable rule." in page["summary"]
     assert "has no rule" in page["rules"]
     assert "Reruns" not in page["method"]
-    assert "No test" in page["summary"]
+    assert "The rows that no rule covers" in page["audit"]
 
 
 def test_uncorrected_figures_are_not_called_forecasts(report):
@@ -85,7 +85,7 @@ def test_rules_by_hand_claim_no_search(report):
     assert "100.0%" not in page["rules"]
     assert "Reruns" not in page["method"]
     assert "no forecast" in page["audit"]
-    assert "No test" in page["summary"]
+    assert "Nothing to test" in page["summary"]
 
 
 def test_the_method_gives_the_searchs_own_numbers(report):

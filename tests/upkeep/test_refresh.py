@@ -11,7 +11,9 @@ from tests.upkeep.cases import KINDS, fitted, loans, newer
 
 DRIFT = {"debt": 0, "senior": 4}  # One cause goes, and another comes.
 BOOK = "if debt > 16 then bad\nif age <= 25 then bad\notherwise good"
-POINTS = "if debt > 16 then bad, weight 30\nif age <= 25 then bad, weight 30\ndefault good 20, bad 0"
+POINTS = (
+    "if debt > 16 then bad, weight 30\nif age <= 25 then bad, weight 30\ndefault good 20, bad 0"
+)
 
 
 def wording(rule):
@@ -115,8 +117,12 @@ def test_arrays_three_classes_and_a_new_category():
 def test_the_command_uses_the_model_s_own_columns(kind, rulecast):
     for name, (X, y) in {"old": loans(), "new": loans(seed=1, **DRIFT)}.items():
         own = {"w": 1 + X.age % 3, "who": X.index // 2, "won": np.where(y == "bad", 3, -2)}
-        X.assign(y=y, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index // 20, "D"), **own).to_csv(f"{name}.csv", index=False)
-    rulecast(f"fit old.csv -t y --model {kind} --weight w --groups who --gain won --time day -o old.json")
+        X.assign(
+            y=y, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index // 20, "D"), **own
+        ).to_csv(f"{name}.csv", index=False)
+    rulecast(
+        f"fit old.csv -t y --model {kind} --weight w --groups who --gain won --time day -o old.json"
+    )
     ran = rulecast("refresh old.json new.csv -o new.json")
     assert (ran.status, "retired" in ran.out, "years" in ran.out) == (0, True, True)
     model = load("new.json")

@@ -101,6 +101,8 @@ class Audit(Period):
             for one in self.levels
             if one.verdict == "moved"
         ][:MOST_NAMED]
+        if self.alarm and not super().alarm:
+            said.insert(0, "That is in some periods only, and not over all the rows.")
         if few := sum(one.verdict == "too few rows" for one in self.rules):
             said.append(f"{counted(few, 'rule')} of {len(self.rules)} had too few rows to judge.")
         return said

@@ -19,7 +19,9 @@ def command(
     target: NewTarget = None,
     pin: Annotated[
         list[int] | None,
-        typer.Option(metavar="RULE", help="Keep the rule of this number, come what may. Repeatable."),
+        typer.Option(
+            metavar="RULE", help="Keep the rule of this number, come what may. Repeatable."
+        ),
     ] = None,
     gain: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The gains, if not the model's own.")

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 from rulecast.cli import options
+from rulecast.cli.audit import NewTarget, weighs_rows
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
 
 
 @options.reads_table
+@weighs_rows
 def command(
     model: options.ModelFile,
     output: Annotated[
@@ -21,13 +23,14 @@ def command(
         Path | None,
         typer.Argument(metavar="DATA", help="Rows, for overlap, calibration and the audit."),
     ] = None,
-    target: Annotated[
-        str | None,
-        typer.Option("--target", "-t", metavar="COLUMN", help="The labels, if named anew."),
-    ] = None,
+    target: NewTarget = None,
     rows: Annotated[
         Literal["training", "newer"] | None,
-        typer.Option(help="What DATA holds. By default, its counts tell."),
+        typer.Option(help="What DATA holds. By default, its figures tell."),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Compare with this model, or these rules, on DATA."),
     ] = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="As in `audit`.")] = None,
     every: Annotated[str | None, typer.Option(metavar="PERIOD", help="As in `audit`.")] = None,
@@ -35,19 +38,21 @@ def command(
     tolerance: Annotated[float | None, typer.Option(help="As in `audit`.")] = None,
     as_json: options.Json = False,
     *,
+    per_row: dict[str, Any],
     reading: Reading,
 ) -> None:
     """Write a model's report: one HTML file, for a reviewer.
 
     With DATA it adds overlap and calibration and, unless those are the training rows, the audit.
     """
-    settings = {"by": by, "every": every, "alpha": alpha, "tolerance": tolerance}
+    settings: dict[str, Any] = {"by": by, "every": every, "alpha": alpha, "tolerance": tolerance}
+    settings |= {"against": against, **per_row}
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     if data is not None:
         given |= {"training": rows and rows == "training", "reading": reading}
     elif given or target or rows:
-        raise InputError("--target, --rows and the audit's options need DATA")
-    check_output(output, model)
+        raise InputError("--target, --rows, --against and the audit's options need DATA")
+    check_output(output, model, against)
 
     from rulecast.report.page import write_report
     from rulecast.rules.storage import load
@@ -60,5 +65,7 @@ def command(
     elif evidence is None:
         options.say(f"Wrote {output}. Give DATA to add overlap, calibration and the audit.")
     else:
-        verdict = {None: "so no audit", True: "and an alarm", False: "and no alarm"}[alarm]
+        verdict = "so no audit"
+        if audit := evidence.audit:
+            verdict = "and an alarm" if audit.alarm else f"and {audit.headline.lower()}"
         options.say(f"Wrote {output}: {evidence.rows:,} {kind} rows, {verdict}.")

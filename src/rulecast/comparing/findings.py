@@ -91,16 +91,20 @@ class Comparison:
 
     def __repr__(self) -> str:
         paragraphs = [
-            self._opening(),
-            self._swap_table(),
-            self._figure_table(),
+            self.opening(),
+            grid(swaps := self.swap_cells(), "<" + ">" * (len(swaps[0]) - 1)),
+            grid(self.figure_cells(), "<>>>>"),
             self._rule_table("old", self.old_rules),
             self._rule_table("new", self.new_rules),
-            [*self._legend(), *self.notes, *self._conclusion()],
+            self.remarks(),
         ]
         return printable("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 
-    def _opening(self) -> list[str]:
+    def remarks(self) -> list[str]:
+        """The sentences that follow the tables."""
+        return [*self._legend(), *self.notes, *self._conclusion()]
+
+    def opening(self) -> list[str]:
         old, new = (" or ".join(map(describe_label, own)) or "nothing" for own in self.flags)
         flag = old if old == new else f"{old} by the old model, or of {new} by the new"
         rows = f"Comparison on {counted(self.total.rows, 'row')}"
@@ -130,7 +134,7 @@ class Comparison:
         decimals = max(0, 2 - int(np.floor(np.log10(size or 100))))
         return f"{value:{sign}z,.{decimals}f}"
 
-    def _swap_table(self) -> list[str]:
+    def swap_cells(self) -> list[list[str]]:
         parts = {
             "flagged by": None,
             "both": self.both,
@@ -139,10 +143,9 @@ class Comparison:
             "neither": self.neither,
         }
         names = ("rows", "hits", "rate", "gain")
-        lines = [[words, *self._cells(part, names)] for words, part in parts.items()]
-        return grid(lines, "<" + ">" * (len(lines[0]) - 1))
+        return [[words, *self._cells(part, names)] for words, part in parts.items()]
 
-    def _figure_table(self) -> list[str]:
+    def figure_cells(self) -> list[list[str]]:
         lines = [["", "old", "new", "difference", "90% interval"]]
         shares = {"share flagged": self.flagged, "precision": self.precision, "recall": self.recall}
         for name, one in shares.items():
@@ -160,11 +163,16 @@ class Comparison:
             lines.append(
                 ["gain", *map(self._money, (gain.old, gain.new)), change, f"{low} to {high}"]
             )
-        return grid(lines, "<>>>>")
+        return lines
 
     def _rule_table(self, side: str, rules: Sequence[RuleCatch]) -> list[str]:
         if not rules:
             return []
+        lines = self.rule_cells(side, rules)
+        texts = [f"{one.number:>4}. {one.rule!s}" for one in rules]
+        return [*grid(lines, ">" * (len(lines[0]) - 1) + "<"), "", *texts]
+
+    def rule_cells(self, side: str, rules: Sequence[RuleCatch]) -> list[list[str]]:
         other, way = ("new", "out") if side == "old" else ("old", "in")
         unique, swapped = ("rows", "hits", "gain"), ("rows", "hits")
         clears = any(one.cleared.rows for one in rules)
@@ -181,8 +189,7 @@ class Comparison:
             cells = [*self._cells(one.unique, unique), *[f"{one.cleared.rows:,}"] * clears]
             cells += self._cells(one.swapped, swapped)
             lines.append([str(one.number), f"{one.covered:,}", *cells, ", ".join(verdict)])
-        texts = [f"{one.number:>4}. {one.rule!s}" for one in rules]
-        return [*grid(lines, ">" * len(headings) + "<"), "", *texts]
+        return lines
 
     def _legend(self) -> list[str]:
         rules = (*self.old_rules, *self.new_rules)

@@ -40,9 +40,9 @@ def allowing_for_dependence(
     y = given_or_target(model, y, list(table.values))
     aside = [name for name in (y, model.target) if isinstance(name, str) and name in table.values]
     weights = np.ones(table.rows)
-    if model.weights_column in table.values:
-        aside.append(model.weights_column)
-        weights = weights_of(table, model.weights_column)
+    if (column := model.weights_column) and column in table.values:
+        aside.append(column)
+        weights = weights_of(table, column)
     target, labels, weights = _outcomes(model, labels_in_memory(model, X, y, table.rows), weights)
     features = without(table, *set(aside))
     if isinstance(groups, str):

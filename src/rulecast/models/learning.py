@@ -66,5 +66,7 @@ def plain_value(value: Any) -> Any:
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, Iterable):
-        return [plain_value(part) for part in (value.items() if isinstance(value, Mapping) else value)]
+        return [
+            plain_value(part) for part in (value.items() if isinstance(value, Mapping) else value)
+        ]
     return None

@@ -99,7 +99,9 @@ def changes_between(old: Model, revision: Revision, audit: Audit, standing: Stan
     (new, origins), found = revision, []
     for at, (rule, seen) in enumerate(zip(old.rules, audit.rules, strict=True)):
         if at not in origins:
-            found.append(RuleChange("retired", at + 1, None, rule, _why_retired(seen, at, standing)))
+            found.append(
+                RuleChange("retired", at + 1, None, rule, _why_retired(seen, at, standing))
+            )
             continue
         now = new.rules[origins.index(at)]
         action, reason = "kept", _why_kept(seen, at in standing.pinned)

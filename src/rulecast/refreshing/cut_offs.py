@@ -1,6 +1,7 @@
 """Where a mended set draws its line, so as to meet the aim that it was fitted for."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
     margins = (scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)).round(4)
     levels, places = np.unique(-margins, return_inverse=True)
 
-    def from_top(values: object) -> np.ndarray:
+    def from_top(values: Any) -> Any:
         return np.concatenate([[0], np.bincount(places, rows.weights * values).cumsum()])
 
     flagged, hits = from_top(1), from_top(rows.outcomes == code)

@@ -113,7 +113,9 @@ def _held_out(mended: Mended, rows: Material, method: str) -> Any:
 
 
 def _class_forecast(mended: Mended, rows: Material, task: Task) -> AccuracyForecast:
-    predicted, chances = (_held_out(mended, rows, one) for one in ("predict_codes", "probabilities"))
+    predicted, chances = (
+        _held_out(mended, rows, one) for one in ("predict_codes", "probabilities")
+    )
     census, weights = task.census(), rows.weights / rows.weights.sum()
     shares, precisions, areas = [], [], []
     for code in map(rows.model.classes.index, census.names):
@@ -135,7 +137,8 @@ def _class_forecast(mended: Mended, rows: Material, task: Task) -> AccuracyForec
 
 def _area(chances: Numbers, cases: Numbers, weights: Numbers) -> float:
     places = np.unique(chances, return_inverse=True)[1]
-    return float(area_under_roc(*(np.bincount(places, one) for one in (cases, weights - cases))))
+    sums: Any = [np.bincount(places, one) for one in (cases, weights - cases)]
+    return float(area_under_roc(*sums))
 
 
 def _error_forecast(mended: Mended, rows: Material, evidence: float) -> ErrorForecast:
@@ -144,7 +147,9 @@ def _error_forecast(mended: Mended, rows: Material, evidence: float) -> ErrorFor
     error, low, high = np.sqrt(np.maximum(_mean_with_ends(squares, rows.weights, evidence), 0))
     spread = np.average(distances, weights=rows.weights) or 1.0
     share = error**2 / spread
-    _, below, above = _mean_with_ends((squares - share * distances) / spread, rows.weights, evidence)
+    _, below, above = _mean_with_ends(
+        (squares - share * distances) / spread, rows.weights, evidence
+    )
     ends = float(1 - share - above), float(min(1 - share - below, 1))
     return ErrorForecast(float(error), (float(low), float(high)), float(1 - share), ends)
 

@@ -1,11 +1,10 @@
-"""A list, mended: rules that have failed are taken out, and new ones put in where they gain most."""
+"""A list, mended: failed rules are taken out, and new ones put in where they gain most."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from rulecast.counting.beliefs import Numbers
@@ -55,7 +54,7 @@ class _Editor:
         only = rows.parameters["label"]
         self.only = None if only is None else self.model.classes.index(only)
 
-    def _deciders(self, lines: list[int]) -> NDArray[np.intp]:
+    def _deciders(self, lines: list[int]) -> Any:
         return np.vstack([self.covers[lines], np.ones(len(self.outcomes), bool)]).argmax(axis=0)
 
     def _counts(self, lines: list[int]) -> Numbers:
@@ -76,9 +75,13 @@ class _Editor:
     def extended(self, lines: list[int], price: float) -> list[int]:
         limits = self.rows.parameters
         while len(self.rules) > self.old and len(lines) < (limits["max_rules"] or np.inf):
-            deciders, counts, new = self._deciders(lines), self._counts(lines), slice(self.old, None)
+            deciders, counts, new = (
+                self._deciders(lines),
+                self._counts(lines),
+                slice(self.old, None),
+            )
             members = (np.flatnonzero(deciders == line) for line in range(len(counts)))
-            # Lines by candidates by classes: what each would take from each line, and from there on.
+            # Lines by candidates by classes: what each takes from each line, and from there on.
             taken = np.array([self.covers[new][:, own] @ self.outcomes[own] for own in members])
             left = self._worth(counts[:, None] - taken) - self._worth(counts)[:, None]
             taken, left = (one[::-1].cumsum(axis=0)[::-1] for one in (taken, left))
@@ -111,7 +114,10 @@ class _Editor:
                 if self._turned(line, own, 0.0 if doubted else 1.0):
                     lines = others
                     continue
-                if line not in self.standing.degraded and own.sum() >= STARVED * self.at_first[line]:
+                if (
+                    line not in self.standing.degraded
+                    and own.sum() >= STARVED * self.at_first[line]
+                ):
                     continue
             if self._worth(self._counts(others)).sum() >= self._worth(counts).sum() - 1e-9:
                 lines = others

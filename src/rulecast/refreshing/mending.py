@@ -51,7 +51,7 @@ def mend(rows: Material, task: Task, standing: Standing) -> Mended:
         part = rows.take(held)
         by_row[:, held] = [-part.weights * _losses(one.model, part) for one in own]
     changes = [one.changes(rows.model) for one in plans]
-    at = choose(by_row.sum(axis=1), by_row, changes, clusters, standing.drifted)
+    at = choose(by_row.sum(axis=1), by_row, changes, clusters, standing.broken)
     chosen = [Rerun(held, own[at]) for held, own in zip(masks, reruns, strict=True)]
     return Mended(plans[at], [] if plans[at].model is fresh else chosen, at == 0)
 

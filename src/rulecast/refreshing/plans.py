@@ -9,7 +9,7 @@ from rulecast.counting.beliefs import Numbers
 from rulecast.rules.model import Model
 
 SURE = 2.0  # In standard errors: by how much the best plan must beat the least one.
-WORTHWHILE = 0.03  # With no drift, by this share of its value as well, since a change has a cost.
+WORTHWHILE = 0.03  # If nothing is broken, by this share of its value too, as a change has a cost.
 ENOUGH = 0.95  # A plan of fewer changes will do if it has this share of the best one's gain,
 CLOSE = 0.5  # or lies within so many standard errors of it.
 
@@ -18,6 +18,7 @@ class Standing(NamedTuple):
     """What the audit and the user say of the old rules, by their places."""
 
     drifted: bool  # If not, the rules stay as they are, and may only be added to.
+    broken: bool  # Whether more has changed than the level or the coverage.
     pinned: frozenset[int]
     degraded: frozenset[int]
     spent: frozenset[int]  # Those of them that have lost most of their edge, or all their rows.
@@ -55,7 +56,7 @@ def choose(
     by_row: Numbers,
     changes: Sequence[int],
     clusters: Numbers,
-    drifted: bool,
+    broken: bool,
 ) -> int:
     """The plan of fewest changes that is about as good as the best, if that surely beats the first.
 
@@ -68,7 +69,7 @@ def choose(
         return float(np.linalg.norm(np.bincount(clusters, gaps - gaps.mean())))
 
     gains = np.subtract(values, values[0])
-    least = 0.0 if drifted else WORTHWHILE * abs(values[0])
+    least = 0.0 if broken else WORTHWHILE * abs(values[0])
     sure = [at for at, gain in enumerate(gains) if gain > least + SURE * error(at, 0)]
     if not sure:
         return 0

@@ -16,6 +16,7 @@ from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
 
 AIMS = ("alert_budget", "min_recall", "min_precision")
+SCARCE = ("alert_budget", "min_recall", "max_rules", "max_total_conditions")
 MOST_CUTS = 6  # How many numbers of old rules to keep are tried.
 EVEN = 0.5  # A book with no aim takes no new rule that is less precise than this, or than itself.
 
@@ -49,7 +50,7 @@ def mend_policy(rows: Material, task: Task, standing: Standing) -> Mended:
         plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
     values, by_row = zip(*(_value(one.model, rows, code) for one in plans), strict=True)
     changes = [one.changes(rows.model) for one in plans]
-    at = choose(values, np.array(by_row), changes, clusters_of(task), standing.drifted)
+    at = choose(values, np.array(by_row), changes, clusters_of(task), standing.broken)
     return Mended(plans[at], [], at == 0)
 
 
@@ -61,6 +62,8 @@ def _keeps(rows: Material, standing: Standing, code: int) -> Iterator[list[int]]
     covers = model.fired(rows.table).T * rows.weights
     means = covers @ values / np.maximum(covers.sum(axis=1), 1e-300)
     flags = [at for at in places if model.rule_codes[at] == code and not standing.fixed(at)]
+    if not any(map(rows.parameters.get, SCARCE)):  # A rule that holds is then in no other's way.
+        flags = [at for at in flags if at in standing.degraded | standing.swayed]
     flags.sort(key=means.__getitem__)
     for count in np.unique(np.linspace(0, len(flags), MOST_CUTS).round()):
         kept = [at for at in places if at not in flags[: int(count)]]
@@ -73,7 +76,7 @@ def _built_on(rows: Material, kept: list[int]) -> Iterator[Revision]:
     """The kept rules alone, and then with one more new rule after another."""
     old, label = cast(RuleList, rows.model), rows.parameters["label"]
     rules = tuple(old.rules[at] for at in kept)
-    limits = {}
+    limits: dict[str, int] = {}
     for name, used in (
         ("max_rules", len(rules)),
         ("max_total_conditions", sum(rule.size for rule in rules)),

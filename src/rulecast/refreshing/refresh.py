@@ -24,6 +24,7 @@ from rulecast.refreshing.material import Material, gather
 from rulecast.refreshing.mending import Mended, mend
 from rulecast.refreshing.plans import Revision, Standing
 from rulecast.refreshing.policies import AIMS, is_policy, mend_policy, policy_settings
+from rulecast.rules.inputs import inputs_of, on_columns
 from rulecast.rules.intervals import share_interval
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model
@@ -33,7 +34,9 @@ from rulecast.table.reading import Reading
 
 MOST_ROWS = 200_000  # Of a file. The audit that comes first reads them all.
 LEAST_ROWS = 100
-USELESS_LIFT = 2.0  # A rule with no forecast is spent if its lift may be 1, and is surely below this.
+USELESS_LIFT = (
+    2.0  # A rule with no forecast is spent if its lift may be 1, and is surely below this.
+)
 
 
 def refresh(
@@ -115,7 +118,8 @@ def _standing(found: Audit, pinned: frozenset[int], new_aim: bool) -> Standing:
     spent = places(filter(_is_spent, found.rules))
     degraded = spent | places(one for one in found.rules if one.verdict == "degraded")
     swayed = places(one for one in found.rules if one.verdict == "level moved")
-    return Standing(found.alarm or bool(spent) or new_aim, pinned, degraded, spent, swayed)
+    broken = "degraded" in found.verdicts or bool(spent) or new_aim
+    return Standing(found.alarm or broken, broken, pinned, degraded, spent, swayed)
 
 
 def _is_spent(seen: RuleAudit) -> bool:
@@ -153,7 +157,10 @@ def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]
     old = rows.model
     names = {field: getattr(one, "name", one) for field, one in drawn.batch.given.items()}
     names = {field: one for field, one in names.items() if isinstance(one, str)}
-    conditions = with_names([rule.conditions for rule in new.rules])
+    # The ranges by which later rows are judged are now those of these rows.
+    inputs = inputs_of(part for rule in new.rules for part in rule.conditions)
+    bare = {name: replace(column, span=None) for name, column in inputs.items()}
+    conditions = with_names([on_columns(rule.conditions, bare) for rule in new.rules])
     rules = [replace(rule, conditions=own) for rule, own in zip(new.rules, conditions, strict=True)]
     rules = with_spans(rules, rows.table)
     dependence = new.dependence
@@ -171,7 +178,8 @@ def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]
         rows=rows.table.rows,
         named=old.named,
         target=names.get("y", old.target),
-        parameters=old.parameters | {key: plain_value(one) for key, one in (aims | settings).items()},
+        parameters=old.parameters
+        | {key: plain_value(one) for key, one in (aims | settings).items()},
         notes=(*(one for one in new.notes if "the baseline" not in one), note),
         dependence=dependence,
         weighted=bool(rows.weights.min() < rows.weights.max()),

@@ -1,4 +1,4 @@
-"""Between a vote's numbers as it prints them, and as log odds or RMSEs, in which they are fitted."""
+"""A vote's numbers as it prints them, and as log odds or RMSEs, in which they are fitted."""
 
 import math
 from dataclasses import replace

@@ -28,7 +28,7 @@ STEPS, SETTLED, LONGEST_STEP = 30, 1e-3, 2.0  # Of Newton's method.
 def mended_votes(
     rows: Material, candidates: list[AnyRule], standing: Standing, prices: Sequence[float]
 ) -> list[Revision]:
-    """One for each price of a change, in units of χ². The weights of `rows` count their evidence."""
+    """One for each price of a change, in units of χ². Weights count the rows' evidence."""
     vote = _Vote(rows, candidates, standing)
     free = ~vote.fixed
     full = vote.settled(vote.old.copy(), free)
@@ -160,6 +160,8 @@ class _Vote:
             if own[at] or (at < count and unchanged[at])
         ]
         rules = [(at, self.scale.rule(rule, weight)) for at, rule, weight in kept]
-        rules = [(at, rule) for at, rule in rules if rule.weight or at is not None and unchanged[at]]
+        rules = [
+            (at, rule) for at, rule in rules if rule.weight or (at is not None and unchanged[at])
+        ]
         model = replace(self.scale.model(defaults), rules=tuple(rule for _, rule in rules))
         return Revision(model, tuple(at for at, _ in rules))

@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulecast.applying.labels import given_or_target, labels_in_memory, target_column
 from rulecast.applying.sources import is_path, is_spark, model_of
-from rulecast.auditing.audit import audit
+from rulecast.auditing.audit import audit_batch, with_segment
 from rulecast.auditing.result import Audit
+from rulecast.comparing.compare import compare
+from rulecast.comparing.findings import Comparison
+from rulecast.counting.batch import Batch
 from rulecast.counting.beliefs import Numbers
+from rulecast.counting.drawing import draw
+from rulecast.counting.periods import Every
 from rulecast.errors import InputError
 from rulecast.report.calibration import Calibration, ClassOutcomes, NumberOutcomes, blocks
 from rulecast.rules.model import Model
-from rulecast.rules.rule_sum import RuleSum
-from rulecast.table.cells import Cells
-from rulecast.table.frames import as_table, frame_of
-from rulecast.table.io.open_table import open_table
+from rulecast.table.frames import frame_of
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Table
-from rulecast.writing import PathLike
 
 MOST_FILE_ROWS = 200_000  # A larger file is sampled, for all but the audit.
 MOST_SIZES = 16  # Each smaller model costs a pass over the rows.
@@ -54,6 +54,8 @@ class Evidence:
     overlap: Overlap = field(repr=False)
     calibration: Calibration | None = field(repr=False)  # None without labels.
     accuracies: dict[int, float]  # Or R². By number of rules: the model, and some smaller ones.
+    fit: dict[str, float | None]  # On all the rows: the `accuracy`, or the `rmse` and `r2`.
+    comparison: Comparison | None = field(default=None, repr=False)
 
 
 def gather_evidence(
@@ -62,9 +64,14 @@ def gather_evidence(
     y: Any = None,
     *,
     training: bool | None = None,
+    against: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    by: Any = None,
+    every: Every = "month",
+    alpha: float = 0.05,
+    tolerance: float = 0.0,
     reading: Reading | None = None,
-    **audit_options: Any,
 ) -> Evidence:
     """Measure a model on a table or a file, as `write_report` does, with no page.
 
@@ -78,13 +85,11 @@ def gather_evidence(
         The target, as in `audit`.
     training : bool, optional
         Whether these are the rows that the model learned from. By default they are taken to be if
-        they give the model's training counts again.
-    sample_weight : array-like, optional
-        The fit's weights, with `training=True`.
-    reading : Reading, optional
-        How to read a file.
-    **audit_options : dict
-        `by`, `every`, `alpha` and `tolerance`, as in `audit`.
+        they give the model's training figures again.
+    against : estimator, Model, path or str, optional
+        The model that this one would replace, as `compare` takes it.
+    sample_weight, groups, by, every, alpha, tolerance, reading
+        As in `audit`.
 
     Returns
     -------
@@ -94,70 +99,44 @@ def gather_evidence(
     model = model_of(model)
     if is_spark(X):
         raise InputError("a report takes a table or a path: write the DataFrame as Parquet first")
-    if sample_weight is not None and (is_path(X) or not training):
-        raise InputError("sample_weight is for a table in memory, with training=True")
     X = X if is_path(X) or isinstance(X, Table) else frame_of(X)
-    audited = audit(model, X, y, reading=reading, **audit_options)
+    batch = Batch(X, y, by, every, reading, sample_weight, groups)
+    audited = audit_batch(model, batch, alpha, tolerance)
     if training is None:
         training = _repeats_training(model, audited)
-    if is_path(X):
-        X, y = _draw(model, X, y, audited.rows, reading)
-    # Taking every row reads, once, the columns that a very large file left on disk.
-    table = as_table(X, model.used_columns, model.named).take(slice(None))
-    labels = labels_in_memory(model, X, y, table.rows)
-    weights = np.ones(table.rows) if sample_weight is None else np.asarray(sample_weight, float)
-    if weights.shape != (table.rows,) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
-        raise InputError(f"sample_weight must hold {table.rows:,} finite numbers, none below 0")
-
+    needed = batch._replace(by=None, groups=False, time=False, gain=None if against else False)
+    rows = draw(model, needed, MOST_FILE_ROWS)
     kind: Any = ClassOutcomes if model.classes else NumberOutcomes
-    outcomes = kind(model, table, labels, weights)
+    outcomes = kind(model, rows.table, rows.cells.get("y"), rows.weights)
     # Without a fit, the audit found no labels, or a class that only stands in for others.
     comparable = None not in audited.fit.values() and outcomes.table.rows
+    comparison = None
+    if against is not None:
+        comparison = compare(against, model, X, rows.batch.y, gain=rows.batch.gain, reading=reading)
     return Evidence(
         training=training,
         rows=audited.rows,
-        drawn=table.rows,
-        audit=None if training else audited,
-        tolerance=audit_options.get("tolerance"),
-        overlap=_overlap(model, table, weights),
+        drawn=rows.table.rows,
+        audit=None if training else with_segment(model, batch, audited),
+        tolerance=tolerance or None,
+        overlap=_overlap(model, rows.table, rows.weights),
         calibration=outcomes.calibration(model) if comparable else None,
         accuracies=_accuracies(model, outcomes.fit) if comparable else {},
+        fit=audited.fit,
+        comparison=comparison,
     )
 
 
 def _repeats_training(model: Model, audited: Audit) -> bool:
-    if audited.rows != model.rows:
+    """Whether every training figure comes out again. Rows of no weight leave only the shares."""
+    if audited.rows != model.rows and not model.weighted:
         return False
-    pairs = [(one, one.rule.train) for one in audited.rules if one.rule.train]
-    if not pairs and isinstance(model, RuleSum):
-        return math.isclose(audited.rmse or -1, model.deviation or 0, rel_tol=1e-3)
-    if not pairs:
-        return any(math.isclose(audited.accuracy or -1, rate) for rate in model.base_rates)
-    # Weights change the training shares, but not the numbers of rows.
-    weighted = any(not math.isclose(one.coverage, train.coverage) for one, train in pairs)
-    return all(
-        one.covered == train.rows
-        and (weighted or one.value is None or math.isclose(one.value, train.value))
-        for one, train in pairs
-    )
-
-
-def _draw(
-    model: Model, path: PathLike, target: str | None, rows: int, reading: Reading | None
-) -> tuple[Table, Cells | None]:
-    """A file's features and labels: all of them, or the same random rows each time."""
-    columns = model.used_columns
-    with open_table(path, reading, keep_empty_rows=False) as file:
-        drawn = file
-        if rows > MOST_FILE_ROWS:
-            numbered = file.raw.project("*, row_number() OVER () AS number")
-            drawn = replace(file, raw=numbered.filter(f"hash(number) % {rows} < {MOST_FILE_ROWS}"))
-        table = file.read(columns, model.named, drawn)
-        if (target := given_or_target(model, target, file.names)) is None:
-            return table, None
-        labels = file.read([target_column(model, target)], True, drawn)
-    (column,) = labels.columns
-    return table, Cells.of(column, labels.values[target])
+    pairs = [(one.value, one.forecast) for one in audited.levels if one.forecast is not None]
+    for one in audited.rules:
+        if train := one.rule.train:
+            pairs += [(one.value, train.value), (one.coverage, train.coverage)]
+    known = [(seen, trained) for seen, trained in pairs if seen is not None]
+    return bool(known) and all(math.isclose(*pair, rel_tol=1e-6, abs_tol=1e-300) for pair in known)
 
 
 def _overlap(model: Model, table: Table, weights: Numbers) -> Overlap:

@@ -16,11 +16,12 @@ from matplotlib.figure import Figure
 
 from rulecast.applying.new_rows import describe_unseen
 from rulecast.applying.sources import is_path, model_of
+from rulecast.auditing.result import causes_in, period_verdict
 from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import amount, counted, percent
 from rulecast.errors import InputError
 from rulecast.printing import printable
-from rulecast.report import rule_plots, tables
+from rulecast.report import alarms, rule_plots, summary, tables
 from rulecast.report.evidence import Evidence, gather_evidence
 from rulecast.rules.captions import floor_legend, formulas, legend
 from rulecast.rules.conditions import describe_conditions
@@ -51,8 +52,8 @@ def write_report(
     y : str or array-like, optional
         The target, as in `audit`.
     **options : dict
-        `training`, `sample_weight`, `reading`, `by`, `every`, `alpha` and `tolerance`, as in
-        `gather_evidence`.
+        `training`, `against`, `sample_weight`, `groups`, `by`, `every`, `alpha`, `tolerance` and
+        `reading`, as in `gather_evidence`.
 
     Returns
     -------
@@ -101,6 +102,10 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
         "describe_conditions": describe_conditions,
         "describe_fit": describe_fit,
         "tables": tables,
+        "summary": summary,
+        "alarms": alarms,
+        "causes_in": causes_in,
+        "period_verdict": period_verdict,
         "plots": rule_plots,
         "draw": _draw,
     }
@@ -108,6 +113,7 @@ def render(model: Model, evidence: Evidence | None, source: str | None = None) -
         model=model,
         evidence=evidence,
         source=source,
+        marks=alarms.marks(evidence and evidence.audit),
         columns=model.used_columns,
         unseen=describe_unseen(evidence.audit.unseen) if evidence and evidence.audit else [],
         fingerprint=hashlib.sha256(dumps(model).encode()).hexdigest(),

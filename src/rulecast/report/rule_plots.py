@@ -14,12 +14,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from rulecast.applying.sources import model_of
 from rulecast.counting.beliefs import Numbers
 from rulecast.errors import InputError
+from rulecast.report import alarms
 from rulecast.report.evidence import Evidence
 from rulecast.rules.model import Model
 
 FEW_RULES = 30  # Up to here, each rule has a place of its own along the axis.
 # Each also has its own marker, for a page printed in grey.
 FORECAST, TRAINING, NEWER, FAINT = "#1f5fa8", "#555555", "#d55e00", "#b5b5b5"
+ALARM = "#b3261e"
 _TRAINING: dict[str, Any] = {"marker": "o", "color": TRAINING, "markerfacecolor": "none"}
 _NEWER: dict[str, Any] = {"marker": "x", "color": NEWER}
 
@@ -58,6 +60,7 @@ def plot_precision(axis: Axes, model: Any, evidence: Evidence | None = None) -> 
         seen = _numbers(one.value for one in evidence.audit.rules)
         marks: dict[str, Any] = _NEWER | {"ms": size, "mew": size / 4, "zorder": 1.5}
         axis.plot(across + aside, seen, ls="", label="newer rows", **marks)
+        _ring(axis, across + aside, seen, evidence, "verdict", 2.4 * size)
     _finish(axis, rules[0].figure, shares=bool(model.classes))
 
 
@@ -80,6 +83,7 @@ def plot_coverage(axis: Axes, model: Any, evidence: Evidence | None = None) -> N
     if audit:
         seen = [one.coverage for one in audit.rules]
         axis.plot(numbers, seen, ls="", ms=6 if few else 2, label="newer rows", **_NEWER)
+        _ring(axis, numbers, _numbers(seen), evidence, "coverage_verdict", 12 if few else 5)
     _number_rules(axis, model)
     axis.set_ylim(0, 1.05 * axis.dataLim.ymax or 1)
     _finish(axis, "share of rows")
@@ -187,6 +191,18 @@ def plot_trade_off(axis: Axes, model: Any) -> None:
 
 def rows_name(evidence: Evidence) -> str:
     return "training rows" if evidence.training else "newer rows"
+
+
+def _ring(
+    axis: Axes, across: Any, up: Numbers, evidence: Evidence | None, verdict: str, size: float
+) -> None:
+    """Around the points of the rules whose `verdict` is an alarm, over all rows or in a period."""
+    found = alarms.marks(evidence.audit if evidence else None)
+    if places := [
+        number - 1 for number, mark in found.items() if number and getattr(mark, verdict)
+    ]:
+        style: dict[str, Any] = {"color": ALARM, "markerfacecolor": "none", "ms": size}
+        axis.plot(across[places], up[places], "o", label="alarm", **style)
 
 
 def _percent(share: float, place: int) -> str:

@@ -1,22 +1,28 @@
 """The cells of the report's tables, as plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len
 
-from rulecast.auditing.findings import Period, RuleAudit
-from rulecast.auditing.result import period_figures
+from rulecast.auditing.findings import FigureAudit, Period, RuleAudit
+from rulecast.auditing.result import Audit, lift_text, period_figures
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, percent
 from rulecast.display.sheet import Block, filled
+from rulecast.report.alarms import Mark, figure_verdict
 from rulecast.report.calibration import Calibration
 from rulecast.report.evidence import Overlap
 from rulecast.rules.captions import figure_blocks, floor_blocks
+from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.detection import Flags, class_cells, flag_cells
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule
 
+WORDY = ("class", "verdict")  # Columns that hold words, and may wrap.
+# In ems of the widest usual font: a character, a cell's padding, and the least room for words.
+CHARACTER, PADDING, WORDS = 0.64, 1.0, 15.0
 MOST_PAIRS = 5
 
 
@@ -24,28 +30,54 @@ def is_below_base_rate(rule: AnyRule) -> bool:
     return isinstance(rule, Rule) and rule.lift is not None and rule.lift < 1
 
 
+def width_needed(blocks: Sequence[Block], words: Iterable[str] | None) -> int:
+    """In ems, for a table in which no word is broken. Its rows open with the `words`, if any."""
+
+    def longest(texts: Iterable[str]) -> float:
+        return CHARACTER * max((cell_len(one) for text in texts for one in text.split()), default=0)
+
+    total = 0.0 if words is None else max(longest(words) + 3, WORDS) + 4
+    for block in blocks:
+        widths = (
+            max(longest([name]), longest(cells) * 1.1)
+            if name in WORDY
+            else max(longest([name]), CHARACTER * max(map(cell_len, cells), default=0))
+            for name, cells in block.columns.items()
+        )
+        total += max(sum(one + PADDING for one in widths), longest([block.title]) + PADDING)
+    return max(round(total), 20)
+
+
+def wordings(rules: Iterable[AnyRule]) -> list[str]:
+    return [phrase for rule in rules for phrase in describe_conditions(rule.conditions)]
+
+
 def rule_blocks(model: Model) -> list[Block]:
     """What each rule answers, and then its figures as everywhere else."""
-    rules, answer = model.rules, model.answer_columns()
-    context = {
-        "base rate": _percents(getattr(rule, "base_rate", None) for rule in rules),
-        "rows": _counts(rule.train and rule.train.rows for rule in rules),
-    }
-    blocks = figure_blocks(rules, model.correction)
-    if blocks:
-        blocks[0] = Block(blocks[0].title, context | blocks[0].columns)
-    return filled([Block("", answer), *blocks, *floor_blocks(rules)])
+    rules, blocks = model.rules, figure_blocks(model.rules, model.correction)
+    rows = {"rows": _counts(rule.train and rule.train.rows for rule in rules)}
+    blocks = [
+        Block(one.title, rows | one.columns) if one.title.startswith("training") else one
+        for one in blocks
+    ]
+    return filled([Block("", model.answer_columns()), *blocks, *floor_blocks(rules)])
+
+
+def as_blocks(cells: Sequence[Sequence[str]]) -> list[Block]:
+    """Headings and rows, less their first column. A last column with no heading holds verdicts."""
+    _, *columns = zip(*cells, strict=True)
+    return filled([Block("", {name or "verdict": list(own) for name, *own in columns})])
 
 
 def class_blocks(model: Any) -> list[Block]:
-    return _as_blocks(class_cells(model.forecast.by_class))
+    return _with_intervals(class_cells(model.forecast.by_class))
 
 
 def trade_off_blocks(points: Sequence[Flags]) -> list[Block]:
-    return _as_blocks(flag_cells(points))
+    return _with_intervals(flag_cells(points))
 
 
-def _as_blocks(cells: list[list[str]]) -> list[Block]:
+def _with_intervals(cells: list[list[str]]) -> list[Block]:
     """Headings and rows, with each interval in one block with its figure."""
     blocks: list[Block] = []
     for heading, *column in zip(*cells, strict=True):
@@ -55,41 +87,57 @@ def _as_blocks(cells: list[list[str]]) -> list[Block]:
     return blocks
 
 
-def audit_blocks(found: Sequence[RuleAudit], labelled: bool) -> list[Block]:
+def figure_audit_blocks(audit: Audit, found: Sequence[FigureAudit]) -> list[Block]:
+    columns = {
+        "observed": [one.shown(one.value) for one in found],
+        "forecast": [one.shown(one.forecast) for one in found],
+        "90% interval": [one.span for one in found],
+        "verdict": [figure_verdict(audit, one) for one in found],
+    }
+    return filled([Block("", columns)])
+
+
+def audit_blocks(
+    found: Sequence[RuleAudit], labelled: bool, marks: Mapping[int, Mark]
+) -> list[Block]:
+    """A rule that has failed only in some periods says so, in place of `holds`."""
     rules, forecasts = [one.rule for one in found], [one.rule.forecast for one in found]
+
+    def verdicts(name: str) -> list[str]:
+        marked = (getattr(marks.get(one.number), name, None) for one in found)
+        return [own or getattr(one, name) for own, one in zip(marked, found, strict=True)]
+
     figure = {
         "rows": _counts(one.labelled for one in found),
         "observed": ["" if one.value is None else one.rule.shown(one.value) for one in found],
         "forecast": [one.shown(one.forecast.value) if one.forecast else "" for one in rules],
         "90% interval": [one.span(one.forecast.interval) if one.forecast else "" for one in rules],
-        "verdict": [one.verdict for one in found],
+        "verdict": verdicts("verdict"),
+    }
+    lift = {
+        "observed": [lift_text(one.lift) for one in found],
+        "forecast": [lift_text(rule.lift) for rule in rules],
     }
     coverage = {
-        "observed": _percents(one.coverage for one in found),
         "forecast": _percents(one and one.coverage for one in forecasts),
-        "verdict": [one.coverage_verdict for one in found],
+        "verdict": verdicts("coverage_verdict"),
+    }
+    # The rest's coverage is not tested.
+    coverage = {"observed": _percents(one.coverage for one in found)} | {
+        name: [cell if one.number else "" for cell, one in zip(cells, found, strict=True)]
+        for name, cells in coverage.items()
     }
     answer = {"class": [describe_label(one.label) for one in rules if isinstance(one, Rule)]}
-    tested = Block(rules[0].figure, figure if labelled else {})
-    return filled([Block("", answer), tested, Block("coverage", coverage)])
+    tested = [Block(rules[0].figure, figure), Block("lift", lift)] if labelled else []
+    return filled([Block("", answer), *tested, Block("coverage", coverage)])
 
 
 def period_blocks(periods: Sequence[Period]) -> list[Block]:
     rows = {
         "rows": _counts(period.rows for period in periods),
         "labelled": _counts(period.labelled for period in periods),
-        **period_figures(periods),
     }
-    verdicts = {
-        verdict: _counts(len(numbers_with(verdict, period.rules)) for period in periods)
-        for verdict in ("too few rows", "degraded", "shifted")
-    }
-    return filled([Block("", rows), Block("rules", verdicts)])
-
-
-def numbers_with(verdict: str, found: Iterable[RuleAudit]) -> list[int]:
-    """The rules with this verdict, on precision or on coverage."""
-    return sorted({one.number for one in found if verdict in (one.verdict, one.coverage_verdict)})
+    return filled([Block("", rows | period_figures(periods))])
 
 
 def calibration_blocks(groups: Calibration) -> list[Block]:
