@@ -28,7 +28,7 @@ def test_newer_rows_give_every_part_and_the_alarms_come_first(report):
     y[model.rules[2].covers(X) & (X["age"] > 25)] = "good"
     page = report(model, X, y, by=["early", "late"] * 1500, tolerance=0.01)
     first = model.rules[0]
-    assert f"{first.shown(first.train.precision)} {first.train.coverage:.1%}" in page["rules"]
+    assert f"{first.shown(first.train.precision)} {first.train.coverage:.0%}" in page["rules"]
     assert first.span(first.forecast.precision_interval) in page["rules"]
     assert len(page.plots) == 6
     assert "Audit: Alarm" in page["summary"]

@@ -50,7 +50,9 @@ def test_a_policy_leads_with_its_aim_and_a_number_with_its_error(report):
     summary = report(fitted("policy"), *newer("policy", senior=6))["summary"]
     for piece in ("flag at most 30% of the rows as bad", "Forecast recall", "proven floor"):
         assert piece in summary
-    assert re.search(r"Audit: Alarm\. Degraded: recall.*Worst new segment: [^.]*years > 16", summary)
+    assert re.search(
+        r"Audit: Alarm\. Degraded: recall.*Worst new segment: [^.]*years > 16", summary
+    )
     summary = report(fitted("number"), *newer("number"))["summary"]
     for piece in ("Audit: No alarm", "a number", "Forecast RMSE", "Raising the number"):
         assert piece in summary
@@ -85,6 +87,16 @@ def test_a_weighted_model_has_one_training_accuracy_and_new_labels_are_audited(r
     for name in ("fit.html", "later.html"):
         assert f"Training rows: {accuracy:.1%}" in Page(Path(name))["summary"]
     assert "newer rows, and an alarm" in rulecast("report model.json changed.csv -o c.html").out
+
+
+def test_a_scorecard_shows_its_points_its_cut_off_and_its_risks(report):
+    card = fitted("card")
+    page = report(card, *newer("card"))
+    for piece in (f"predict bad from {card.cut_off_} point", "the risk of bad", "No alarm"):
+        assert piece in page["summary"]
+    assert all(f" {100 * band.risk:g}% " in page["rules"] for band in card.risks_)
+    assert "whole points" in page["method"]
+    assert "A refresh." in report(rc.refresh(card, *loans(seed=1, senior=4)))["method"]
 
 
 def test_a_comparison_is_shown(report):

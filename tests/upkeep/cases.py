@@ -12,6 +12,7 @@ KINDS = {
     "set": rc.RuleSetClassifier,
     "list": rc.RuleListClassifier,
     "policy": lambda: rc.RuleListClassifier(label="bad", alert_budget=0.3),
+    "card": rc.ScorecardClassifier,
     "number": rc.RuleSetRegressor,
 }
 

@@ -69,6 +69,14 @@ def test_a_hard_season_is_told_from_a_rule_that_stopped_working(kind):
     assert "degraded" in rc.audit(fitted(kind), *newer(kind, debt=0)).verdicts
 
 
+def test_an_item_of_negative_points_fails_by_rising():
+    text = "if debt > 16 then 2 points\nif age > 25 then -2 points\n"
+    text += "predict bad from 0 points, otherwise good"
+    card, (X, y) = rc.measure(rc.read_rules(text), *loans()), loans(seed=1)
+    for label, verdict in (("bad", "degraded"), ("good", "holds")):
+        assert rc.audit(card, X, y.mask(X.age > 60, label)).rules[1].verdict == verdict
+
+
 def test_lift_is_over_the_new_base_rate():
     book, (X, y) = rc.measure(rc.read_rules(BOOK), *loans()), loans(seed=1, level=1)
     expected = (y[X.debt > 16] == "bad").mean() / (y == "bad").mean()

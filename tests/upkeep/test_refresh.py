@@ -81,7 +81,9 @@ def test_a_person_s_rules_are_refreshed(text, measured):
     assert text == BOOK or all(rule.weight % 1 == 0 for rule in new.rules_)
 
 
-@pytest.mark.parametrize("learner", [rc.RuleSetClassifier, rc.RuleListClassifier])
+@pytest.mark.parametrize(
+    "learner", [rc.RuleSetClassifier, rc.RuleListClassifier, rc.ScorecardClassifier]
+)
 @pytest.mark.parametrize(
     "limits", [{"max_rules": 2}, {"alert_budget": 0.2}, {"min_recall": 0.6}, {"min_precision": 0.6}]
 )

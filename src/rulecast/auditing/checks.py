@@ -68,7 +68,9 @@ def check_classes(model: ClassModel, batch: Batch, tolerance: float, loose: bool
             rows = rule.train.rows if rule.train else np.inf
             claim = Claim(rule.forecast.value, rule.forecast.interval, rows)
             follows = _follows(claim, rule.forecast.coverage, seen, levels[rule.label], True)
-            figure = Check(seen, claim, claims.fall(claim, seen, tolerance), follows)
+            # An item of negative points speaks against its class, and so fails by rising.
+            test = claims.rise if (rule.weight or 0) < 0 else claims.fall
+            figure = Check(seen, claim, test(claim, seen, tolerance), follows)
         coverage = _coverage(rule, cover, counts, model, evidence)
         return RuleCheck(_alone(rule) if loose else rule, figure, coverage, rule.label)
 

@@ -46,6 +46,13 @@ def fall(claim: Claim, seen: Average, tolerance: float) -> Surprise:
     return Surprise(_where_seen(seen, p_value), seen.value > claim.value - LARGE_FALL)
 
 
+def rise(claim: Claim, seen: Average, tolerance: float) -> Surprise:
+    """Of a share that should be no higher."""
+    low, high = claim.interval
+    others = Claim(1 - claim.value, (1 - high, 1 - low), claim.rows)
+    return fall(others, seen._replace(value=1 - seen.value), tolerance)
+
+
 def shift(share: float, rows: float, seen: Average, slack: float = COVERAGE_SLACK) -> Surprise:
     """Two-sided: a rule that covers far more than was forecast is as telling as one that stops."""
     slack, count = slack * min(share, 1 - share), np.nan_to_num(seen.value) * seen.evidence

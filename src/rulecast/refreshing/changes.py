@@ -1,6 +1,7 @@
 """What a refresh changed, and why: as data, as text and as JSON."""
 
 from dataclasses import dataclass, field
+from textwrap import indent
 from typing import Any
 
 from rulecast.auditing.findings import RuleAudit
@@ -71,7 +72,11 @@ class Changes:
         paragraphs = [
             [f"Refresh on {counted(audit.labelled, 'labelled row')}: {counts}", f"Audit: {found}"],
             self._rule_lines(),
-            [line for old, new in self.lines for line in (f"was: {old}", f"now: {new}")],
+            [
+                f"{when}:\n{indent(text, '  ')}"
+                for pair in self.lines
+                for when, text in zip(("Before", "Now"), pair, strict=True)
+            ],
             self._figure_lines() if self.changed else ["Nothing surely gains, so nothing changes."],
         ]
         if not audit.tested and not self.changed:
@@ -113,7 +118,7 @@ def changes_between(old: Model, revision: Revision, audit: Audit, standing: Stan
         if origin is None:
             found.append(RuleChange("added", None, number, rule, _why_added(rule)))
     before, after = old.last_lines(), new.last_lines()
-    lines = [("; ".join(before), "; ".join(after))] if before != after else []
+    lines = [("\n".join(before), "\n".join(after))] if before != after else []
     return Changes(tuple(found), tuple(lines), audit, new is not old, new)
 
 

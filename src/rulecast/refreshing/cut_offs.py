@@ -8,6 +8,7 @@ import numpy as np
 from rulecast.counting.beliefs import belief_from_rows, interval
 from rulecast.refreshing.material import Material
 from rulecast.rules.rule_set import RuleSet
+from rulecast.rules.scorecard import Scorecard, default_for
 from rulecast.targets.costs import stated_costs
 
 # Mended weights have been fitted to these rows, so the rows count for less in an interval.
@@ -15,7 +16,7 @@ CAUTION = 0.5
 
 
 def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
-    """With the costs that flag the class of this `code` as the aim asks."""
+    """With the costs, or the cut-off, that flag the class of this `code` as the aim asks."""
     aims, scores = rows.parameters, model.scores(rows.table)
     margins = (scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)).round(4)
     levels, places = np.unique(-margins, return_inverse=True)
@@ -36,5 +37,7 @@ def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
     elif rows.gains is not None:
         count = choices[from_top(rows.gains)[choices].argmax()]
     edges = np.concatenate([[levels[0] - 1], levels, [levels[-1] + 1]])
+    if isinstance(model, Scorecard):
+        return replace(model, default=default_for(round(model.cut_off - 0.5 - edges[count]), code))
     lean = np.clip(edges[count : count + 2].mean(), -300, 300)
     return replace(model, costs=stated_costs(np.exp(lean * (np.arange(scores.shape[1]) == code))))

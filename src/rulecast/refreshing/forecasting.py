@@ -19,7 +19,7 @@ from rulecast.threads import ALONE
 
 NO_FLOOR = "The rule was measured by a refresh, which proves no floor."
 SEARCHED = 0.7  # The doubt in the search's luck makes rows count for this much in an interval.
-ANSWERS = ("weight", "measured_weight", "probabilities")
+FIGURES = ("train", "forecast", "base_rate", "base_mean", "guaranteed_precision")
 
 
 def with_forecasts(mended: Mended, rows: Material, task: Task) -> Model:
@@ -41,6 +41,7 @@ def with_forecasts(mended: Mended, rows: Material, task: Task) -> Model:
         () if model.ordered else tuple(rule.weight or 0.0 for rule in model.rules),
         getattr(model, "otherwise", None),
         getattr(model, "costs", ()),
+        risks=getattr(model, "risks", ()),
     )
     model = replace(model, forecast=forecast, path=(step,), correction="resample")
     return model_in_next_period(model, task.examples)
@@ -71,9 +72,10 @@ def _measured_rules(mended: Mended, rows: Material, task: Task) -> list[Any]:
         forecasts.append((target.estimate(one, float(mean), evidence), one.coverage))
     forecasts, rules = rules_in_next_period(examples, tallies, forecasts), []
     for rule, label, one, forecast in zip(model.rules, labels, tallies, forecasts, strict=True):
-        answers = {name: getattr(rule, name) for name in ANSWERS if hasattr(rule, name)}
-        answers |= {"why_no_floor": NO_FLOOR} if model.classes else {"direction": None}
-        measured: Any = replace(target.rule(one, *forecast), **answers)
+        counted = vars(target.rule(one, *forecast))
+        figures = {name: counted[name] for name in FIGURES if name in counted}
+        figures |= {"why_no_floor": NO_FLOOR} if model.classes else {}
+        measured: Any = replace(rule, **figures)
         if isinstance(model, RuleList) and label is not None:
             measured = _answering(measured, model.classes.index(measured.label))
         rules.append(rule if label is None else measured)

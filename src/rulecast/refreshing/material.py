@@ -14,6 +14,7 @@ from rulecast.counting.beliefs import Numbers
 from rulecast.counting.drawing import Drawn
 from rulecast.errors import InputError
 from rulecast.models.estimators import RuleSetRegressor, from_model
+from rulecast.models.learning import FIXED
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.inputs import inputs_of, on_columns
@@ -21,6 +22,7 @@ from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import AnyRule, Rule
 from rulecast.rules.rule_list import RuleList
 from rulecast.rules.rule_sum import RuleSum
+from rulecast.rules.scorecard import Item, Scorecard
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Table
 from rulecast.table.target import encode_groups
@@ -81,17 +83,21 @@ class Material:
             return []
         shared = {name: value for name, value in self.parameters.items() if name in known}
         shared |= {"max_rules": MOST_CORRECTIONS, "correction": "resample"}
+        shared |= FIXED.get(model.kind, {})
         if not isinstance(model, ClassModel):
             errors = self.outcomes - model.scores(self.table)
             return list(self._fitted(RuleSetRegressor(**shared), errors).rules)
         # This is the class that `monotone` speaks of.
-        label = self.parameters.get("label")
+        label = getattr(model, "label", self.parameters.get("label"))
         code = model.classes.index(max(model.classes) if label is None else label)
         errors = (self.outcomes == code) - model.probabilities(self.table)[:, code]
-        return [
-            Rule(one.conditions, model.classes[code if (one.weight or 0) > 0 else 1 - code])
-            for one in self._fitted(RuleSetRegressor(**shared), errors).rules
-        ]
+        found = self._fitted(RuleSetRegressor(**shared), errors).rules
+        codes = (code if (one.weight or 0) > 0 else 1 - code for one in found)
+        pairs = zip(found, (model.classes[one] for one in codes), strict=True)
+        if isinstance(model, Scorecard):
+            signs = {model.label: 1.0, model.other: -1.0}
+            return [Item(one.conditions, model.label, signs[label]) for one, label in pairs]
+        return [Rule(one.conditions, label) for one, label in pairs]
 
     def _fitted(self, estimator: Any, y: NDArray[Any], **aims: Any) -> Model:
         with warnings.catch_warnings():

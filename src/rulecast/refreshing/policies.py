@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from rulecast.counting.beliefs import Numbers
-from rulecast.learners.policy.learning import DEFAULT_LIFT
+from rulecast.learners.policy.learning import with_default_aim
 from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.mending import Mended, clusters_of
@@ -43,12 +43,14 @@ def policy_settings(model: RuleList, parameters: dict[str, Any], gains: bool) ->
 
 
 def mend_policy(rows: Material, task: Task, standing: Standing) -> Mended:
+    task = with_default_aim(task)
     code = rows.model.classes.index(task.census().names[task.census().label])
     plans = [plan for kept in _keeps(rows, standing, code) for plan in _built_on(rows, kept)]
     plans.sort(key=lambda one: one.changes(rows.model))
     if standing.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
         plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
-    values, by_row = zip(*(_value(one.model, rows, code) for one in plans), strict=True)
+    price = task.settings.limits.least_chance / task.census().rates[task.census().label]
+    values, by_row = zip(*(_value(one.model, rows, code, price) for one in plans), strict=True)
     changes = [one.changes(rows.model) for one in plans]
     at = choose(values, np.array(by_row), changes, clusters_of(task), standing.broken)
     return Mended(plans[at], [], at == 0)
@@ -103,8 +105,11 @@ def _meets_aim(model: Any, rows: Material) -> bool:
     )
 
 
-def _value(model: Any, rows: Material, code: int) -> tuple[float, Numbers]:
-    """What the aim wants most of, by the forecast, and each row's part in it."""
+def _value(model: Any, rows: Material, code: int, price: float) -> tuple[float, Numbers]:
+    """What the aim wants most of, by the forecast, and each row's part in it.
+
+    `price` is the lift that a flagged row must have to be worth its flag.
+    """
     aims, forecast, weights = rows.parameters, model.forecast, rows.weights / rows.weights.sum()
     flagged = model.predict_codes(rows.read_for(model)) == model.classes.index(aims["label"])
     if aims["min_recall"]:
@@ -112,5 +117,4 @@ def _value(model: Any, rows: Material, code: int) -> tuple[float, Numbers]:
     if rows.gains is not None:
         return forecast.gain or 0.0, weights * flagged * rows.gains
     cases = (rows.outcomes == code) / (weights @ (rows.outcomes == code))
-    price = 0.0 if any(map(aims.get, AIMS)) else DEFAULT_LIFT
     return (forecast.recall or 0.0) - price * forecast.flagged, weights * flagged * (cases - price)

@@ -14,7 +14,7 @@ from rulecast.counting.drawing import Drawn, draw
 from rulecast.display.numbers import counted
 from rulecast.errors import InputError
 from rulecast.models.estimators import Estimator, from_model
-from rulecast.models.learning import LEARNERS, plain_value
+from rulecast.models.learning import FIXED, LEARNERS, plain_value
 from rulecast.models.measuring import measure
 from rulecast.models.options import Options
 from rulecast.models.training import prepared
@@ -95,7 +95,9 @@ def refresh(
         mended, rows = _mended(rows, standing)
         if standing.drifted or not mended.least:
             revision = mended.revision
-            new = _finished(revision.model, rows, drawn, settings)
+            new = _finished(
+                revision.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)}
+            )
             revision = revision._replace(model=new)
     changes = changes_between(old, revision, found, standing)
     estimator: Any = from_model(revision.model if changes.changed else start)
@@ -129,7 +131,10 @@ def _is_spent(seen: RuleAudit) -> bool:
     if not isinstance(rule, Rule):
         return False
     if rule.forecast:
-        return seen.verdict == "degraded" and value < (rule.forecast.value + base) / 2
+        halfway = (rule.forecast.value + base) / 2
+        return seen.verdict == "degraded" and (value < halfway) == ((rule.weight or 0) >= 0)
+    if (rule.weight or 0) < 0:
+        return False
     low, high = share_interval(value, seen.labelled)
     return low <= base < 0.5 and high / USELESS_LIFT < base * (1 - high) / (1 - base)
 
@@ -141,7 +146,10 @@ def _mended(rows: Material, standing: Standing) -> tuple[Mended, Material]:
     if policy:
         implied = policy_settings(model, rows.parameters, rows.gains is not None)
         rows = replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})
-    options, read_target = Options(**rows.parameters), LEARNERS[model.kind][1]
+    options, read_target = (
+        Options(**rows.parameters, **FIXED.get(model.kind, {})),
+        LEARNERS[model.kind][1],
+    )
     given = rows.table, rows.y, rows.weights, rows.groups, options, read_target
     with prepared(*given, options.min_precision is not None, gain=rows.gains) as task:
         mended = (mend_policy if policy else mend)(rows, task, standing)

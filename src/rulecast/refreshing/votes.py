@@ -5,7 +5,6 @@ and the others are adjusted by the loss's curvature, until each one that is left
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -163,5 +162,5 @@ class _Vote:
         rules = [
             (at, rule) for at, rule in rules if rule.weight or (at is not None and unchanged[at])
         ]
-        model = replace(self.scale.model(defaults), rules=tuple(rule for _, rule in rules))
+        model = self.scale.model(defaults, tuple(rule for _, rule in rules))
         return Revision(model, tuple(at for at, _ in rules))

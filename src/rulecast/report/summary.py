@@ -7,6 +7,7 @@ from rulecast.display.names import describe_label, quote
 from rulecast.display.numbers import counted, exact, percent, percent_down
 from rulecast.rules.model import AccuracyForecast, ClassModel, Model, Stated
 from rulecast.rules.rule import AnyRule, Rule
+from rulecast.rules.scorecard import Scorecard
 
 MOST_CLASSES = 8  # Of more, the commonest are shown.
 LEADING_RULES = 6  # In all, and at least one for each class that is shown.
@@ -25,6 +26,7 @@ def facts(model: Model) -> list[tuple[str, str]]:
         "Predicts": target,
         "Classes" if model.classes else "In training": _outcomes(model),
         "Aim": "; ".join(_aims(model)),
+        "Decision": model.last_lines()[0] if isinstance(model, Scorecard) else "",
         "Costs": _costs(model),
         **dict(_rows(model)),
         "Size": f"{', '.join(size)} on {counted(len(model.used_columns), 'column')}{source}",
@@ -62,15 +64,20 @@ def leading_rules(model: Model) -> list[tuple[str, list[int]]]:
     """A heading for each class, or each direction, and the places of its weightiest rules."""
     rules: Sequence[Any] = model.rules
     order = by_weight(model)
-    if isinstance(model, ClassModel):
+    if isinstance(model, ClassModel) and not isinstance(model, Scorecard):
         groups = {
             f"For {describe_label(label)}": [at for at in order if rules[at].label == label]
             for label in _classes_shown(model)
         }
     else:
+        what = (
+            f"the risk of {describe_label(model.label)}"
+            if isinstance(model, Scorecard)
+            else "the number"
+        )
         groups = {
             title: [at for at in order if (rules[at].weight > 0) == rising]
-            for title, rising in (("Raising the number", True), ("Lowering it", False))
+            for title, rising in ((f"Raising {what}", True), ("Lowering it", False))
         }
     groups = {title: places for title, places in groups.items() if places}
     most = max(LEADING_RULES // max(len(groups), 2), 1)

@@ -18,6 +18,7 @@ from rulecast.rules.captions import figure_blocks, floor_blocks
 from rulecast.rules.conditions import describe_conditions
 from rulecast.rules.detection import Flags, class_cells, flag_cells
 from rulecast.rules.model import Model
+from rulecast.rules.risks import band_cells
 from rulecast.rules.rule import AnyRule, Rule
 
 WORDY = ("class", "verdict")  # Columns that hold words, and may wrap.
@@ -27,7 +28,8 @@ MOST_PAIRS = 5
 
 
 def is_below_base_rate(rule: AnyRule) -> bool:
-    return isinstance(rule, Rule) and rule.lift is not None and rule.lift < 1
+    """Although it speaks for its class, as an item of negative points does not."""
+    return isinstance(rule, Rule) and (rule.weight or 0) >= 0 and (rule.lift or 1) < 1
 
 
 def width_needed(blocks: Sequence[Block], words: Iterable[str] | None) -> int:
@@ -67,6 +69,11 @@ def as_blocks(cells: Sequence[Sequence[str]]) -> list[Block]:
     """Headings and rows, less their first column. A last column with no heading holds verdicts."""
     _, *columns = zip(*cells, strict=True)
     return filled([Block("", {name or "verdict": list(own) for name, *own in columns})])
+
+
+def risk_cells(card: Any) -> list[list[str]]:
+    headings = ["total", "risk", "90% interval", "share of rows"]
+    return [headings, *band_cells(card.risks, *card.extent)]
 
 
 def class_blocks(model: Any) -> list[Block]:
