@@ -94,7 +94,7 @@ def dependent_rows(draw, clusters, size, dated):
 
 
 def on_dependent_rows(repeats, draw):
-    for kind, _ in product(LEARNERS, range(10 * repeats)):
+    for kind, _ in product(LEARNERS, range(5 * repeats)):
         learner, record = partial(LEARNERS[kind], progress=False), {"model": kind}
         size = int(draw.choice([5, 20, 50]))
         (X, y), new = (dependent_rows(draw, 3000 // size, size, False) for _ in range(2))

@@ -3,6 +3,7 @@
 import base64
 import re
 import shutil
+import zlib
 
 import numpy as np
 import pytest
@@ -110,6 +111,12 @@ def browser(request, tmp_path_factory):
     driver.cleanup()
 
 
+def sheets_in(pdf):
+    """Firefox packs a PDF's objects into compressed streams."""
+    packed = re.findall(rb"/ObjStm.*?stream\r?\n(.*?)endstream", pdf, re.DOTALL)
+    return len(re.findall(rb"/Type\s*/Page\b", b"".join([pdf, *map(zlib.decompress, packed)])))
+
+
 def many(count):
     classes = ("delinquent", "performing")
     X, y = rows(seed=1, risk=0.4, classes=classes)
@@ -132,7 +139,7 @@ def policy():
 
 CASES = {
     "3 rules": (lambda: many(3), WIDTHS, range(3, 8)),
-    "300 rules": (lambda: many(300), FEW_WIDTHS, range(10, 36)),
+    "300 rules": (lambda: many(300), FEW_WIDTHS, range(10, 30)),
     "markup": (markup, FEW_WIDTHS, range(3, 20)),
     "a policy and its rival": (policy, WIDTHS, range(3, 9)),
 }
@@ -163,4 +170,4 @@ def test_the_page_is_whole_in_every_view(browser, tmp_path, case):
             "[...document.querySelectorAll('table')].map(one => getComputedStyle(one).display)"
         )
         assert set(browser.ask(displays)) == {"table"}
-    assert len(re.findall(rb"/Type\s*/Page\b", browser.printed())) in sheets
+    assert sheets_in(browser.printed()) in sheets

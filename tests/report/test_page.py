@@ -33,8 +33,8 @@ def test_newer_rows_give_every_part_and_the_alarms_come_first(report):
     assert len(page.plots) == 6
     assert "Audit: Alarm" in page["summary"]
     assert "newer rows" in page["calibration"]
-    assert "Degraded: accuracy; rules 3 , 1 ." in page["audit"]
-    assert re.findall(r"(\d) if debt", page["audit"]) == ["3", "1", "2"]
+    assert "Degraded: rules 1 , 3 ." in page["audit"]
+    assert re.findall(r"(\d) if debt", page["audit"]) == ["1", "3", "2"]
     assert "late Degraded" in page["audit"]
     assert "up to 1 percentage point was" in page["method"]
 

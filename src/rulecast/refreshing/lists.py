@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from scipy.special import gammaln
 
-from rulecast.counting.beliefs import Numbers
+from rulecast.counting.beliefs import Numbers, belief_from_rows, interval
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.plans import Revision, Standing
 from rulecast.rules.rule import AnyRule, Rule
@@ -89,6 +89,12 @@ class _Editor:
             room = (limits["max_total_conditions"] or np.inf) - self.sizes[lines].sum()
             allowed = taken.sum(axis=2) > limits["min_coverage"] * counts.sum()
             allowed &= (self.sizes[new] <= room) & ~np.isin(np.arange(len(self.rules)), lines)[new]
+            if limits["min_precision"]:
+                hits, sizes = taken.max(axis=2), taken.sum(axis=2) + 1e-9
+                allowed &= (
+                    interval(belief_from_rows(hits / sizes, sizes / 2))[0]
+                    >= limits["min_precision"]
+                )
             if self.only is not None:
                 allowed &= self._best(taken) == self.only
             # No rule goes above a pinned one, whose rows it would take.
@@ -111,7 +117,7 @@ class _Editor:
             own = counts[lines.index(line)]
             if line < self.old:
                 doubted = line in self.standing.degraded | self.standing.swayed
-                if self._turned(line, own, 0.0 if doubted else 1.0):
+                if self._turned(line, own, 0.0 if doubted else 1.0) or self._imprecise(line, own):
                     lines = others
                     continue
                 if (
@@ -132,6 +138,12 @@ class _Editor:
         worth, pair = counts * self.costs, [best, decided]
         lags = worth[best] - worth[decided] > errors * np.sqrt(worth[pair] @ self.costs[pair])
         return bool(lags and self._best(self.model.answers[line]) == decided)
+
+    def _imprecise(self, line: int, counts: Numbers) -> bool:
+        """Whether it is surely below `min_precision`."""
+        share = counts[self.model.rule_codes[line]] / (counts.sum() or 1)
+        top = interval(belief_from_rows(share, counts.sum()))[1]
+        return bool(top < (self.rows.parameters["min_precision"] or 0))
 
     def revision(self, lines: list[int]) -> Revision:
         model, counts = self.model, self._counts(lines)

@@ -72,7 +72,8 @@ def _plans(rows: Material, task: Task, standing: Standing) -> tuple[list[Revisio
     for candidates in (corrections, corrections + rows.usable(fresh.rules)):
         if not old.ordered:
             plans += mended_votes(rows, candidates, standing, PRICES)
-        elif rows.parameters["monotone"]:  # A rule put in could break the order of the chances.
+        elif rows.parameters["monotone"] or rows.parameters["guaranteed"]:
+            # A rule put in could break the order of the chances, and would have no floor.
             plans += [Revision(old, tuple(range(len(old.rules))))]
         else:
             target: Any = task.examples.target

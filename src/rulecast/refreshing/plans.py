@@ -77,5 +77,5 @@ def choose(
     slack = [max((1 - ENOUGH) * gains[best], CLOSE * error(at, best)) for at in range(len(gains))]
     return min(
         (at for at in sure if gains[best] - gains[at] <= slack[at]),
-        key=lambda at: (changes[at], -gains[at]),
+        key=changes.__getitem__,
     )

@@ -12,6 +12,7 @@ from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.mending import Mended, clusters_of
 from rulecast.refreshing.plans import Revision, Standing, choose, matched
+from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
 
@@ -21,18 +22,24 @@ MOST_CUTS = 6  # How many numbers of old rules to keep are tried.
 EVEN = 0.5  # A book with no aim takes no new rule that is less precise than this, or than itself.
 
 
-def is_policy(model: Model) -> bool:
+def is_policy(model: Model, parameters: dict[str, Any]) -> bool:
+    """With `min_precision` and no `label`, a fitted list still has rules for every class."""
     if not isinstance(model, RuleList):
         return False
-    if model.forecast or model.path:
-        return bool(getattr(model.forecast, "aimed", 0)) or any(map(model.parameters.get, AIMS))
-    return len(model.classes) == 2 and len(set(model.decisions[-2:])) == 2
+    if not model.path:
+        return len(model.classes) == 2 and len(set(model.decisions[-2:])) == 2
+    precise = parameters["min_precision"] and parameters["label"] is not None
+    aims = parameters["alert_budget"], parameters["min_recall"], precise
+    return any(aims) or bool(model.forecast and model.forecast.aimed)
 
 
 def policy_settings(model: RuleList, parameters: dict[str, Any], gains: bool) -> dict[str, Any]:
     """The class that it flags and, for a person's book that states no aim, the one it implies."""
     if model.path:
-        return {"label": getattr(model.forecast, "label", None) or parameters["label"]}
+        named = parameters["label"], model.forecast and model.forecast.label
+        return {
+            "label": next((one for one in named if one is not None), *flagged_classes(model)[:1])
+        }
     label = model.rules[-1].label
     own = [one.forecast for one in model.rules if one.label == label and one.forecast]
     if gains or any(map(parameters.get, AIMS)):

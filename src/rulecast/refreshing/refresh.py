@@ -142,7 +142,7 @@ def _is_spent(seen: RuleAudit) -> bool:
 def _mended(rows: Material, standing: Standing) -> tuple[Mended, Material]:
     """With its forecasts. The rows come back with any aim that a person's book implies."""
     model: Any = rows.model
-    policy = is_policy(model) or (model.ordered and any(map(rows.parameters.get, AIMS)))
+    policy = is_policy(model, rows.parameters)
     if policy:
         implied = policy_settings(model, rows.parameters, rows.gains is not None)
         rows = replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})

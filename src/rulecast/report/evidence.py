@@ -157,4 +157,10 @@ def _accuracies(model: Model, fit: Callable[[Model], float]) -> dict[int, float]
         step for at, step in enumerate(model.path) if at in places or len(model.path) <= MOST_SIZES
     ]
     models = {step.rules: model.smaller(step.rules) for step in steps} | {len(model.rules): model}
-    return {size: fit(one) for size, one in models.items()}
+    # A model of another size may read columns that this one does not, and that were not asked for.
+    own = {column.name for column in model.used_columns}
+    return {
+        size: fit(one)
+        for size, one in sorted(models.items())
+        if own.issuperset(column.name for column in one.used_columns)
+    }

@@ -23,7 +23,7 @@ from rulecast.rules.rule import AnyRule, Rule
 
 WORDY = ("class", "verdict")  # Columns that hold words, and may wrap.
 # In ems of the widest usual font: a character, a cell's padding, and the least room for words.
-CHARACTER, PADDING, WORDS = 0.64, 1.0, 15.0
+CHARACTER, PADDING, WORDS = 0.64, 1.0, 12.0
 MOST_PAIRS = 5
 
 
