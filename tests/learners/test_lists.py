@@ -73,3 +73,10 @@ def test_a_class_that_is_nowhere_the_likeliest_gets_no_rule_but_advice():
     assert not rules
     assert "class_weight" in rules.notes[0]
     assert List(class_weight="balanced").fit(X, y).rules_
+
+
+def test_a_precision_that_only_the_commonest_class_can_reach_still_gives_rules():
+    X, y = loans(2000, shift=2)
+    rules = List(min_precision=0.92).fit(X, y).rules_
+    assert sum(rule.train.coverage for rule in rules) > 0.3
+    assert min(rule.forecast.precision_interval[0] for rule in rules) >= 0.92

@@ -55,6 +55,10 @@ class Editor:
     def __init__(self, guide: Guide, settings: Settings, resources: Resources) -> None:
         self.sample = sample = guide.sample
         self.settings, self.values, self.bins = settings, guide.values, sample.bins
+        self.classes = sample.target.labels
+        # Under a `min_precision`, the aim is to cover rows. So the default is no class, but a bar.
+        if bar := min(settings.limits.min_precision, 0.5):
+            self.values = np.vstack([self.values, bar * self.values.sum(axis=0, keepdims=True)])
         self.fence, self.longest = settings.limits.fence(), settings.limits.room(0, 0)
         self.finder = Finder(sample, settings.criterion, resources.threads)
         self.correction = settings.correction(sample, settings.criterion)
@@ -65,9 +69,9 @@ class Editor:
         # For each class, the channels of the real rows: their weight, and that of the class.
         self.real = [
             np.column_stack([sample.real, sample.real * sample.target.values(label)])[:, :, None]
-            for label in range(sample.target.labels)
+            for label in range(self.classes)
         ]
-        self.totals = np.array([self.counted(k, self.everywhere) for k in range(len(self.real))])
+        self.totals = np.array([self.counted(k, self.everywhere) for k in range(self.classes)])
         self.worth = empty(rows)
         self.lines: list[Line] = []
         self._leave(self.everywhere)
@@ -216,6 +220,8 @@ class Editor:
         fill_default(self.worth, self.values, self.default, left)
 
     def _default(self, but: int | None = None) -> Counts:
+        if len(self.values) > self.classes:
+            return np.full(WIDTH, self.classes)
         worth = self.left_worth.copy()
         worth[[label for label in (but, self.settings.only) if label is not None]] = -1
         return np.asarray(worth.argmax(axis=0))

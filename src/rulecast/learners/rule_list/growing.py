@@ -28,7 +28,7 @@ class Grower:
     """A round adds rules, even past a limit, revises the whole list, and prunes it to the limit."""
 
     def __init__(self, editor: Editor) -> None:
-        self.editor, settings, self.classes = editor, editor.settings, len(editor.values)
+        self.editor, settings, self.classes = editor, editor.settings, editor.classes
         self.most_rules = settings.limits.max_rules or RULES_PER_CLASS * self.classes
         self.most, self.weight = settings.limits.left(0), float(editor.sample.weights.sum())
         self.first_errors = self._errors()
@@ -57,6 +57,12 @@ class Grower:
                 self.rota.merits[self.kinds.index((newest.line.label, newest.first))] = -np.inf
             self._record()
             progress(1 - self._errors() / (self.first_errors + 1e-9))
+
+    @property
+    def best(self) -> int:
+        """The place of the default list. A pattern in the table need not change a prediction."""
+        best, losses = self.stopping.best, self.stopping.losses
+        return best if losses[best] < losses[0] else 0
 
     def _extend(self, goal: float) -> Offer | None:
         """Add rules up to about so many conditions, and return the last."""

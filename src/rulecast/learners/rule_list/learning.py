@@ -28,7 +28,7 @@ def learn_list(task: Task) -> Model:
     grower = Grower(Editor(guide, settings, task.resources))
     if verdict.reliable:
         grower.play(task.resources.progress)
-    rules, own, path = path_of(task, grower.editor, guide, grower.lists, grower.stopping.best)
+    rules, own, path = path_of(task, grower.editor, guide, grower.lists, grower.best)
     make = partial(RuleList, otherwise=own.otherwise, **target.fields())
     idle = not rules and verdict.reliable and not settings.limits.fence()
     return assemble(task, verdict.reliable, rules, path, make, (NO_DECISION,) * idle)

@@ -96,12 +96,13 @@ def _choices(editor: Editor, lines: Sequence[Line]) -> tuple[list[int], list[Cho
 def _faults(task: Task, rules: Sequence[Rule], last: Default) -> Iterator[int]:
     """The rules that break a limit, are not true when read alone, or change no decision."""
     size, target = 0, cast(Classes, task.examples.target)
-    otherwise = target.names[last.decision]
+    limits, otherwise = task.settings.limits, target.names[last.decision]
     needed = max((place for place, rule in enumerate(rules) if rule.label != otherwise), default=-1)
     for place, rule in enumerate(rules):
         assert rule.forecast
         poor = rule.forecast.precision <= target.base_rates[target.names.index(rule.label)]
-        if poor or place > needed or task.settings.limits.broken_by(rule, size):
+        idle = place > needed and not limits.min_precision  # There, a rule vouches for its rows.
+        if poor or idle or limits.broken_by(rule, size):
             yield place
         else:
             size += rule.size
@@ -110,7 +111,7 @@ def _faults(task: Task, rules: Sequence[Rule], last: Default) -> Iterator[int]:
 def _reruns(editor: Editor, lines: Sequence[Line]) -> Floats:
     """Their accuracy on the held-out rows, and on the training rows."""
     *reach, left = reaching(lines, editor.everywhere)
-    right = np.array([editor.counted(k, left)[:, 1] for k in range(len(editor.values))])
+    right = np.array([editor.counted(k, left)[:, 1] for k in range(editor.classes)])
     right = right[(right[:, 0] * editor.sample.target.costs[:, None]).argmax(axis=0), :, LANES].T
     for line, rows in zip(lines, reach, strict=True):
         right += editor.counted(line.label, line.cover & rows)[:, 1]
