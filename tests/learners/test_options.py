@@ -16,7 +16,7 @@ X, y = loans(1200)
     [
         ("max_rules", 2, len),
         ("max_conditions", 1, lambda rules: max(len(rule.conditions) for rule in rules)),
-        ("max_total_conditions", 5, size),
+        ("max_total_conditions", 4, size),
         ("min_coverage", -0.25, lambda rules: -min(rule.train.coverage for rule in rules)),
     ],
 )
