@@ -38,7 +38,7 @@ class Goal(NamedTuple):
     limits: NDArray[np.float32]
     criterion: int
     ridge: float
-    handicaps: LaneArray  # Per feature: what counts against it, such as its gain by luck alone.
+    handicaps: NDArray[np.float32]  # Per feature: what it gains by luck alone.
     directions: NDArray[np.int8]  # Per feature: 1 allows only `>`, and -1 only `<=`.
     rankings: Rankings
     stem: Masks  # The rows that pass any conditions which the rule has already.
@@ -196,7 +196,7 @@ def _admit(
         floor = larger(floor + 1e-5 * magnitude(floor), WORST / 2)
         for feature in range(len(offered) if growing[parent] else 0):
             score = load(offered, FIELDS * feature)
-            rank = score - load(goal.handicaps, feature)
+            rank = score - goal.handicaps[feature]
             lanes = growing[parent] & above(score, floor) & above(rank, bar)
             if not lanes:
                 continue

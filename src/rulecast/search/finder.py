@@ -39,8 +39,10 @@ class Fence(NamedTuple):
 
     least_coverage: float
     most_coverage: Any  # One number, or one for each lane.
-    least_precision: float
+    least_precision: Any  # Likewise.
     clearance: float  # The standard errors by which its precision lies above the least.
+    throughout: bool = False  # Whether it must meet them all as it grows, and not only at the end.
+    strides: Any = 1  # Where rows are thinned: how many each stands for.
 
 
 class Finder:
@@ -54,7 +56,7 @@ class Finder:
         self.offers = np.empty((0, 0), dtype=np.float32)
         self._periods = None if sample.times is None else spans(sample.times, SHORT_PERIODS)
         self._scratches = [beam.scratch(len(sample.real))]
-        self._no_handicaps = np.zeros((len(sample.bins.codes), WIDTH), dtype=np.float32)
+        self._no_handicaps = np.zeros(len(sample.bins.codes), dtype=np.float32)
         self._ranker = Ranker(sample.table, sample.order, sample.alike, sample.folds.training)
         self.pairs: dict[int, Pair | None] = {}  # For each label, by its first search's channels.
         self._rankings: dict[tuple[int, bool], Rankings] = {}
@@ -197,10 +199,11 @@ class Finder:
         if fence is None:
             return np.zeros((1, merit.LIMITS, WIDTH), dtype=np.float32)
         sample, real, precision = self.sample, self._layers[1], fence.least_precision
-        real[:, 0] = sample.real[:, None]
-        real[:, 1] = real[:, 0] * sample.target.values(label)[:, None] if precision else 0
+        values = sample.target.values(label) * np.any(precision)
+        _spread_out(sample.real * fence.strides, values, real)
         weight = covered_sums(real, sample.everywhere()[None], *self.folds)[0, 0, 0]
-        stages = 1 + bool(precision or np.isfinite(fence.most_coverage).any())
+        growable = np.any(precision) or np.isfinite(fence.most_coverage).any()
+        stages = 1 + bool(growable and not fence.throughout)
         limits = np.zeros((stages, merit.LIMITS, WIDTH), dtype=np.float32)
         limits[:, merit.LEAST_WEIGHT] = fence.least_coverage * weight
         limits[:, merit.MOST_WEIGHT] = np.inf
@@ -208,6 +211,15 @@ class Finder:
         limits[-1, merit.LEAST_PRECISION] = precision
         limits[-1, merit.CAUTION] = fence.clearance**2 * precision * (1 - precision)
         return limits
+
+
+@kernel
+def _spread_out(
+    weights: NDArray[np.float32], values: NDArray[np.float32], layer: LaneArray
+) -> None:
+    for row in range(len(weights)):
+        store(layer, 2 * row, weights[row])
+        store(layer, 2 * row + 1, weights[row] * values[row])
 
 
 @kernel

@@ -53,6 +53,7 @@ class Vote(Protocol):
 
     pool: Pool
     length_power: float  # A rule's score is divided by its length to this power.
+    longest_step: float  # A Newton step on a weight is trusted only so far.
     tolerance: float  # The share by which the held-out loss may rise again before the set ends.
 
     def ridge(self, unexplained: float, easing: float = 1.0) -> float:
@@ -63,17 +64,18 @@ class Vote(Protocol):
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
-    ) -> None:
+    ) -> Singles:
         """The loss's gradient and curvature, or else the gradient split by its sign.
 
         With a `turn` of 0 or more, it may thin the `folds`, and let some rows stand for others.
+        It returns how many rows each stands for.
         """
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         """One Newton step on each given entry's weight in turn. No rule's goes below zero."""
 
-    def move(self, entry: int, steps: LaneArray) -> None:
-        """Add to an entry's weight, in each lane."""
+    def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
+        """Add to weights, in each lane. Of more than two labels, the entries must all be for one."""
 
     def learn_from(self, teacher: Any, trust: float) -> None:
         """Fit to another vote's answers, by this share, and to the outcomes by the rest."""

@@ -34,7 +34,7 @@ class LeastSquares(Vote):
     The channels are in units of the held-out variance, so that Newton scores stay near χ².
     """
 
-    length_power, tolerance = 1.0, 0.0
+    length_power, tolerance, longest_step = 1.0, 0.0, FARTHEST
 
     def __init__(
         self, values: Singles, excess: Floats, weights: Singles, folds: Folds, room: int
@@ -55,17 +55,16 @@ class LeastSquares(Vote):
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
-    ) -> None:
+    ) -> Singles:
         _fill_channels(self.state, 2 * label - 1, self.variance, channels)
+        return np.ones(len(channels), np.float32)
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge * self.variance)
 
-    def move(self, entry: int, steps: LaneArray) -> None:
-        self.pool.weights[entry] += steps
-        _move(
-            self.state, self.pool.covers[entry], steps * np.float32(2 * self.pool.labels[entry] - 1)
-        )
+    def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
+        self.pool.weights[entries] += steps
+        _move(self.state, self.pool, entries, steps)
 
     def learn_from(self, teacher: "LeastSquares", trust: float) -> None:
         self.state = self.state._replace(noise=np.float32(trust) * teacher.state.residuals)
@@ -97,11 +96,12 @@ def _misfit(vote: _Residuals, row: int) -> Lanes:
 
 
 @kernel
-def _move(vote: _Residuals, cover: Masks, steps: LaneArray) -> None:
-    for row in range(len(cover)):
-        store(
-            vote.residuals, row, load(vote.residuals, row) - where(cover[row], load(steps, 0), 0.0)
-        )
+def _move(vote: _Residuals, pool: Pool, entries: NDArray[np.int64], steps: LaneArray) -> None:
+    for place in range(len(entries)):
+        entry = entries[place]
+        step, cover = load(steps, place) * (2 * pool.labels[entry] - 1), pool.covers[entry]
+        for row in range(len(cover)):
+            store(vote.residuals, row, load(vote.residuals, row) - where(cover[row], step, 0.0))
 
 
 @kernel

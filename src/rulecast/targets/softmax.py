@@ -30,6 +30,7 @@ LEAST_RIDGE = 0.02  # Also keeps a default finite in a lane that trains on none 
 # Of rows whose error is below this share of the typical one, a quarter are searched. Below a
 # quarter of that, a sixteenth are.
 SMALL = 0.25
+LESSON_ROWS = 1_000  # A teacher's answers have so little noise that more rows can be thinned more.
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
 TERMS = 12  # Of the series of exp, which reach float32's precision for such a step.
 
@@ -47,7 +48,7 @@ class _Odds(NamedTuple):
 class Softmax(Vote):
     """Logistic loss to fit, and Brier loss to judge."""
 
-    length_power, tolerance = 0.6, 0.01
+    length_power, tolerance, longest_step = 0.6, 0.01, LONGEST_STEP
 
     def __init__(
         self,
@@ -65,6 +66,7 @@ class Softmax(Vote):
         self.state = _Odds(codes, weights, *folds, empty(classes, rows), empty(rows), empty(0, 0))
         self.state.odds[:], self.state.total[:] = classes * shares[:, None, None], classes
         self.pool.weights[:classes] = np.log(classes * shares)[:, None]
+        self.thinning = SMALL
         self.typical_error = 0.0  # In training, of one class's chance.
         # A rare class has little curvature, so the same ridge would hold its rules back far more.
         self.first_ridge = RIDGE * float(np.sqrt(4 * np.mean(shares * (1 - shares))))
@@ -74,22 +76,23 @@ class Softmax(Vote):
 
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
-    ) -> None:
-        small = SMALL * self.typical_error
-        _fill_channels(self.state, label, newton, turn, small, channels, folds)
+    ) -> Singles:
+        small = self.thinning * self.typical_error
+        return _fill_channels(self.state, label, newton, turn, small, channels, folds)
 
     def refit(self, entries: Sequence[int], ridge: float) -> None:
         _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge)
 
-    def move(self, entry: int, steps: LaneArray) -> None:
-        self.pool.weights[entry] += steps
-        _move(self.state, self.pool.labels[entry], self.pool.covers[entry], np.exp(steps))
+    def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
+        self.pool.weights[entries] += steps
+        _move(self.state, self.pool, entries, np.exp(steps))
 
     def learn_from(self, teacher: "Softmax", trust: float) -> None:
         lesson = empty(*self.state.odds.shape[:2])
         np.multiply(teacher.state.odds, trust / teacher.state.total, out=lesson)
         lesson[self.state.codes, np.arange(lesson.shape[1])] += 1 - trust
         self.state = self.state._replace(lesson=lesson)
+        self.thinning *= max(len(self.real) / LESSON_ROWS, 1) ** 0.5
 
     def assess(self) -> tuple[float, Floats]:
         loss, own_loss, *accuracies = _assess(self.state, self.real)
@@ -117,9 +120,10 @@ def _aim(vote: _Odds, label: int, row: int) -> Lanes:
 @kernel
 def _fill_channels(
     vote: _Odds, label: int, newton: bool, turn: int, small: float, channels: LaneArray, thin: Folds
-) -> None:
+) -> Singles:
     """Rows that the vote gets nearly right say little, so they are the ones that are thinned."""
     (training, testing), rows = thin, len(vote.codes)
+    strides = np.empty(rows, dtype=np.float32)
     for row in range(rows):
         chance = load(vote.odds, label * rows + row) / load(vote.total, row)
         chance = where(above(chance, 1.0), 1.0, larger(chance, 0.0))
@@ -133,6 +137,8 @@ def _fill_channels(
         gradient, curvature = (own - chance) * weight, chance * (1.0 - chance) * weight
         store(channels, 2 * row, gradient if newton else gradient * own)
         store(channels, 2 * row + 1, curvature if newton else gradient * (own - 1))
+        strides[row] = stride
+    return strides
 
 
 @kernel
@@ -165,14 +171,23 @@ def _refit(vote: _Odds, pool: Pool, entries: NDArray[np.int64], ridge: float) ->
 
 
 @kernel
-def _move(vote: _Odds, label: int, cover: Masks, factors: LaneArray) -> None:
-    rows, factor = len(cover), load(factors, 0)
+def _move(vote: _Odds, pool: Pool, entries: NDArray[np.int64], factors: LaneArray) -> None:
+    """Only the first entry's class changes. Of two, a rise in the other is a fall in this one."""
+    rows, label = len(vote.codes), pool.labels[entries[0]]
+    for place in range(len(entries)):
+        if pool.labels[entries[place]] != label:
+            store(factors, place, 1.0 / load(factors, place))
     for row in range(rows):
-        if cover[row]:
-            odds = load(vote.odds, label * rows + row)
-            moved = where(cover[row], odds * factor, odds)
-            store(vote.odds, label * rows + row, moved)
-            store(vote.total, row, larger(load(vote.total, row) - odds, 0.0) + moved)
+        moved = odds = load(vote.odds, label * rows + row)
+        for place in range(len(entries)):
+            moved = where(pool.covers[entries[place], row], moved * load(factors, place), moved)
+        store(vote.odds, label * rows + row, moved)
+        # The difference would lose a rival that is far behind, which matters most where it is alone.
+        if len(vote.odds) == 2:
+            rest = load(vote.odds, (1 - label) * rows + row)
+        else:
+            rest = larger(load(vote.total, row) - odds, 0.0)
+        store(vote.total, row, rest + moved)
 
 
 @kernel

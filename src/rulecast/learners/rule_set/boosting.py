@@ -105,8 +105,9 @@ class Booster:
         turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
         self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
         # Both are in units of the Newton score, and mean nothing to another criterion.
-        handicaps = self.verdict.luck[:, None].repeat(WIDTH, axis=1)
-        handicaps *= np.float32(HANDICAP * self.stopping.unexplained * self.newton)
+        handicaps = self.verdict.luck * np.float32(
+            HANDICAP * self.stopping.unexplained * self.newton
+        )
         left = self.settings.limits.left(self.ledger.size)
         shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton, left)
         found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps, rerank=True)

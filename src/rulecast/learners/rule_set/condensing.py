@@ -14,39 +14,37 @@ from numpy.typing import NDArray
 
 from rulecast.learners.rule_set.boosting import LABELS_PER_TURN, SLACK, Booster
 from rulecast.learners.rule_set.drafts import LANES, Draft, blank
-from rulecast.learners.rule_set.lineup import Lineup, Member, Revision
+from rulecast.learners.rule_set.lineup import Lineup, Member
 from rulecast.learners.rule_set.standing import Standing
 from rulecast.learners.task import Settings
 from rulecast.learners.turns import Rota, Stopping
-from rulecast.search.beam import Candidates
 from rulecast.search.coded import FEATURE
 from rulecast.search.decoding import printed_share
 from rulecast.search.finder import Shape
-from rulecast.search.lanes import WIDTH, LaneArray, Masks
+from rulecast.search.lanes import WIDTH, LaneArray
 from rulecast.search.merit import NEWTON, WORST, score_sums
 
 TRUST = 0.9  # The long set's share in what a row aims at. The rest is the row's own outcome.
 EASING = 0.15  # Of the ridge, which has little noise left to hold back.
-# What a condition must gain, near χ² and in roots of the rows. Where the user has set the size,
-# it need only be of some use.
-PRICE, LIMITED_PRICE = 0.042, 0.01
+# What a condition must gain, near χ². On so many rows it is half that: a long set that has seen few
+# rows is timid, and its answers promise less than is there.
+PRICE, FEW_ROWS = 1.4, 300
+# What it must also gain on held-out rows, in roots of the rows, since the long set had luck too.
+PROOF = 0.01
+LIMITED = 0.25  # Of both, where the user has set the size, and a condition need only be of use.
 # A rule's gain is divided by its length to this power. Past so many rows the power fades, since
 # the number of rules is what runs out.
 LENGTH_POWER, PLENTY = 1.1, 1_000
-# What a change must gain, or a condition to stay, as a share of the newest rule's gain for each.
-SWAP, EXTEND, STAY = 0.1, 1.2, 0.8
-RUNNER_UP = 0.7  # A rule stands in for a better one that was refused, if it has this share of it.
-FORGETTING = 0.8  # Of the handicaps, at each search.
+# What a change must gain, or a condition to stay, as a share of what new rules gain for each.
+SWAP, EXTEND, STAY = 0.1, 1.2, 0.6
 PATIENCE = 4
-PROOF = 0.3  # The share of its price that a condition must also earn on held-out rows,
-# since the long set has had some luck too.
+MISSES = 3  # A lane that has had no rule to add for so many turns is done.
 
 
 class Offer(NamedTuple):
     merit: float  # Lane 0's, or -inf where no rule is worth waiting for.
     draft: Draft
-    rates: LaneArray  # Each lane's gain for a condition.
-    curvature: LaneArray
+    gradients: LaneArray
 
 
 class Condenser:
@@ -55,17 +53,18 @@ class Condenser:
         self.limits, self.labels, self.finder = settings.limits, teacher.labels, teacher.finder
         self.everywhere, self.fence = sample.everywhere(), self.limits.fence()
         self.most_turns = 2 * teacher.taken
-        self.lineup = Lineup(sample, self.limits, 3 * self.most_turns)
+        self.lineup = Lineup(self.finder, self.limits, 3 * self.most_turns)
         self.vote, self.ledger = self.lineup.vote, self.lineup.ledger
         self.vote.learn_from(teacher.vote, TRUST)
         self.standing = Standing(sample)
         rows, by_conditions = len(sample.real), self.limits.max_total_conditions
-        self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * rows**0.5
+        share = LIMITED if self.limits.sized else 1
+        self.price, self.proof = share * PRICE * rows / (rows + FEW_ROWS), share * PROOF * rows**0.5
         self.power = LENGTH_POWER * (1 if by_conditions else min(1.0, PLENTY / rows) ** 0.25)
-        self.rates = np.full(WIDTH, self.price)
-        self.handicaps = np.zeros((self.labels, len(sample.bins.codes), WIDTH), np.float32)
+        self.rates = np.full(WIDTH, -WORST)  # The least that a new rule has gained for a condition.
+        self.misses = np.zeros(WIDTH, np.int64)
         noise = teacher.stopping.losses[teacher.stopping.best] / sample.weights.sum(dtype=float)
-        self.stopping = Stopping(True, PROOF * self.price * noise, 0.0)
+        self.stopping = Stopping(True, self.proof * noise, 0.0)
         self.vote.refit(range(self.labels), 0.0)
         self._record()
 
@@ -76,19 +75,24 @@ class Condenser:
             labels = (k for k in range(self.labels) if not self.ledger.is_full(k))
             if not (self.lineup.room().any() and (offers := rota.next(labels, self._search))):
                 break
-            _, draft, rates, curvature = offers[0]
-            self.rates = np.where(rates > 0, rates, self.rates)
-            self.lineup.add(draft, curvature, self.ridge)
-            self.lineup.revise(self._revised, self.ridge)
+            self._add(offers[0])
+            self.lineup.revise(self._revised)
             if turn % stride == 0:
                 self._record()
             if self.stopping.waited >= PATIENCE:
                 break
         self.rates = np.minimum(self.rates, self.price)  # No later rule could take over now.
         for _ in range(len(self.lineup.members)):
-            self.lineup.revise(self._revised, self.ridge)
+            self.lineup.revise(self._revised)
         if self.lineup.members:
             self._prune(stride)
+
+    def _add(self, offer: Offer) -> None:
+        lengths = offer.draft.lengths
+        self.misses = (self.misses + 1) * (lengths == 0)
+        if lengths.any():  # The search's score runs far too high for a pure rule on a rare class.
+            gains = offer.gradients * self.lineup.add(offer.draft) / lengths.clip(1)
+            self.rates = np.where(lengths, gains.clip(self.price, self.rates), self.rates)
 
     def _prune(self, stride: int) -> None:
         """Drop the rules that others have made needless, and then the weakest, while that pays."""
@@ -97,41 +101,30 @@ class Condenser:
         while not count or (stopping.waited < PATIENCE and lineup.rules[0] > 1):
             worths = lineup.worths()
             ranks = worths.argsort(axis=0).argsort(axis=0)
-            unwanted = (ranks < count) | (worths < PROOF * self.price)
-            lineup.drop(unwanted & (ranks < lineup.rules - 1), self.ridge)
+            unwanted = (ranks < count) | (worths < self.proof)
+            lineup.drop(unwanted & (ranks < lineup.rules - 1))
             self._record()
             count = stride
         lineup.finish()
 
-    def _grow(self, label: int, shape: Shape, stem: Masks | None = None) -> Candidates:
-        finder, handicaps = self.finder, self.handicaps[label] if stem is None else None
-        turn = -1 if self.fence else self.lineup.entries  # A limit is on all rows: leave none out.
-        self.vote.fill_channels(label, True, turn, finder.channels, finder.folds)
-        return finder.grow(
-            label, self.everywhere, shape, self.ridge, self.fence, handicaps, stem=stem
-        )
-
     def _search(self, label: int) -> Offer:
-        room, left = self.lineup.room(), self.lineup.left()
-        found = self._grow(label, Shape(int(room.max()), 1, self.price, max(left[0], 1.0)))
+        room, left, least = self.lineup.room(), self.lineup.left(), self.limits.min_coverage
+        fence = self.standing.fence(label, least, self.lineup.aim(label))
+        shape = Shape(int(room.max()), 1, self.price, max(left[0], 1.0))
+        found = self.finder.grow(label, self.everywhere, shape, self.lineup.ridge, fence)
         lengths = found.lengths[:, None]
         worthy = (lengths <= room) & (found.scores > self.price * lengths)
         merits = np.where(worthy, found.scores, 0) / lengths**self.power
         allowed = merits * self.standing.alone(label, found.covers)
-        picks, best, top = allowed.argmax(axis=0), allowed.max(axis=0), merits.max(axis=0)
+        picks, best = allowed.argmax(axis=0), allowed.max(axis=0)
         draft = blank(label, self.limits.max_conditions, len(self.everywhere))
-        taken = found.lengths[picks] * (best > RUNNER_UP * top)
-        draft = draft.with_found(self.sample.bins, found, picks, draft.first(taken))
+        slots = draft.first(found.lengths[picks] * (best > 0))
+        draft = draft.with_found(self.sample.bins, found, picks, slots)
         if self._is_too_narrow(draft):
-            draft, best[0] = draft.without(draft.filled & (LANES == 0)), 0
-        # A refused rule would be found at every turn, so its first feature is set back for a while.
-        handicaps = self.handicaps[label]
-        handicaps *= FORGETTING
-        handicaps[found.rules[0, 0, FEATURE], LANES] += (top > best) * found.scores[0].clip(0)
-        rates = found.scores[picks, LANES] / found.lengths[picks] * (draft.lengths > 0)
-        curvature = _net(found.sums[picks, 0, 1, LANES], found)
-        wanted = top[0] or np.count_nonzero(top) > WIDTH // 4  # A few reruns hold nobody up.
-        return Offer(float(best[0]) if wanted else -math.inf, draft, rates, curvature)
+            draft, best[0] = draft.without(slots & (LANES == 0)), 0
+        hopeful = merits.any(axis=0) & (self.misses < MISSES)
+        wanted = hopeful[0] or hopeful.sum() > WIDTH // 4  # A few reruns hold nobody up.
+        return Offer(float(best[0]) if wanted else -math.inf, draft, found.sums[picks, 0, 0, LANES])
 
     def _is_too_narrow(self, draft: Draft) -> bool:
         """In the search a list of categories covers other rows than it does in print."""
@@ -139,14 +132,19 @@ class Condenser:
             return False
         return printed_share(self.sample, draft.choice(self.everywhere)) < self.limits.min_coverage
 
-    def _revised(self, member: Member) -> Revision:
+    def _revised(self, member: Member, weights: LaneArray) -> Draft:
         """While a rule is out of the vote: the best of its near neighbours, if any is better."""
         draft, lengths, left = member.draft, member.draft.lengths, self.lineup.left()
         slots = draft.turn(member.visits)
         cover, extends = draft.without(slots).stem(), (slots & draft.filled).sum(axis=0) == 0
-        found = self._grow(draft.label, Shape(1, largest=left[0] + (not extends[0])), cover)
+        self.lineup.aim(draft.label)
         sums = self.finder.sums(np.array([member.cover, cover]))
-        old, shorter = score_sums(NEWTON, self.ridge, sums, found.totals[0])
+        # Far from a heavy weight the loss is no parabola. This ridge makes one that leads back to it.
+        gradient, curvature = sums[0, 0]
+        ridge = max(float(np.mean(gradient / weights.clip(1) - curvature)), self.lineup.ridge)
+        shape = Shape(1, largest=left[0] + (not extends[0]))
+        found = self.finder.grow(draft.label, self.everywhere, shape, ridge, self.fence, stem=cover)
+        old, shorter = score_sums(NEWTON, ridge, sums, found.totals[0])
         may_drop, may_take = self.standing.alone(draft.label, np.array([cover, found.covers[0]]))
         may_take &= ~extends | (left >= 1)
         may_take[0] &= found.rules[0, 0, FEATURE, 0] not in draft.lists
@@ -159,21 +157,14 @@ class Condenser:
             STAY * self.rates * lengths,
         ]
         moves: NDArray[np.intp] = np.argmax(values, axis=0) * (lengths > 0)
-        masses = sums[0, 0, 1], found.sums[0, 0, 1], sums[1, 0, 1], 0
-        curvature = _net(np.choose(moves, masses), found)
         if not moves.any():
-            return draft, curvature
+            return draft
         new = draft.without(slots & (moves > 0) | (moves == 3))
         new = new.with_found(self.sample.bins, found, 0 * LANES, slots & (moves == 1))
-        return draft if self._is_too_narrow(new) else new, curvature
+        return draft if self._is_too_narrow(new) else new
 
     def _record(self) -> None:
         loss, performance = self.vote.assess()
         self.ledger.record(performance, self.vote.pool.weights[: self.lineup.entries])
         self.stopping.add(loss, float(self.lineup.sizes.mean()))
-        self.ridge = self.vote.ridge(self.stopping.unexplained, EASING)
-
-
-def _net(curvature: LaneArray, found: Candidates) -> LaneArray:
-    """Of the loss in a rule's weight, when the default follows it."""
-    return np.asarray(curvature * (1 - curvature / (found.totals[0, 1] + 1e-30)))
+        self.lineup.ridge = self.vote.ridge(self.stopping.unexplained, EASING)

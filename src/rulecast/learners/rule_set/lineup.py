@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from rulecast.learners.limits import Limits
 from rulecast.learners.rule_set.drafts import Draft
 from rulecast.learners.rule_set.ledger import Ledger
+from rulecast.learners.rule_set.newton import newton_steps
+from rulecast.search.finder import Finder
 from rulecast.search.lanes import BITS, WIDTH, LaneArray, Masks
-from rulecast.search.sample import Sample
+from rulecast.search.target import Singles
 
-REFITTED = 12  # The weights that are revisited after each new rule.
+TOGETHER = 8  # The older weights that are refitted with a new one.
+MOST_STEPS = 5
 
 Counts = NDArray[np.int64]  # One for each lane.
-Revision = tuple[Draft, LaneArray]  # A rule, and its curvature.
 
 
 class Member(NamedTuple):
@@ -25,101 +27,120 @@ class Member(NamedTuple):
     draft: Draft
     cover: Masks
     sizes: Counts
-    curvature: LaneArray  # Of the loss in its weight, at its last visit.
     visits: int
 
 
 class Lineup:
     """A changed rule is a new entry in the pool, so that each earlier stage can be played again."""
 
-    def __init__(self, sample: Sample, limits: Limits, room: int) -> None:
-        self.sample, self.limits, self.labels = sample, limits, sample.target.labels
+    def __init__(self, finder: Finder, limits: Limits, room: int) -> None:
+        self.sample = sample = finder.sample
+        self.finder, self.limits, self.labels = finder, limits, sample.target.labels
         self.vote = sample.target.vote(sample.weights, sample.real, sample.folds, room)
         self.pool, self.ledger = self.vote.pool, Ledger(sample, limits)
         self.members = deque[Member]()  # The longest unvisited first.
-        self.entries, self.everywhere = self.labels, sample.everywhere()
+        self.entries, self.everywhere, self.ridge = self.labels, sample.everywhere(), 0.0
         self.rules, self.sizes = np.zeros((2, WIDTH), np.int64)
+        self._curvatures = np.zeros_like(self.pool.weights)  # In each weight, at its last refit.
         # Entries whose weights bear on each other: those of one label, or of both if there are two.
         self._waiting = [deque[int]() for _ in range(1 if self.labels == 2 else self.labels)]
 
     def left(self) -> NDArray[np.float64]:
         """The conditions that each lane may yet spend."""
-        return (self.limits.left(0) - self.sizes).clip(0)
+        return np.asarray(np.maximum(self.limits.left(0) - self.sizes, 0.0))
 
     def room(self) -> Counts:
         """The most conditions that each lane's next rule may have."""
         most = np.minimum(self.left(), self.limits.max_conditions)
         return np.asarray(most * (self.rules < (self.limits.max_rules or math.inf)), np.int64)
 
-    def add(self, draft: Draft, curvature: LaneArray, ridge: float) -> None:
-        if not draft.filled.any():
-            return
-        self.members.append(member := self._enter(draft, curvature, 0))
-        self._refit(draft.label, [member.entry] * 3, ridge)
+    def aim(self, label: int) -> Singles:
+        """Fill the finder's channels, for the vote as it stands."""
+        # A limit is on all the rows, so none may be left out.
+        finder, turn = self.finder, -1 if self.limits.min_coverage else self.entries
+        return self.vote.fill_channels(label, True, turn, finder.channels, finder.folds)
 
-    def revise(self, revised: Callable[[Member], Revision], ridge: float) -> None:
-        """Take the next rule out of the vote, and put back what `revised` makes of it."""
+    def add(self, draft: Draft) -> LaneArray:
+        """Returns the rule's weights."""
+        self.members.append(member := self._enter(draft, 0))
+        self.settle(draft.label, member.entry)
+        return np.asarray(self.pool.weights[member.entry])
+
+    def revise(self, revised: Callable[[Member, LaneArray], Draft]) -> None:
+        """Take the next rule out of the vote, and put back what `revised` makes of it and its weight."""
+        while self.members and not self.members[0].sizes.any():
+            self._leave(self.members.popleft())
         if not self.members:
             return
-        member = self.members.popleft()
-        label, weights = member.draft.label, self.pool.weights[member.entry].copy()
-        self.vote.move(member.entry, -weights)
-        self.vote.refit([label], ridge)
-        draft, curvature = revised(member)
-        if draft is not member.draft:
-            self._leave(member)
-            member = self._enter(draft, curvature, member.visits)
-        self.vote.move(member.entry, weights * (member.sizes > 0))
-        self.vote.refit([label, member.entry, label], ridge)
-        self.members.append(member._replace(curvature=curvature, visits=member.visits + 1))
+        old = new = self.members.popleft()
+        label = old.draft.label
+        default, weights = self.pool.weights[[label, old.entry]]
+        self.vote.move(np.array([old.entry]), -weights[None])
+        self.vote.refit([label], 0.0)
+        if (draft := revised(old, weights)) is not old.draft:
+            self._leave(old)
+            new = self._enter(draft, old.visits)
+        steps = np.array([default - self.pool.weights[label], weights]) * (new.sizes > 0)
+        self.vote.move(np.array([label, new.entry]), steps)
+        if new is not old:
+            self.settle(label, new.entry)
+        self.members.append(new._replace(visits=new.visits + 1))
 
     def worths(self) -> LaneArray:
         """Members by lanes: about what each of a rule's conditions gains. Inf, where it is gone."""
-        weights = self.pool.weights[[member.entry for member in self.members]]
-        sizes, curvatures = zip(*((one.sizes, one.curvature) for one in self.members), strict=True)
-        return np.where(sizes, weights**2 * curvatures / np.maximum(sizes, 1), np.inf)
+        entries, sizes = map(
+            list, zip(*((one.entry, one.sizes) for one in self.members), strict=True)
+        )
+        gains = self.pool.weights[entries] ** 2 * self._curvatures[entries]
+        return np.where(sizes, gains / np.maximum(sizes, 1), np.inf)
 
-    def drop(self, unwanted: NDArray[np.bool_], ridge: float) -> None:
+    def drop(self, unwanted: NDArray[np.bool_]) -> None:
         """Take out rules, given as members by lanes, and let the others make up for them."""
-        labels = set()
+        groups = set()
         for place in np.flatnonzero(unwanted.any(axis=1)).tolist():
             member, lanes = self.members[place], unwanted[place]
-            self.vote.move(member.entry, -self.pool.weights[member.entry] * lanes)
+            entry = np.array([member.entry])
+            self.vote.move(entry, -self.pool.weights[entry] * lanes)
             self.pool.covers[member.entry] &= np.uint16(~lanes @ BITS)
             if lanes[0]:
                 self.ledger.leave(member.entry)
             self.rules, self.sizes = self.rules - lanes, self.sizes - member.sizes * lanes
             self.members[place] = member._replace(sizes=member.sizes * ~lanes)
-            labels.add(member.draft.label)
-        self.vote.refit(sorted(labels), ridge)
-        for group in sorted({label % len(self._waiting) for label in labels}):
-            self._refit(group, [], ridge)
+            groups.add(member.draft.label % len(self._waiting))
+        for group in sorted(groups):
+            self.settle(group)
 
     def finish(self) -> None:
         """Give the dropped rules their covers back, for the stages that had them."""
         for member in self.members:
             self.pool.covers[member.entry] = member.cover
 
-    def _refit(self, label: int, first: list[int], ridge: float) -> None:
-        waiting = self._waiting[label % len(self._waiting)]
-        turns = [waiting[at % len(waiting)] for at in range(min(REFITTED, 2 * len(waiting)))]
-        waiting.rotate(-len(turns))
-        self.vote.refit([one for at in first + turns for one in (at, self.pool.labels[at])], ridge)
+    def settle(self, label: int, *new: int) -> None:
+        """Refit the label's default and any new weight, with those that have waited longest."""
+        waiting, finder, pool = self._waiting[label % len(self._waiting)], self.finder, self.pool
+        entries = np.array([*dict.fromkeys([label, *new, *list(waiting)[:TOGETHER]])])
+        waiting.rotate(-min(TOGETHER, len(waiting)))
+        longest = self.vote.longest_step
+        for _ in range(MOST_STEPS):
+            self.aim(label)
+            found = finder.channels, finder.folds.training, pool, entries, self.ridge, longest
+            steps, curvatures = newton_steps(*found)
+            self.vote.move(entries, steps)
+            if np.abs(steps).max() < longest / 3:
+                break
+        self._curvatures[entries] = curvatures * (1 - curvatures / (curvatures[0] + 1e-30))
 
-    def _enter(self, draft: Draft, curvature: LaneArray, visits: int) -> Member:
+    def _enter(self, draft: Draft, visits: int) -> Member:
         choice, entry = draft.choice(self.everywhere), self.entries
         self.pool.labels[entry], self.pool.covers[entry] = draft.label, choice.cover
         self.ledger.enter(choice)
         self._waiting[draft.label % len(self._waiting)].append(entry)
-        # Only lane 0 knows what its lists count as, and the other lanes take its word.
-        listed = max(choice.size(self.sample.bins) - choice.lengths[0], 0) if choice.lists else 0
-        sizes = choice.lengths + listed * (choice.lengths > 0)
-        self.entries, self.rules, self.sizes = (
-            entry + 1,
-            self.rules + (sizes > 0),
-            self.sizes + sizes,
-        )
-        return Member(entry, draft, choice.cover, sizes, curvature, visits)
+        sizes = choice.lengths
+        if choice.lists:  # Only lane 0 knows what its lists count as, and the others take its word.
+            sizes = sizes + max(choice.size(self.sample.bins) - sizes[0], 0) * (sizes > 0)
+        self.entries, self.rules = entry + 1, self.rules + (sizes > 0)
+        self.sizes = self.sizes + sizes
+        return Member(entry, draft, choice.cover, sizes, visits)
 
     def _leave(self, member: Member) -> None:
         self.ledger.leave(member.entry)

@@ -3,13 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.search.finder import Fence
 from rulecast.search.folds import Folds, covered_sums
 from rulecast.search.lanes import LaneArray, Masks
 from rulecast.search.sample import Sample
+from rulecast.search.target import Singles
 from rulecast.targets.classes import Classes
 
 CLEARANCE = 1.5  # The standard errors by which its precision must be above its class's base rate,
 PRIOR_ROWS = 4  # with so many more rows in that error, lest two or three rows make a rule.
+MARGIN = 0.3  # The search adds no such rows, and aims so much higher instead.
 
 
 class Standing:
@@ -28,6 +31,13 @@ class Standing:
             return np.asarray(rows > 0)
         error = np.sqrt(rate * (1 - rate) * (rows + PRIOR_ROWS))
         return np.asarray(hits - rate * rows > CLEARANCE * error)
+
+    def fence(self, label: int, least_coverage: float, strides: Singles) -> Fence | None:
+        """Nearly the same, for the search."""
+        if not isinstance(self.sample.target, Classes):
+            return Fence(least_coverage, np.inf, 0.0, 0.0) if least_coverage else None
+        rate = (self._outcomes.get(label) or self._outcomes_of(label))[1]
+        return Fence(least_coverage, np.inf, rate, CLEARANCE + MARGIN, True, strides)
 
     def _outcomes_of(self, label: int) -> tuple[LaneArray, LaneArray]:
         real, values = self.sample.real, self.sample.target.values(label)
