@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.learners.rule_set.boosting import LABELS_PER_TURN, SLACK, Booster
-from rulecast.learners.rule_set.drafts import LANES, Draft, blank
 from rulecast.learners.rule_set.lineup import Lineup, Member
+from rulecast.learners.rule_set.sketches import LANES, Sketch, blank
 from rulecast.learners.rule_set.standing import Standing
 from rulecast.learners.task import Settings
 from rulecast.learners.turns import Rota, Stopping
@@ -25,10 +25,10 @@ from rulecast.search.lanes import WIDTH, LaneArray
 from rulecast.search.merit import NEWTON, WORST, score_sums
 
 TRUST = 0.9  # The long set's share in what a row aims at. The rest is the row's own outcome.
-EASING = 0.15  # Of the ridge, which has little noise left to hold back.
+EASING = 0.25  # Of the ridge, which has little noise left to hold back.
 # What a condition must gain, near χ². On so many rows it is half that: a long set that has seen few
 # rows is timid, and its answers promise less than is there.
-PRICE, FEW_ROWS = 1.4, 300
+PRICE, FEW_ROWS = 1.1, 300
 # What it must also gain on held-out rows, in roots of the rows, since the long set had luck too.
 PROOF = 0.01
 LIMITED = 0.25  # Of both, where the user has set the size, and a condition need only be of use.
@@ -43,8 +43,8 @@ MISSES = 3  # A lane that has had no rule to add for so many turns is done.
 
 class Offer(NamedTuple):
     merit: float  # Lane 0's, or -inf where no rule is worth waiting for.
-    draft: Draft
-    gradients: LaneArray
+    sketch: Sketch
+    rates: LaneArray  # Each lane's gain for a condition.
 
 
 class Condenser:
@@ -88,11 +88,11 @@ class Condenser:
             self._prune(stride)
 
     def _add(self, offer: Offer) -> None:
-        lengths = offer.draft.lengths
+        lengths = offer.sketch.lengths
         self.misses = (self.misses + 1) * (lengths == 0)
-        if lengths.any():  # The search's score runs far too high for a pure rule on a rare class.
-            gains = offer.gradients * self.lineup.add(offer.draft) / lengths.clip(1)
-            self.rates = np.where(lengths, gains.clip(self.price, self.rates), self.rates)
+        self.rates = np.where(lengths, np.minimum(offer.rates, self.rates), self.rates)
+        if lengths.any():
+            self.lineup.add(offer.sketch)
 
     def _prune(self, stride: int) -> None:
         """Drop the rules that others have made needless, and then the weakest, while that pays."""
@@ -117,51 +117,53 @@ class Condenser:
         merits = np.where(worthy, found.scores, 0) / lengths**self.power
         allowed = merits * self.standing.alone(label, found.covers)
         picks, best = allowed.argmax(axis=0), allowed.max(axis=0)
-        draft = blank(label, self.limits.max_conditions, len(self.everywhere))
-        slots = draft.first(found.lengths[picks] * (best > 0))
-        draft = draft.with_found(self.sample.bins, found, picks, slots)
-        if self._is_too_narrow(draft):
-            draft, best[0] = draft.without(slots & (LANES == 0)), 0
+        sketch = blank(label, self.limits.max_conditions, len(self.everywhere))
+        slots = sketch.first(found.lengths[picks] * (best > 0))
+        sketch = sketch.with_found(self.sample.bins, found, picks, slots)
+        if self._is_too_narrow(sketch):
+            sketch, best[0] = sketch.without(slots & (LANES == 0)), 0
+        rates = found.scores[picks, LANES] / found.lengths[picks]
         hopeful = merits.any(axis=0) & (self.misses < MISSES)
         wanted = hopeful[0] or hopeful.sum() > WIDTH // 4  # A few reruns hold nobody up.
-        return Offer(float(best[0]) if wanted else -math.inf, draft, found.sums[picks, 0, 0, LANES])
+        return Offer(float(best[0]) if wanted else -math.inf, sketch, rates)
 
-    def _is_too_narrow(self, draft: Draft) -> bool:
+    def _is_too_narrow(self, sketch: Sketch) -> bool:
         """In the search a list of categories covers other rows than it does in print."""
-        if not (self.fence and draft.lists and draft.lengths[0]):
+        if not (self.fence and sketch.lists and sketch.lengths[0]):
             return False
-        return printed_share(self.sample, draft.choice(self.everywhere)) < self.limits.min_coverage
+        return printed_share(self.sample, sketch.choice(self.everywhere)) < self.limits.min_coverage
 
-    def _revised(self, member: Member, weights: LaneArray) -> Draft:
+    def _revised(self, member: Member, weights: LaneArray) -> Sketch:
         """While a rule is out of the vote: the best of its near neighbours, if any is better."""
-        draft, lengths, left = member.draft, member.draft.lengths, self.lineup.left()
-        slots = draft.turn(member.visits)
-        cover, extends = draft.without(slots).stem(), (slots & draft.filled).sum(axis=0) == 0
-        self.lineup.aim(draft.label)
+        sketch, lengths, left = member.sketch, member.sketch.lengths, self.lineup.left()
+        slots = sketch.turn(member.visits)
+        cover, extends = sketch.without(slots).stem(), (slots & sketch.filled).sum(axis=0) == 0
+        self.lineup.aim(sketch.label)
         sums = self.finder.sums(np.array([member.cover, cover]))
         # Far from a heavy weight the loss is no parabola. This ridge makes one that leads back to it.
         gradient, curvature = sums[0, 0]
         ridge = max(float(np.mean(gradient / weights.clip(1) - curvature)), self.lineup.ridge)
         shape = Shape(1, largest=left[0] + (not extends[0]))
-        found = self.finder.grow(draft.label, self.everywhere, shape, ridge, self.fence, stem=cover)
+        found = self.finder.grow(
+            sketch.label, self.everywhere, shape, ridge, self.fence, stem=cover
+        )
         old, shorter = score_sums(NEWTON, ridge, sums, found.totals[0])
-        may_drop, may_take = self.standing.alone(draft.label, np.array([cover, found.covers[0]]))
+        may_drop, may_take = self.standing.alone(sketch.label, np.array([cover, found.covers[0]]))
         may_take &= ~extends | (left >= 1)
-        may_take[0] &= found.rules[0, 0, FEATURE, 0] not in draft.lists
+        may_take[0] &= found.rules[0, 0, FEATURE, 0] not in sketch.lists
+        rates = np.minimum(self.rates, old / lengths.clip(1)).clip(self.price)
         values = [
             old,
-            np.where(
-                may_take, found.scores[0] - self.rates * np.where(extends, EXTEND, SWAP), WORST
-            ),
-            np.where(may_drop & ~extends, shorter + STAY * self.rates, WORST),
-            STAY * self.rates * lengths,
+            np.where(may_take, found.scores[0] - rates * np.where(extends, EXTEND, SWAP), WORST),
+            np.where(may_drop & ~extends, shorter + STAY * rates, WORST),
+            STAY * self.price * lengths,
         ]
         moves: NDArray[np.intp] = np.argmax(values, axis=0) * (lengths > 0)
         if not moves.any():
-            return draft
-        new = draft.without(slots & (moves > 0) | (moves == 3))
+            return sketch
+        new = sketch.without(slots & (moves > 0) | (moves == 3))
         new = new.with_found(self.sample.bins, found, 0 * LANES, slots & (moves == 1))
-        return draft if self._is_too_narrow(new) else new
+        return sketch if self._is_too_narrow(new) else new
 
     def _record(self) -> None:
         loss, performance = self.vote.assess()

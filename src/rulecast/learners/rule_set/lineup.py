@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.learners.limits import Limits
-from rulecast.learners.rule_set.drafts import Draft
 from rulecast.learners.rule_set.ledger import Ledger
 from rulecast.learners.rule_set.newton import newton_steps
+from rulecast.learners.rule_set.sketches import Sketch
 from rulecast.search.finder import Finder
 from rulecast.search.lanes import BITS, WIDTH, LaneArray, Masks
 from rulecast.search.target import Singles
@@ -24,7 +24,7 @@ Counts = NDArray[np.int64]  # One for each lane.
 
 class Member(NamedTuple):
     entry: int  # In the pool.
-    draft: Draft
+    sketch: Sketch
     cover: Masks
     sizes: Counts
     visits: int
@@ -60,26 +60,24 @@ class Lineup:
         finder, turn = self.finder, -1 if self.limits.min_coverage else self.entries
         return self.vote.fill_channels(label, True, turn, finder.channels, finder.folds)
 
-    def add(self, draft: Draft) -> LaneArray:
-        """Returns the rule's weights."""
-        self.members.append(member := self._enter(draft, 0))
-        self.settle(draft.label, member.entry)
-        return np.asarray(self.pool.weights[member.entry])
+    def add(self, sketch: Sketch) -> None:
+        self.members.append(member := self._enter(sketch, 0))
+        self.settle(sketch.label, member.entry)
 
-    def revise(self, revised: Callable[[Member, LaneArray], Draft]) -> None:
+    def revise(self, revised: Callable[[Member, LaneArray], Sketch]) -> None:
         """Take the next rule out of the vote, and put back what `revised` makes of it and its weight."""
         while self.members and not self.members[0].sizes.any():
             self._leave(self.members.popleft())
         if not self.members:
             return
         old = new = self.members.popleft()
-        label = old.draft.label
+        label = old.sketch.label
         default, weights = self.pool.weights[[label, old.entry]]
         self.vote.move(np.array([old.entry]), -weights[None])
         self.vote.refit([label], 0.0)
-        if (draft := revised(old, weights)) is not old.draft:
+        if (sketch := revised(old, weights)) is not old.sketch:
             self._leave(old)
-            new = self._enter(draft, old.visits)
+            new = self._enter(sketch, old.visits)
         steps = np.array([default - self.pool.weights[label], weights]) * (new.sizes > 0)
         self.vote.move(np.array([label, new.entry]), steps)
         if new is not old:
@@ -106,7 +104,7 @@ class Lineup:
                 self.ledger.leave(member.entry)
             self.rules, self.sizes = self.rules - lanes, self.sizes - member.sizes * lanes
             self.members[place] = member._replace(sizes=member.sizes * ~lanes)
-            groups.add(member.draft.label % len(self._waiting))
+            groups.add(member.sketch.label % len(self._waiting))
         for group in sorted(groups):
             self.settle(group)
 
@@ -130,19 +128,19 @@ class Lineup:
                 break
         self._curvatures[entries] = curvatures * (1 - curvatures / (curvatures[0] + 1e-30))
 
-    def _enter(self, draft: Draft, visits: int) -> Member:
-        choice, entry = draft.choice(self.everywhere), self.entries
-        self.pool.labels[entry], self.pool.covers[entry] = draft.label, choice.cover
+    def _enter(self, sketch: Sketch, visits: int) -> Member:
+        choice, entry = sketch.choice(self.everywhere), self.entries
+        self.pool.labels[entry], self.pool.covers[entry] = sketch.label, choice.cover
         self.ledger.enter(choice)
-        self._waiting[draft.label % len(self._waiting)].append(entry)
+        self._waiting[sketch.label % len(self._waiting)].append(entry)
         sizes = choice.lengths
         if choice.lists:  # Only lane 0 knows what its lists count as, and the others take its word.
             sizes = sizes + max(choice.size(self.sample.bins) - sizes[0], 0) * (sizes > 0)
         self.entries, self.rules = entry + 1, self.rules + (sizes > 0)
         self.sizes = self.sizes + sizes
-        return Member(entry, draft, choice.cover, sizes, visits)
+        return Member(entry, sketch, choice.cover, sizes, visits)
 
     def _leave(self, member: Member) -> None:
         self.ledger.leave(member.entry)
-        self._waiting[member.draft.label % len(self._waiting)].remove(member.entry)
+        self._waiting[member.sketch.label % len(self._waiting)].remove(member.entry)
         self.rules, self.sizes = self.rules - (member.sizes > 0), self.sizes - member.sizes

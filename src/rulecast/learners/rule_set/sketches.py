@@ -15,7 +15,7 @@ Slots = NDArray[np.bool_]  # A rule's places for conditions, by lanes.
 LANES = np.arange(WIDTH)
 
 
-class Draft(NamedTuple):
+class Sketch(NamedTuple):
     label: int
     filled: Slots
     holds: Masks  # Slots by rows. An empty slot holds for all.
@@ -45,13 +45,13 @@ class Draft(NamedTuple):
         turns = visit % np.minimum(self.lengths + 1, len(order))
         return np.asarray(np.arange(len(order))[:, None] == order[turns, LANES])
 
-    def without(self, slots: Slots) -> "Draft":
+    def without(self, slots: Slots) -> "Sketch":
         holds = self.holds | _masks(slots)[:, None]
         return self._replace(filled=self.filled & ~slots, holds=holds)
 
     def with_found(
         self, bins: Bins, found: Candidates, picks: NDArray[np.intp], slots: Slots
-    ) -> "Draft":
+    ) -> "Sketch":
         """With the conditions of each lane's pick in these empty slots, in order."""
         if not slots.any():
             return self
@@ -62,15 +62,15 @@ class Draft(NamedTuple):
         holds = self.holds & condition_covers(bins, found.rankings, parts, _masks(slots))
         conditions = np.where(slots[:, :1], parts[:, :, 0], self.conditions)
         lists = self.lists | lists_of(conditions[slots[:, 0]], found.rankings)
-        return Draft(self.label, self.filled | slots, holds, conditions, lists)
+        return Sketch(self.label, self.filled | slots, holds, conditions, lists)
 
 
-def blank(label: int, slots: int, rows: int) -> Draft:
+def blank(label: int, slots: int, rows: int) -> Sketch:
     filled, holds = (
         np.zeros((slots, WIDTH), np.bool_),
         np.full((slots, rows), EVERY_LANE, np.uint16),
     )
-    return Draft(label, filled, holds, np.zeros((slots, FIELDS), np.int32), {})
+    return Sketch(label, filled, holds, np.zeros((slots, FIELDS), np.int32), {})
 
 
 def _masks(lanes: NDArray[np.bool_]) -> Masks:
