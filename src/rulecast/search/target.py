@@ -75,7 +75,7 @@ class Vote(Protocol):
         """One Newton step on each given entry's weight in turn. No rule's goes below zero."""
 
     def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
-        """Add to weights, in each lane. Of more than two labels, the entries must all be for one."""
+        """Add to weights, in each lane. Past two labels, the entries must all be for one."""
 
     def learn_from(self, teacher: Any, trust: float) -> None:
         """Fit to another vote's answers, by this share, and to the outcomes by the rest."""

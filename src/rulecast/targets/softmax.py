@@ -182,7 +182,7 @@ def _move(vote: _Odds, pool: Pool, entries: NDArray[np.int64], factors: LaneArra
         for place in range(len(entries)):
             moved = where(pool.covers[entries[place], row], moved * load(factors, place), moved)
         store(vote.odds, label * rows + row, moved)
-        # The difference would lose a rival that is far behind, which matters most where it is alone.
+        # The difference would lose a rival that is far behind, which matters most if it is alone.
         if len(vote.odds) == 2:
             rest = load(vote.odds, (1 - label) * rows + row)
         else:

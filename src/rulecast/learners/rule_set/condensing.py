@@ -28,7 +28,7 @@ TRUST = 0.9  # The long set's share in what a row aims at. The rest is the row's
 EASING = 0.25  # Of the ridge, which has little noise left to hold back.
 # What a condition must gain, near χ². On so many rows it is half that: a long set that has seen few
 # rows is timid, and its answers promise less than is there.
-PRICE, FEW_ROWS = 1.1, 300
+PRICE, FEW_ROWS = 1.4, 300
 # What it must also gain on held-out rows, in roots of the rows, since the long set had luck too.
 PROOF = 0.01
 LIMITED = 0.25  # Of both, where the user has set the size, and a condition need only be of use.
@@ -140,7 +140,7 @@ class Condenser:
         cover, extends = sketch.without(slots).stem(), (slots & sketch.filled).sum(axis=0) == 0
         self.lineup.aim(sketch.label)
         sums = self.finder.sums(np.array([member.cover, cover]))
-        # Far from a heavy weight the loss is no parabola. This ridge makes one that leads back to it.
+        # Far from a heavy weight the loss is no parabola. This ridge makes one that leads back.
         gradient, curvature = sums[0, 0]
         ridge = max(float(np.mean(gradient / weights.clip(1) - curvature)), self.lineup.ridge)
         shape = Shape(1, largest=left[0] + (not extends[0]))

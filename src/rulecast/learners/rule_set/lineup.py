@@ -65,7 +65,7 @@ class Lineup:
         self.settle(sketch.label, member.entry)
 
     def revise(self, revised: Callable[[Member, LaneArray], Sketch]) -> None:
-        """Take the next rule out of the vote, and put back what `revised` makes of it and its weight."""
+        """Take the next rule out, and put back what `revised` makes of it, given its weights."""
         while self.members and not self.members[0].sizes.any():
             self._leave(self.members.popleft())
         if not self.members:
