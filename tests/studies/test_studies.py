@@ -81,7 +81,7 @@ def test_the_bounds_hold_and_the_chains_is_exact(data):
 def test_learners_compares_every_correction_on_both_kinds_of_data(data):
     result = run_study("learners", data, quick=True)
     assert list(result.figures) == ["learners-synthetic", "learners-real"]
-    assert len(result.summary) == 2 * (5 + 6)
+    assert len(result.summary) == 2 * (6 + 6)
     cut, corrected = (where(result.records, correction=name) for name in ("none, cut", "resample"))
     assert (field(cut, "rules") <= field(corrected, "rules")).all()
     assert field(where(result.records, correction="none"), "forecast_bias").mean() > 0

@@ -27,6 +27,7 @@ from rulecast.table.frames import require_same_order
 TRAINING_SHARE = 0.125
 LEFT_OUT = 0.01  # Of a row's votes.
 POOLED_ROWS = 10_000  # A larger table has only its chosen distance searched.
+WORST_RIVAL = 1.25  # Times the chosen distance's error.
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,11 @@ def suspect_rows(
 
 
 def advisers(prepared: Prepared) -> Iterable[Index]:
-    """The chosen distance, and its rivals, since each is misled by other rows."""
+    """The chosen distance, and its close rivals, since each is misled by other rows."""
     yield (index := prepared.index)
-    chosen, *others = prepared.selection.distances
+    (chosen, *others), errors = prepared.selection.distances, prepared.selection.errors
     for distance in others if prepared.table.rows <= POOLED_ROWS else ():
-        if distance.encoding.scaling != "none" and chosen.encoding.scaling != "none":
+        if errors[distance.name] <= WORST_RIVAL * errors[chosen.name]:
             points = distance.points(prepared.table)
             yield Index(points, index.labels, index.metric, groups=index.groups)
 

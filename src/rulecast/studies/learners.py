@@ -19,13 +19,15 @@ from rulecast.table.frames import as_table
 CORRECTIONS = ("none", "resample", "bound", "expected")
 # Without a correction nothing stops the search. To tell better rules from fewer rules, CUT is
 # that model cut back to as many rules as "resample" kept.
-CUT, GUIDED = "none, cut", "guided"
+CUT, DEFAULT = "none, cut", "default"
+# The defaults do more than correct, so the corrections are compared on the plain learners.
+PLAIN: dict[str, Record] = {"set": {"criterion": "gain"}, "list": {"guided": False}}
 COLOURS = {
     "resample": "tab:blue",
     "bound": "tab:orange",
     "expected": "tab:red",
     CUT: "tab:gray",
-    GUIDED: "tab:green",
+    DEFAULT: "tab:green",
 }
 BASELINES = ("none", CUT, "resample")
 MEASURES = {
@@ -50,7 +52,7 @@ TEST_ROWS = 5000
 
 def learners(run: StudyRun) -> Result:
     """The four corrections in the rule set and the rule list, on the same samples."""
-    repeats, folds = (1, 2) if run.quick else (4, 5)
+    repeats, folds = (1, 2) if run.quick else (2, 5)
     tables = small_tables(run.data)[: 2 if run.quick else None]
     cells = [dict(zip(FACTORS, one, strict=True)) for one in itertools.product(*FACTORS.values())]
     if run.quick:
@@ -90,11 +92,10 @@ def _compare(
     train, test = parts or _synthetic(task, random)
     records = []
     for model in LEARNERS:
-        plain = {"guided": False} if model == "list" else {}
+        plain = PLAIN[model]
         fitted = {name: fit(model, train, correction=name, **plain) for name in CORRECTIONS}
         fitted[CUT] = fitted["none"].smaller(max_rules=len(fitted["resample"].rules_))
-        if model == "list":
-            fitted[GUIDED] = fit(model, train, guided=True)
+        fitted[DEFAULT] = fit(model, train)
         records += [
             task | {"model": model, "correction": name} | measure(one, test)
             for name, one in fitted.items()
