@@ -55,8 +55,7 @@ class Screen:
         far = norms > 1e20  # Their products could overflow: zeros rule no point out.
         terms = np.column_stack([moved, np.ones(len(queries)), norms])
         terms = np.where(far[:, None], 0, terms).astype(self.precision)
-        neighbors = np.zeros((len(queries), min(total, 2 * count)), np.int64)
-        distances = np.full(neighbors.shape, np.inf)
+        neighbors = np.empty((len(queries), min(total, 2 * count)), np.int64)
         limits = np.empty(len(queries))
         step = max(64, queries.shape[1] // 2, TILE_BOUNDS // total)
         space = np.empty((layers, min(step, len(queries)), lanes), self.precision)
@@ -70,7 +69,7 @@ class Screen:
                 np.minimum(minima, bounds, out=minima)
             limits[tile] = np.partition(minima, count - 1, axis=1)[:, count - 1]
             width = max(width, _collect(space, minima, limits[tile], neighbors[tile]))
-        neighbors, distances = neighbors[:, :width], distances[:, :width]
+        neighbors, distances = neighbors[:, :width].copy(), np.full((len(queries), width), np.inf)
         _measure(queries, self.points, neighbors, distances)
         order = np.argsort(distances, axis=1)
         order += np.arange(len(queries))[:, None] * width
