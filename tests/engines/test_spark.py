@@ -14,6 +14,7 @@ from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
 from tests.books import formulas, test_compare
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
+from tests.upkeep.cases import fitted, loans
 from tests.work import cases, test_numbers
 
 
@@ -45,6 +46,15 @@ def test_an_audit_is_the_same_as_in_memory(spark, seed):
     found = audit(model, spark.frame(table), "y", by="seen at")
     assert found == audit(model, table, "y", by="seen at")
     assert found.unseen
+
+
+def test_an_audit_has_weights_and_groups_and_names_a_segment(spark):
+    X, y = loans(seed=1, senior=6)
+    table = pa.table(X.assign(y=y, w=1 + X.age % 3, who=X.index // 4))
+    options = {"sample_weight": "w", "groups": "who"}
+    found = audit(fitted("list"), spark.frame(table), **options)
+    assert repr(found) == repr(audit(fitted("list"), table, **options))
+    assert "years > 16" in str(found.segment)
 
 
 def test_an_audit_s_periods_are_in_utc(spark):

@@ -32,17 +32,14 @@ def worst_segment(model: Model, batch: Batch, periods: tuple[str, ...]) -> Segme
     except InputError:  # A column that no rule uses must not stop an audit.
         rows = draw(model, batch, MOST_ROWS)
     model = rows.read_by(model)
-    observed, expected = _outcomes(model, rows)
-    kept = ~np.isnan(observed) & (rows.weights > 0)
+    kept = ~np.isnan(_outcomes(model, rows)[0]) & (rows.weights > 0)
     if periods:
         names, codes = period_codes(rows.cells["by"], len(kept), batch.every)
         kept &= np.isin(np.array(names, object), periods)[codes]
-    places = np.flatnonzero(kept)
-    if len(places) > MOST_ROWS:
-        places = np.random.default_rng(0).choice(places, MOST_ROWS, replace=False)
-    if not len(places):
+    if not kept.any():
         return None
-    rows, observed, expected = rows.take(places), observed[places], expected[places]
+    rows = rows.take(kept).at_most(MOST_ROWS)
+    observed, expected = _outcomes(model, rows)
     excess, weights, found = observed - expected, rows.weights, []
     overall = np.average(excess, weights=weights)
     for rule in _search(model, rows, excess):

@@ -25,12 +25,13 @@ class Judge:
         rules = [*checks.rules, *([checks.rest] if checks.rest else [])]
         whole = np.arange(len(checks.counts.rows)) == 0
         overall = [one for key, one in checks.figures.items() if key in OVERALL]
-        others = [one for key, one in checks.figures.items() if key not in OVERALL]
+        others = [one for key, one in checks.figures.items() if key not in (*OVERALL, "flagged")]
+        flagged = [one for key, one in checks.figures.items() if key == "flagged"]
         families: dict[str, list[tuple[Check, Any]]] = {
             "overall": [(one, whole) for one in overall],
             "figures": [*((one, ~whole) for one in overall), *((one, True) for one in others)],
             "rules": [(one.figure, True) for one in rules],
-            "coverage": [(one.coverage, True) for one in rules],
+            "coverage": [(one, True) for one in (*flagged, *(rule.coverage for rule in rules))],
         }
         found = {name: holm(_p_values(family)) for name, family in families.items()}
         total = sum(SHARES[name] for name, own in found.items() if not np.isnan(own).all())

@@ -15,7 +15,7 @@ from rulecast.comparing import paired
 from rulecast.comparing.contenders import contender, flags_of, outcomes, sought_class
 from rulecast.comparing.findings import Comparison, Rows, RuleCatch
 from rulecast.comparing.retiring import Switchboard
-from rulecast.comparing.tallies import SIDES, Both, Tally, in_memory
+from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
 from rulecast.errors import InputError
 from rulecast.rules.captions import formulas
 from rulecast.rules.conditions import Mask
@@ -130,7 +130,9 @@ def _swapped_rows(both: Both, found: Comparison) -> Any:
 class _Groups:
     """A tally, once it is known what a flag and a hit are."""
 
-    def __init__(self, models: Sequence[ClassModel], tally: Tally, sought: Label | None) -> None:
+    def __init__(
+        self, models: Sequence[ClassModel], tally: JointTally, sought: Label | None
+    ) -> None:
         self.rows, self.outcomes = tally.rows, outcomes(tally.labels, sought, len(tally.rows))
         self.codes = [list(map(model.classes.index, flags_of(model, sought))) for model in models]
         self.flags: list[Mask] = list(map(np.isin, tally.predicted, self.codes))
@@ -160,7 +162,7 @@ class _Groups:
 
 
 def _compared(
-    models: Sequence[ClassModel], tallies: Sequence[Tally], label: Label | None
+    models: Sequence[ClassModel], tallies: Sequence[JointTally], label: Label | None
 ) -> Comparison:
     if not tallies[0].rows.any():
         raise InputError("the table has no rows")
@@ -225,7 +227,9 @@ def _identities(model: ClassModel, flagged: Sequence[int]) -> list[object]:
     ]
 
 
-def _notes(models: Sequence[ClassModel], tallies: Sequence[Tally], total: Rows) -> tuple[str, ...]:
+def _notes(
+    models: Sequence[ClassModel], tallies: Sequence[JointTally], total: Rows
+) -> tuple[str, ...]:
     notes = []
     for side, model, tally in zip(("old", "new"), models, tallies, strict=True):
         notes += describe_unseen(unseen_counts(tally.novelties))

@@ -24,7 +24,7 @@ PACKED = 30  # Rules to one whole number.
 SIDES = ("old_class", "new_class")
 
 
-class Tally(NamedTuple):
+class JointTally(NamedTuple):
     """Each array has an entry for each group. In memory, each row is a group."""
 
     rows: NDArray[np.int64]
@@ -35,7 +35,7 @@ class Tally(NamedTuple):
     covers: Mask | None = None  # Rules by groups, for one of the models.
 
 
-def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list[Tally]:
+def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list[JointTally]:
     """A tally with the old model's rules, and one with the new model's."""
     aside = [one for one in (y, gain, *(model.target for model in models)) if isinstance(one, str)]
     tables, rows = [table_for(model, X, aside) for model in models], X.shape[0]
@@ -49,7 +49,8 @@ def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list
     predicted = np.array([model.predict_codes(table) for model, table in pairs])
     shared = np.ones(rows, np.int64), predicted, cells_by_row(X, y, rows, "y"), gains
     return [
-        Tally(*shared, novelties(table), model.coverage.matrix(table)) for model, table in pairs
+        JointTally(*shared, novelties(table), model.coverage.matrix(table))
+        for model, table in pairs
     ]
 
 
@@ -87,14 +88,14 @@ class Both:
         ]
         return [" + ".join(bits[start : start + PACKED]) for start in range(0, len(bits), PACKED)]
 
-    def tally(self, side: int) -> Tally:
+    def tally(self, side: int) -> JointTally:
         """With the covers of that side's rules, unless they hold in too many combinations."""
         tally = self._grouped(side, self._keys[side]) or self._grouped(side, None)
         if tally is None:
             raise InputError("the labels take too many values: is that column an ID?")
         return tally
 
-    def _grouped(self, side: int, packed: list[str] | None) -> Tally | None:
+    def _grouped(self, side: int, packed: list[str] | None) -> JointTally | None:
         applied, has_gain = self._applied[side], "gain" in self._given
         keys = [
             *SIDES,
@@ -119,7 +120,7 @@ class Both:
             )
             rules = range(len(applied.model.rules))
             covers = np.array([bits[at // PACKED] >> at % PACKED & 1 for at in rules], np.bool_)
-        return Tally(
+        return JointTally(
             np.array(cells["rows"], np.int64),
             np.array(predicted, np.intp),
             read_cells(cells["label"]) if "label" in cells else None,

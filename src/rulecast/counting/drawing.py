@@ -39,6 +39,12 @@ class Drawn(NamedTuple):
         columns = {column.name: column for column in model.columns} | own
         return replace(model, columns=tuple(columns.values()), rules=tuple(rules))
 
+    def at_most(self, most: int) -> "Drawn":
+        """So many random rows, in their order."""
+        if self.table.rows <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(self.table.rows, most, False)))
+
     def take(self, rows: np.ndarray) -> "Drawn":
         cells = {key: one._replace(values=one.values.take(rows)) for key, one in self.cells.items()}
         return self._replace(table=self.table.take(rows), cells=cells)

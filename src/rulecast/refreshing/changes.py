@@ -9,7 +9,7 @@ from rulecast.auditing.result import Audit
 from rulecast.display.grid import grid
 from rulecast.display.numbers import counted, exact, percent
 from rulecast.printing import printable
-from rulecast.refreshing.plans import Revision, Standing
+from rulecast.refreshing.plans import Diagnosis, Revision
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule
 
@@ -100,16 +100,16 @@ class Changes:
         return grid(cells, "<>>>")
 
 
-def changes_between(old: Model, revision: Revision, audit: Audit, standing: Standing) -> Changes:
+def changes_between(old: Model, revision: Revision, audit: Audit, diagnosis: Diagnosis) -> Changes:
     (new, origins), found = revision, []
     for at, (rule, seen) in enumerate(zip(old.rules, audit.rules, strict=True)):
         if at not in origins:
             found.append(
-                RuleChange("retired", at + 1, None, rule, _why_retired(seen, at, standing))
+                RuleChange("retired", at + 1, None, rule, _why_retired(seen, at, diagnosis))
             )
             continue
         now = new.rules[origins.index(at)]
-        action, reason = "kept", _why_kept(seen, at in standing.pinned)
+        action, reason = "kept", _why_kept(seen, at in diagnosis.pinned)
         if now.weight != rule.weight:
             action = "reweighted"
             reason += f" Its weight was {exact(rule.weight or 0)}, which no longer fits."
@@ -142,12 +142,12 @@ def _why_kept(seen: RuleAudit, pinned: bool) -> str:
     return f"{'Pinned. ' * pinned}{opening}: {_against_forecast(seen)}."
 
 
-def _why_retired(seen: RuleAudit, at: int, standing: Standing) -> str:
-    if at in standing.spent:
+def _why_retired(seen: RuleAudit, at: int, diagnosis: Diagnosis) -> str:
+    if at in diagnosis.spent:
         opening = "Stopped working" if seen.rule.forecast else "Shows no lift"
-    elif at in standing.degraded:
+    elif at in diagnosis.degraded:
         opening = "Degraded, and no longer of use"
-    elif at in standing.swayed:
+    elif at in diagnosis.swayed:
         opening = "Moved with the level, and no longer serves"
     else:
         opening = "The new model does better without it"

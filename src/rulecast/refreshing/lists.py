@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from rulecast.counting.beliefs import Numbers, belief_from_rows, interval
 from rulecast.refreshing.material import Material
-from rulecast.refreshing.plans import Revision, Standing
+from rulecast.refreshing.plans import Diagnosis, Revision
 from rulecast.rules.rule import AnyRule, Rule
 from rulecast.rules.rule_list import RuleList
 
@@ -21,12 +21,12 @@ STARVED = 0.1  # A rule that is left this share of its rows has given way to tho
 def mended_lists(
     rows: Material,
     candidates: list[AnyRule],
-    standing: Standing,
+    diagnosis: Diagnosis,
     prices: Sequence[float],
     costs: Numbers,
 ) -> list[Revision]:
     """One for each price of a new rule, in units of χ². Weights count the rows' evidence."""
-    editor, found = _Editor(rows, candidates, standing, costs), []
+    editor, found = _Editor(rows, candidates, diagnosis, costs), []
     for price in prices:
         lines = list(range(len(rows.model.rules)))
         for _ in range(ROUNDS):
@@ -39,12 +39,12 @@ class _Editor:
     """A list is its `lines`: places among the old rules, and then the candidates."""
 
     def __init__(
-        self, rows: Material, candidates: list[AnyRule], standing: Standing, costs: Numbers
+        self, rows: Material, candidates: list[AnyRule], diagnosis: Diagnosis, costs: Numbers
     ) -> None:
-        self.rows, self.model, self.standing = rows, cast(RuleList, rows.model), standing
+        self.rows, self.model, self.diagnosis = rows, cast(RuleList, rows.model), diagnosis
         self.old, self.costs = len(self.model.rules), costs
         # An old rule's conditions may now speak for another class.
-        again = self.model.rules if standing.drifted else ()
+        again = self.model.rules if diagnosis.drifted else ()
         self.rules: list[Any] = [*self.model.rules, *candidates, *again]
         self.covers = rows.covers(self.rules)
         self.sizes = np.array([one.size for one in self.rules])
@@ -98,7 +98,7 @@ class _Editor:
             if self.only is not None:
                 allowed &= self._best(taken) == self.only
             # No rule goes above a pinned one, whose rows it would take.
-            pins = [at for at, line in enumerate(lines) if line in self.standing.pinned]
+            pins = [at for at, line in enumerate(lines) if line in self.diagnosis.pinned]
             allowed[: max(pins, default=-1) + 1] = False
             # Of equal places, the last disturbs the fewest rules.
             gains = np.where(allowed, gains, -np.inf)[::-1].round(6)
@@ -111,17 +111,17 @@ class _Editor:
 
     def thinned(self, lines: list[int]) -> list[int]:
         for line in lines[::-1]:
-            if line < self.old and self.standing.fixed(line):
+            if line < self.old and self.diagnosis.fixed(line):
                 continue
             counts, others = self._counts(lines), [one for one in lines if one != line]
             own = counts[lines.index(line)]
             if line < self.old:
-                doubted = line in self.standing.degraded | self.standing.swayed
+                doubted = line in self.diagnosis.degraded | self.diagnosis.swayed
                 if self._turned(line, own, 0.0 if doubted else 1.0) or self._imprecise(line, own):
                     lines = others
                     continue
                 if (
-                    line not in self.standing.degraded
+                    line not in self.diagnosis.degraded
                     and own.sum() >= STARVED * self.at_first[line]
                 ):
                     continue

@@ -14,7 +14,7 @@ from rulecast.learners.task import Task
 from rulecast.refreshing.cut_offs import aimed
 from rulecast.refreshing.lists import mended_lists
 from rulecast.refreshing.material import Material
-from rulecast.refreshing.plans import Revision, Standing, choose, matched
+from rulecast.refreshing.plans import Diagnosis, Revision, choose, matched
 from rulecast.refreshing.votes import mended_votes
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule_set import RuleSet
@@ -36,7 +36,7 @@ class Mended(NamedTuple):
     least: bool  # Whether nothing surely gained.
 
 
-def mend(rows: Material, task: Task, standing: Standing) -> Mended:
+def mend(rows: Material, task: Task, diagnosis: Diagnosis) -> Mended:
     # From here on, a weight says how many independent rows a row is worth.
     worth = float(task.sample.real.sum()) * task.examples.table.rows / task.sample.table.rows
     worth = min(worth, task.sample.real.sum() if task.dependence.copies else worth)
@@ -44,14 +44,14 @@ def mend(rows: Material, task: Task, standing: Standing) -> Mended:
     clusters = clusters_of(task)
     folds = np.random.default_rng(0).permutation(clusters.max() + 1)[clusters] % FOLDS
     masks = [folds == fold for fold in np.unique(folds)]
-    reruns = [_plans(rows.take(~held), task, standing)[0] for held in masks]
-    plans, fresh = _plans(rows, task, standing)
+    reruns = [_plans(rows.take(~held), task, diagnosis)[0] for held in masks]
+    plans, fresh = _plans(rows, task, diagnosis)
     by_row = np.zeros((len(plans), len(folds)))
     for held, own in zip(masks, reruns, strict=True):
         part = rows.take(held)
         by_row[:, held] = [-part.weights * _losses(one.model, part) for one in own]
     changes = [one.changes(rows.model) for one in plans]
-    at = choose(by_row.sum(axis=1), by_row, changes, clusters, standing.broken)
+    at = choose(by_row.sum(axis=1), by_row, changes, clusters, diagnosis.broken)
     chosen = [Rerun(held, own[at]) for held, own in zip(masks, reruns, strict=True)]
     return Mended(plans[at], [] if plans[at].model is fresh else chosen, at == 0)
 
@@ -64,14 +64,14 @@ def clusters_of(task: Task) -> NDArray[Any]:
     return np.arange(examples.table.rows) if examples.times is None else blocks_of(examples.times)
 
 
-def _plans(rows: Material, task: Task, standing: Standing) -> tuple[list[Revision], Model]:
+def _plans(rows: Material, task: Task, diagnosis: Diagnosis) -> tuple[list[Revision], Model]:
     """From the fewest changes to the most, and a new fit."""
     old, fresh = rows.model, rows.fit()
     corrections, plans = rows.usable(rows.corrections()), list[Revision]()
     # Corrections alone disturb less than a new fit's rules, which are made to replace the old.
     for candidates in (corrections, corrections + rows.usable(fresh.rules)):
         if not old.ordered:
-            plans += mended_votes(rows, candidates, standing, PRICES)
+            plans += mended_votes(rows, candidates, diagnosis, PRICES)
         elif rows.parameters["monotone"] or rows.parameters["guaranteed"]:
             # A rule put in could break the order of the chances, and would have no floor.
             plans += [Revision(old, tuple(range(len(old.rules))))]
@@ -79,11 +79,11 @@ def _plans(rows: Material, task: Task, standing: Standing) -> tuple[list[Revisio
             target: Any = task.examples.target
             costs = dict(zip(target.names, target.costs, strict=True))
             own = np.array([costs.get(label, 1.0) for label in old.classes])
-            plans += mended_lists(rows, candidates, standing, PRICES, own)
+            plans += mended_lists(rows, candidates, diagnosis, PRICES, own)
     if isinstance(old, RuleSet) and task.settings.aimed:
         code = old.classes.index(task.census().names[task.census().label])
         plans = [one._replace(model=aimed(one.model, rows, code)) for one in plans]  # type: ignore[arg-type]
-    if standing.drifted and not standing.pinned and old.path:
+    if diagnosis.drifted and not diagnosis.pinned and old.path:
         plans.append(matched(fresh, old) if fresh.classes == old.classes else plans[-1])
     return plans, fresh
 

@@ -14,7 +14,7 @@ ENOUGH = 0.95  # A plan of fewer changes will do if it has this share of the bes
 CLOSE = 0.5  # or lies within so many standard errors of it.
 
 
-class Standing(NamedTuple):
+class Diagnosis(NamedTuple):
     """What the audit and the user say of the old rules, by their places."""
 
     drifted: bool  # If not, the rules stay as they are, and may only be added to.

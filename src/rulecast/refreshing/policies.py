@@ -11,7 +11,7 @@ from rulecast.learners.policy.learning import with_default_aim
 from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.mending import Mended, clusters_of
-from rulecast.refreshing.plans import Revision, Standing, choose, matched
+from rulecast.refreshing.plans import Diagnosis, Revision, choose, matched
 from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
@@ -49,30 +49,30 @@ def policy_settings(model: RuleList, parameters: dict[str, Any], gains: bool) ->
     return {"label": label, "min_precision": float(f"{min(precision, EVEN):.2g}") or EVEN}
 
 
-def mend_policy(rows: Material, task: Task, standing: Standing) -> Mended:
+def mend_policy(rows: Material, task: Task, diagnosis: Diagnosis) -> Mended:
     task = with_default_aim(task)
     code = rows.model.classes.index(task.census().names[task.census().label])
-    plans = [plan for kept in _keeps(rows, standing, code) for plan in _built_on(rows, kept)]
+    plans = [plan for kept in _keeps(rows, diagnosis, code) for plan in _built_on(rows, kept)]
     plans.sort(key=lambda one: one.changes(rows.model))
-    if standing.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
+    if diagnosis.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
         plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
     price = task.settings.limits.least_chance / task.census().rates[task.census().label]
     values, by_row = zip(*(_value(one.model, rows, code, price) for one in plans), strict=True)
     changes = [one.changes(rows.model) for one in plans]
-    at = choose(values, np.array(by_row), changes, clusters_of(task), standing.broken)
+    at = choose(values, np.array(by_row), changes, clusters_of(task), diagnosis.broken)
     return Mended(plans[at], [], at == 0)
 
 
-def _keeps(rows: Material, standing: Standing, code: int) -> Iterator[list[int]]:
+def _keeps(rows: Material, diagnosis: Diagnosis, code: int) -> Iterator[list[int]]:
     """Places of old rules: first all that are not spent, and then without the weakest in turn."""
     model = cast(RuleList, rows.model)
-    places = [at for at in range(len(model.rules)) if at not in standing.spent - standing.pinned]
+    places = [at for at in range(len(model.rules)) if at not in diagnosis.spent - diagnosis.pinned]
     values = rows.outcomes == code if rows.gains is None else rows.gains
     covers = model.fired(rows.table).T * rows.weights
     means = covers @ values / np.maximum(covers.sum(axis=1), 1e-300)
-    flags = [at for at in places if model.rule_codes[at] == code and not standing.fixed(at)]
+    flags = [at for at in places if model.rule_codes[at] == code and not diagnosis.fixed(at)]
     if not any(map(rows.parameters.get, SCARCE)):  # A rule that holds is then in no other's way.
-        flags = [at for at in flags if at in standing.degraded | standing.swayed]
+        flags = [at for at in flags if at in diagnosis.degraded | diagnosis.swayed]
     flags.sort(key=means.__getitem__)
     for count in np.unique(np.linspace(0, len(flags), MOST_CUTS).round()):
         kept = [at for at in places if at not in flags[: int(count)]]

@@ -22,7 +22,7 @@ from rulecast.refreshing.changes import changes_between
 from rulecast.refreshing.forecasting import with_forecasts
 from rulecast.refreshing.material import Material, gather
 from rulecast.refreshing.mending import Mended, mend
-from rulecast.refreshing.plans import Revision, Standing
+from rulecast.refreshing.plans import Diagnosis, Revision
 from rulecast.refreshing.policies import AIMS, is_policy, mend_policy, policy_settings
 from rulecast.rules.inputs import inputs_of, on_columns
 from rulecast.rules.intervals import share_interval
@@ -32,7 +32,7 @@ from rulecast.rules.rule import Rule
 from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.table.reading import Reading
 
-MOST_ROWS = 200_000  # Of a file. The audit that comes first reads them all.
+MOST_ROWS = 200_000  # The audit that comes first reads them all.
 LEAST_ROWS = 100
 USELESS_LIFT = (
     2.0  # A rule with no forecast is spent if its lift may be 1, and is surely below this.
@@ -85,21 +85,21 @@ def refresh(
     start = old
     if not old.calibrated or not all(rule.forecast for rule in old.rules):
         start = measure(old, X, y, groups=False, time=False, reading=reading)
-    drawn = draw(start, batch._replace(gain=gain), MOST_ROWS, wide=True)
+    drawn = draw(start, batch._replace(gain=gain), MOST_ROWS, wide=True).at_most(MOST_ROWS)
     rows = gather(start, drawn, settings)
     if groups is False:
         rows = replace(rows, groups=False)
-    standing = _standing(found, pinned, bool(settings.keys() & set(AIMS)))
+    diagnosis = _diagnosis(found, pinned, bool(settings.keys() & set(AIMS)))
     revision = Revision(old, tuple(range(len(old.rules))))
     if found.labelled >= LEAST_ROWS:
-        mended, rows = _mended(rows, standing)
-        if standing.drifted or not mended.least:
+        mended, rows = _mended(rows, diagnosis)
+        if diagnosis.drifted or not mended.least:
             revision = mended.revision
             new = _finished(
                 revision.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)}
             )
             revision = revision._replace(model=new)
-    changes = changes_between(old, revision, found, standing)
+    changes = changes_between(old, revision, found, diagnosis)
     estimator: Any = from_model(revision.model if changes.changed else start)
     estimator.changes_ = changes
     return cast(Estimator, estimator)
@@ -113,7 +113,7 @@ def _places(pin: int | Iterable[int], count: int) -> frozenset[int]:
     return frozenset(int(one) - 1 for one in listed)
 
 
-def _standing(found: Audit, pinned: frozenset[int], new_aim: bool) -> Standing:
+def _diagnosis(found: Audit, pinned: frozenset[int], new_aim: bool) -> Diagnosis:
     def places(rules: Iterable[RuleAudit]) -> frozenset[int]:
         return frozenset(one.number - 1 for one in rules)
 
@@ -121,7 +121,7 @@ def _standing(found: Audit, pinned: frozenset[int], new_aim: bool) -> Standing:
     degraded = spent | places(one for one in found.rules if one.verdict == "degraded")
     swayed = places(one for one in found.rules if one.verdict == "level moved")
     broken = "degraded" in found.verdicts or bool(spent) or new_aim
-    return Standing(found.alarm or broken, broken, pinned, degraded, spent, swayed)
+    return Diagnosis(found.alarm or broken, broken, pinned, degraded, spent, swayed)
 
 
 def _is_spent(seen: RuleAudit) -> bool:
@@ -139,7 +139,7 @@ def _is_spent(seen: RuleAudit) -> bool:
     return low <= base < 0.5 and high / USELESS_LIFT < base * (1 - high) / (1 - base)
 
 
-def _mended(rows: Material, standing: Standing) -> tuple[Mended, Material]:
+def _mended(rows: Material, diagnosis: Diagnosis) -> tuple[Mended, Material]:
     """With its forecasts. The rows come back with any aim that a person's book implies."""
     model: Any = rows.model
     policy = is_policy(model, rows.parameters)
@@ -152,7 +152,7 @@ def _mended(rows: Material, standing: Standing) -> tuple[Mended, Material]:
     )
     given = rows.table, rows.y, rows.weights, rows.groups, options, read_target
     with prepared(*given, options.min_precision is not None, gain=rows.gains) as task:
-        mended = (mend_policy if policy else mend)(rows, task, standing)
+        mended = (mend_policy if policy else mend)(rows, task, diagnosis)
         new = mended.revision.model
         if mended.reruns:
             new = with_forecasts(mended, rows, task)

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from rulecast.counting.beliefs import Numbers
 from rulecast.refreshing.material import Material
-from rulecast.refreshing.plans import Revision, Standing
+from rulecast.refreshing.plans import Diagnosis, Revision
 from rulecast.refreshing.scales import Scale
 from rulecast.rules.conditions import Mask
 from rulecast.rules.rule import AnyRule
@@ -25,19 +25,19 @@ STEPS, SETTLED, LONGEST_STEP = 30, 1e-3, 2.0  # Of Newton's method.
 
 
 def mended_votes(
-    rows: Material, candidates: list[AnyRule], standing: Standing, prices: Sequence[float]
+    rows: Material, candidates: list[AnyRule], diagnosis: Diagnosis, prices: Sequence[float]
 ) -> list[Revision]:
     """One for each price of a change, in units of χ². Weights count the rows' evidence."""
-    vote = _Vote(rows, candidates, standing)
+    vote = _Pool(rows, candidates, diagnosis)
     free = ~vote.fixed
     full = vote.settled(vote.old.copy(), free)
     return [vote.revision(vote.pruned(*full, free.copy(), price)) for price in prices]
 
 
-class _Vote:
+class _Pool:
     """Its entries are the defaults, then the old rules, then the candidates."""
 
-    def __init__(self, rows: Material, candidates: list[AnyRule], standing: Standing) -> None:
+    def __init__(self, rows: Material, candidates: list[AnyRule], diagnosis: Diagnosis) -> None:
         self.rows, model, self.scale = rows, rows.model, Scale(rows)
         self.scores, count = max(len(model.classes), 1), len(model.rules)
         rules: list[Any] = [*model.rules, *candidates]
@@ -53,8 +53,8 @@ class _Vote:
         places = np.arange(len(self.owners)) - self.scores
         self.is_rule, self.is_new = places >= 0, places >= count
         self.old = np.concatenate([self.scale.numbers, np.zeros(len(kept) - count)])
-        self.fixed = np.isin(places, [at for at in range(count) if standing.fixed(at)])
-        self.doubted = np.isin(places, list(standing.degraded)) & ~self.fixed
+        self.fixed = np.isin(places, [at for at in range(count) if diagnosis.fixed(at)])
+        self.doubted = np.isin(places, list(diagnosis.degraded)) & ~self.fixed
         signs = [-1 if (one.weight or 0) < 0 else 1 for one in self.rules]
         self.signs = np.array([1] * self.scores + signs)
         self.sizes = np.array([0] * self.scores + [one.size for one in self.rules])
