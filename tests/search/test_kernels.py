@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rulecast.learners.rule_set.newton import newton_steps
+from rulecast.search.finder import Finder
+from rulecast.search.merit import NEWTON
+from rulecast.search.pairs import Halves
+from rulecast.table.binning import Bins
 from tests.search import naive
 from tests.search.samples import sample_of, search
 
@@ -65,6 +70,41 @@ def test_refitting_reaches_each_lanes_penalised_optimum(classes):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
+def test_joint_steps_reach_the_same_optimum(classes):
+    sample, _ = sample_of(1, classes=classes)
+    random, finder = np.random.default_rng(0), Finder(sample, NEWTON)
+    covers, labels = random.integers(2**16, size=(6, 90)), random.integers(classes, size=6)
+    vote = sample.target.vote(sample.weights, sample.real, sample.folds, 6)
+    vote.pool.covers[classes:], vote.pool.labels[classes:] = covers, labels
+    for label in [*range(classes)] * 20:
+        entries = np.append(label, classes + np.flatnonzero((labels == label) | (classes == 2)))
+        vote.fill_channels(label, True, -1, finder.channels, finder.folds)
+        steps, _ = newton_steps(
+            finder.channels, sample.folds.training, vote.pool, entries, 1.5, 1.0
+        )
+        vote.move(entries, steps)
+    for lane in (0, 7):
+        rows = sample.folds.training >> lane & 1 == 1
+        own = (covers >> lane & 1)[:, rows]
+        best = naive.softmax_weights(own, labels, sample.target.strata[rows], classes, 1.5, 0)
+        assert vote.pool.weights[classes:, lane] == pytest.approx(best[classes:], abs=5e-3)
+
+
+def test_each_lane_finds_the_hidden_pair_of_its_own_rows():
+    random = np.random.default_rng(0)
+    codes = random.integers(2, size=(9, 700)).astype(np.uint8)
+    bins = Bins(codes, np.full(9, 2), np.arange(9) % 2 == 0, *np.zeros((2, 9), bool))
+    high = random.random((700, 16)) < 0.5
+    high[:, 3], high[:, 5] = codes[2] != codes[7], codes[1] & codes[4]  # The second shows alone.
+    training = random.integers(2**16, size=700).astype(np.uint16)
+    pair = Halves(bins, np.ones(9, bool)).hidden_pair(high, training)
+    assert np.bitwise_or.reduce(pair.quarters, axis=None) == 1 << 3
+    quarters = {tuple(one >> 3 == 1) for one in pair.quarters}
+    assert quarters == {tuple((codes[2] == a) & (codes[7] == b)) for a in (0, 1) for b in (0, 1)}
+    assert np.array_equal(naive.holds(codes, pair.first[0, :, 3]), pair.sides[0] > 0)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
 def test_a_vote_is_judged_on_its_testing_rows_alone(classes):
     sample, _ = sample_of(1, classes=classes)
     random, labels = np.random.default_rng(0), sample.target.strata
@@ -96,7 +136,7 @@ def test_the_vector_instructions_agree_with_their_python_bodies(correction):
         "import numpy as np, rulecast as rc; r = np.random.default_rng(0);"
         "X = r.integers(4, size=(70, 2)); y = (X[:, 0] > 1) ^ (r.random(70) < 0.1);"
         f"m = rc.RuleSetClassifier(max_rules=1, max_conditions=2, correction={correction!r});"
-        "rule = m.fit(X, y).rules_[0];"
+        "rule = m.fit(X, y, 1 + r.random(70)).rules_[0];"  # Rounding must have no ties to break.
         "print(rule.conditions, round(rule.forecast.precision, 3), round(rule.weight, 1))"
     )
     compiled, plain = (

@@ -29,7 +29,8 @@ def replayed(
     target, before = sample.target, np.zeros((len(pool.weights), WIDTH), np.float32)
     odds = np.ones((target.labels, len(sample.real), WIDTH), np.float32)
     sums = np.zeros((len(stages), target.labels, 2, 2, WIDTH), np.float32)
-    ranks, areas = np.empty((2, target.labels, BINS)), []
+    # Two reruns may score the same rows apart, so each ranks its own. Many classes lack the room.
+    ranks, areas = np.empty((2, target.labels, WIDTH if target.labels == 2 else 1, BINS)), []
     chances = (1 / target.costs).astype(np.float32)
     for stage, lean, counts in zip(stages, leans.clip(-60, 60), sums, strict=True):
         assert stage.pooled is not None
@@ -38,9 +39,7 @@ def replayed(
         before[:entries] = stage.pooled
         factors = np.exp(lean).astype(np.float32)
         _count(odds, factors, chances, target.strata, sample.real, sample.folds, counts, ranks)
-        areas.append(
-            area_under_roc(ranks[1], ranks[0]).tolist() if stage.rules else [0.5] * len(odds)
-        )
+        areas.append(_areas(ranks) if stage.rules else [0.5] * len(odds))
     counted = sums.astype(float)
     everywhere = sample.everywhere()[None]
     totals = np.array([sample.sums(k, everywhere)[0, :, :2] for k in range(target.labels)], float)
@@ -49,11 +48,18 @@ def replayed(
     shares, precisions = reckoned(counted, totals, *own)
     trained, held = (counted[:, :, :, 1, 1:].sum(axis=(1, 3)) / rows[:, 1:].sum(axis=1)).T
     accuracies = np.column_stack([held, trained, hits.sum(axis=1) / rows[0, 0]])
-    if target.labels == 2:  # Only one class was ranked, as the other's area is the same.
-        areas = [[one[1]] * 2 for one in areas]
     return list(
         zip(map(Outlook, shares.tolist(), precisions.tolist(), areas), accuracies, strict=True)
     )
+
+
+def _areas(ranks: Floats) -> list[float]:
+    """Each class's AUC, over the lanes. Of two, only one was ranked, as the other's is the same."""
+    two = len(ranks[0]) == 2
+    others, cases = ranks[:, 1:] if two else ranks
+    pairs = cases.sum(axis=-1) * others.sum(axis=-1) + 1e-300
+    areas: list[float] = np.average(area_under_roc(cases, others), -1, pairs).tolist()
+    return areas * (1 + two)
 
 
 def scores_at(pool: Pool, stage: Stage, labels: int) -> Singles:
@@ -119,4 +125,4 @@ def _count(
                 lanes ^= lowest
                 lane = (np.float32(lowest).view(np.int32) >> 23) - 127
                 place = (bits[own, lane] >> DROPPED_BITS) - FIRST_BIN
-                ranks[own, label, min(max(place, 0), BINS - 1)] += real[row]
+                ranks[own, label, lane * (classes == 2), min(max(place, 0), BINS - 1)] += real[row]
