@@ -136,7 +136,7 @@ def test_the_vector_instructions_agree_with_their_python_bodies(correction):
         "import numpy as np, rulecast as rc; r = np.random.default_rng(0);"
         "X = r.integers(4, size=(70, 2)); y = (X[:, 0] > 1) ^ (r.random(70) < 0.1);"
         f"m = rc.RuleSetClassifier(max_rules=1, max_conditions=2, correction={correction!r});"
-        "rule = m.fit(X, y, 1 + r.random(70)).rules_[0];"  # Rounding must have no ties to break.
+        "rule = m.fit(X, y).rules_[0];"
         "print(rule.conditions, round(rule.forecast.precision, 3), round(rule.weight, 1))"
     )
     compiled, plain = (

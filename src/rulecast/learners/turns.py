@@ -32,10 +32,15 @@ class Rota:
                 break
             waiting.remove(label)
             choice = search(label)
-            self.merits[label] = choice.merit
+            self.merits[label] = _coarse(choice.merit)
             if choice.merit > -math.inf:
-                choices = sorted([*choices, choice], key=lambda one: -one.merit)
+                choices = sorted([*choices, choice], key=lambda one: -_coarse(one.merit))
         return choices
+
+
+def _coarse(merit: float) -> float:
+    """Of two labels, opposite rules are equally good, and rounding errors must not choose."""
+    return float(f"{merit:.4g}")
 
 
 class Stopping:
