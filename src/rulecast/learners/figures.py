@@ -14,7 +14,8 @@ from rulecast.rules.rule import AnyRule, Rule
 from rulecast.search.choice import Choice
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
-from rulecast.search.forecast import Trials
+from rulecast.search.forecast import Trials, forecast_unchecked
+from rulecast.search.grid import Conjunction
 from rulecast.search.tally import as_searched, tally
 from rulecast.search.target import Singles, Tally
 from rulecast.targets.classes import Classes
@@ -65,6 +66,22 @@ def measured(
     if isinstance(task.examples.target, Classes):
         theory = map(correction.theory_precision, kept, tallies)
         rules = _with_floors(task, list(map(_with_theory, rules, theory)), listed, ordered)
+    return list(map(Measured, rules, tallies))
+
+
+def measured_unchecked(task: Task, found: Sequence[tuple[int, Conjunction]]) -> list[Measured]:
+    """Rules from the search of all the rows, each given as its label and its conditions."""
+    if not found:
+        return []
+    examples, target = task.examples, task.examples.target
+    labels, conjunctions = zip(*found, strict=True)
+    tallies = tally(examples, labels, conjunctions, False, task.resources.threads)
+    bases = {one: np.average(target.values(one), weights=examples.weights) for one in {*labels}}
+    forecasts = [forecast_unchecked(target, one, bases[one.label]) for one in tallies]
+    pairs = zip(tallies, rules_in_next_period(examples, tallies, forecasts), strict=True)
+    rules = [target.rule(one, *forecast) for one, forecast in pairs]
+    if isinstance(target, Classes):
+        rules = _with_floors(task, rules, tallies, False)
     return list(map(Measured, rules, tallies))
 
 

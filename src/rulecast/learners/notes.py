@@ -42,7 +42,9 @@ def notes_on(task: Task, rules: Sequence[AnyRule]) -> tuple[str, ...]:
     leaks = likely_leaks(witnesses, strata, used) and likely_leaks(witnesses, strata)
     named = {condition.column.name for rule in rules for condition in rule.conditions}
     notes = (*task.notes, *leaks.values(), *likely_codes(table, named).values())
-    if table.rows < task.examples.table.rows - task.dependence.copies:
+    if task.combed:
+        notes += (f"The search read all the rows; its reruns drew {table.rows:,}.",)
+    elif task.sampled:
         notes += (f"The search drew {table.rows:,} rows; the rules' figures are on all.",)
     return notes
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.learners.figures import Measured, measured
 from rulecast.learners.limits import Limits, alerts
+from rulecast.learners.pockets import on_all_rows
 from rulecast.learners.task import Settings, Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.rule import AnyRule
@@ -28,7 +29,10 @@ BREADTH = 1.3  # The m of the m-estimate, in roots of the rows.
 def subgroups(task: Task, max_p_value: float) -> list[AnyRule]:
     """The best rules that meet every limit, alone and together."""
     settings, weights = task.settings, task.examples.weights
-    kept = _within_limits(ranked(task, settings, max_p_value), settings.limits, weights)
+    found = ranked(task, settings, max_p_value)
+    if task.combed:
+        found = on_all_rows(task, _label(task), found, max_p_value, MOST_OVERLAP)
+    kept = _within_limits(found, settings.limits, weights)
     if not kept and settings.limits.min_precision:
         kept = _within_limits(purest(task, settings, max_p_value), settings.limits, weights)
     renamed = with_names([rule.conditions for rule in kept])  # So that no number is skipped.
@@ -45,8 +49,7 @@ def ranked(
     task: Task, settings: Settings, max_p_value: float, ridge: float = RIDGE
 ) -> list[Measured]:
     """The distinct rules whose mean is above the table's, and unlikely to be so by chance."""
-    sample, label = task.sample, task.sample.target.labels - 1
-    label, everywhere = label if settings.only is None else settings.only, sample.everywhere()
+    sample, label, everywhere = task.sample, _label(task), task.sample.everywhere()
     finder = Finder(sample, settings.criterion, task.resources.threads)
     correction = settings.correction(sample, settings.criterion)
     shape = Shape(
@@ -74,6 +77,10 @@ def ranked(
         for (rule, counted), chance in found
         if chance <= max_p_value
     ]
+
+
+def _label(task: Task) -> int:
+    return task.sample.target.labels - 1 if task.settings.only is None else task.settings.only
 
 
 def _within_limits(found: Sequence[Measured], limits: Limits, weights: Floats) -> list[AnyRule]:

@@ -14,6 +14,8 @@ from rulecast.search.sample import Examples, Sample
 from rulecast.table.schema import Column
 from rulecast.targets.detection import Census
 
+MOST_SCORES = 250_000_000  # Rows times labels, at 4 bytes each, in a search of all the rows.
+
 
 class Settings(NamedTuple):
     criterion: int
@@ -54,6 +56,19 @@ class Task(NamedTuple):
     why_no_floor: str | None
     dependence: Dependence
     baseline: Baseline = Baseline()
+    combed: bool = False  # Whether the learner went on from the sample to all the rows.
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the sample lacks any row, other than copies."""
+        return self.sample.table.rows < self.examples.table.rows - self.dependence.copies
+
+    def to_comb(self) -> "Task":
+        """The task for a learner that can search all the rows."""
+        affordable = self.examples.table.rows * self.sample.target.labels <= MOST_SCORES
+        return self._replace(
+            combed=self.sampled and affordable and self.settings.correction.checked
+        )
 
     def census(self) -> Census:
         return Census(self.sample, self.settings.only, self.settings.aimed)

@@ -122,7 +122,8 @@ def find_rules(
         n_jobs=n_jobs,
         random_state=random_state,
     )
-    with prepared(X, y, sample_weight, groups, options, read_either, one_label=True) as task:
+    with prepared(X, y, sample_weight, groups, options, read_either, one_label=True) as given:
+        task = given.to_comb()
         rules = subgroups(task, max_p_value)
         notes = (*([] if rules else [why_none(task, max_p_value)]), *notes_on(task, rules))
         return Rules(with_spans(rules, task.sample.table), notes, correction=correction)

@@ -66,12 +66,12 @@ class Decoder:
             if sample.bins.sizes[one] == 2 and not sample.directions[:, one].any()
         }
         return tuple(
-            _as_flag(part, table) if part.column.name in free else part
+            as_flag(part, table) if part.column.name in free else part
             for part in self.decode(choice.conditions, choice.lists)
         )
 
 
-def _as_flag(part: Condition, table: Table) -> Condition:
+def as_flag(part: Condition, table: Table) -> Condition:
     """`vomiting is 1` for `vomiting > 0`, if the column holds nothing but 0 and 1."""
     column = part.column
     if not isinstance(part, Threshold) or column.kind not in ("number", "integer"):
@@ -166,7 +166,7 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            condition = _placed(condition, values.data.item(low), values.data.item(high))
+            condition = placed(condition, values.data.item(low), values.data.item(high))
             masks[index] = condition.covers(values)
         kept[index] = condition
     # A threshold that has moved may now do an earlier condition's work.
@@ -177,7 +177,7 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
     return tuple(kept.values())
 
 
-def _placed(coded: Threshold, low: Any, high: Any) -> Condition:
+def placed(coded: Threshold, low: Any, high: Any) -> Condition:
     """The same side of a cut between two of the column's values."""
     if coded.column.ranked:
         return ranks(coded.column, coded.operator, (low + high - 1) // 2, coded.missing)

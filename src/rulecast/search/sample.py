@@ -156,6 +156,12 @@ def draw_sample(
     )
 
 
+def evidence_of(examples: Examples) -> NDArray[np.float32]:
+    """The `Sample.weights` that all the rows would have, were they independent."""
+    target = examples.target
+    return _as_evidence(target, examples.weights * target.costs[target.strata], [])
+
+
 def _drawn(examples: Examples, random: np.random.Generator) -> tuple[NDArray[np.intp], Floats]:
     """The rows to search, with no copies and not too many, and weights that stand for all."""
     table, target, weights = examples[:3]

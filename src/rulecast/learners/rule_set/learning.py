@@ -13,11 +13,14 @@ from rulecast.learners.rule_set.boosting import Booster
 from rulecast.learners.rule_set.condensing import Condenser
 from rulecast.learners.rule_set.deciding import Decided, decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
+from rulecast.learners.rule_set.whole import finished
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
+from rulecast.search.choice import Choice
 from rulecast.search.corrections import Resampled
 from rulecast.search.merit import NEWTON
+from rulecast.search.pool import Pool, Stage
 from rulecast.search.target import Singles
 from rulecast.targets.classes import Classes
 
@@ -29,6 +32,7 @@ def learn_set(task: Task) -> Model:
     limits, target, verdict = task.settings.limits, task.sample.target, task.verdict()
     settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
     if settings.criterion == NEWTON and settings.correction is Resampled:
+        task = task.to_comb()
         wanted = limits.max_rules if (limits.max_rules or 0) > LONG * target.labels else None
         free = Limits(limits.max_conditions, wanted, min_coverage=limits.min_coverage)
         long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, LONG)
@@ -39,18 +43,26 @@ def learn_set(task: Task) -> Model:
     learner.play()
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     opinions = None if limits.sized and learner is long else long.vote.opinions()
-    own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions)
+    own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions, task.combed)
     path = rising(own.path[::-1], -1)[::-1]
     model = path[-1]
     if isinstance(learner, Condenser) and not limits.sized and model.rules:
         larger = _steps(task, long, long, _larger(long, learner), opinions).path
+        if task.combed:  # They know the sample alone.
+            larger = [one for one in larger if _foreseen(one) > _foreseen(model)]
         path[-1:] = rising([model, *larger], 1)
     pairs = zip(model.members, model.weights, strict=True)
     rules = [replace(rule, weight=weight) for rule, weight in pairs]
+    reliable = verdict.reliable or bool(rules)
     if not isinstance(target, Classes):
-        return assemble(task, verdict.reliable, rules, path, target.rule_set)
+        return assemble(task, reliable, rules, path, target.rule_set)
     make = partial(target.rule_set, trade_off=own.trade_off, costs=model.costs)
-    return assemble(task, verdict.reliable, rules, path, make, own.notes)
+    return assemble(task, reliable, rules, path, make, own.notes)
+
+
+def _foreseen(step: Step) -> float:
+    assert step.forecast
+    return getattr(step.forecast, "auc", None) or step.forecast.value
 
 
 def _larger(long: Booster, short: Condenser) -> list[int]:
@@ -67,19 +79,29 @@ def _steps(
     learner: Booster | Condenser,
     wanted: Iterable[int],
     opinions: Singles | None,
+    finish: bool = False,
 ) -> Decided:
-    """Some of a learner's stages, as steps of the path."""
-    target = task.sample.target
+    """Some of a learner's stages as steps of the path. To `finish` adds one, on all the rows."""
     choices, stages, count = learner.ledger.stages(wanted)
-    stages = target.stated(stages, choices[:count], task.sample.real)
-    rules = [one.rule for one in measured(task, long.correction, choices, count, opinions=opinions)]
-    path = []
+    found = measured(task, long.correction, choices, count, opinions=opinions)
+    own = _decided(task, learner.vote.pool, choices[:count], stages, [one.rule for one in found])
+    if not (finish and (ending := finished(task, learner.vote.pool, choices, stages[-1], found))):
+        return own
+    last = _decided(task, ending.pool, ending.choices, [ending.stage], ending.rules)
+    return last._replace(path=[*own.path, *last.path])
+
+
+def _decided(
+    task: Task, pool: Pool, choices: list[Choice], stages: list[Stage], rules: list[Any]
+) -> Decided:
+    target = task.sample.target
+    stages, path = target.stated(stages, choices, task.sample.real), []
     for stage in stages:
         members = [rules[place] for place in stage.members]
         path.append(in_order(step_of(task, members, stage), members))
     if not isinstance(target, Classes):
         return Decided(path, (), ())
-    return decided(task, learner.vote.pool, choices, stages, path)
+    return decided(task, pool, choices, stages, path)
 
 
 def in_order(step: Step, rules: list[Any]) -> Step:

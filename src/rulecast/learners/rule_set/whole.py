@@ -1,0 +1,115 @@
+"""The last step of a set's path on a large table: finished on all the rows, and forecast."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulecast.learners.figures import Measured, measured_unchecked
+from rulecast.learners.rule_set.finishing import Finisher
+from rulecast.learners.rule_set.weighing import Voter
+from rulecast.learners.task import Task
+from rulecast.rules.rule import AnyRule
+from rulecast.search.choice import Choice
+from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
+from rulecast.search.pool import Pool, Stage
+from rulecast.search.target import Floats
+
+LUCK = 2.5  # To choose a condition flatters a model as much as to fit so many weights.
+
+
+class Ending(NamedTuple):
+    """A stage with the pool, the choices and the rules that it speaks of."""
+
+    pool: Pool
+    choices: list[Choice]
+    stage: Stage
+    rules: list[AnyRule]
+
+
+def finished(
+    task: Task, pool: Pool, choices: Sequence[Choice], stage: Stage, found: Sequence[Measured]
+) -> Ending | None:
+    """Carry on from the sample's best stage. None, if neither has a rule."""
+    sample, known = task.sample, {}
+    drawn, voters = sample.drawn[sample.order], []
+    for place, weight in zip(stage.members, stage.weights, strict=True):
+        rule, counted = found[place]
+        cover = np.unpackbits(counted.cover, bitorder="little")
+        if choices[place].lists:  # As in the search, no row has a say in its own category's place.
+            cover[drawn] = choices[place].cover & 1
+        known[counted.label, rule.conditions] = rule
+        bits, listing = np.packbits(cover, bitorder="little"), bool(choices[place].lists)
+        voters.append(Voter(counted.label, rule.conditions, bits, weight, fixed=listing))
+    finisher = Finisher(task, stage.default, voters)
+    finisher.play()
+    if not (voters := finisher.voters) and not stage.members:
+        return None
+    keys = [(one.label, one.conditions) for one in voters]
+    new = [key for key in keys if key not in known]
+    known |= {key: one.rule for key, one in zip(new, measured_unchecked(task, new), strict=True)}
+
+    labels, covers = sample.target.labels, [_lanes(one, drawn) for one in voters]
+    entries = [*range(labels), *(one.label for one in voters)]
+    weights = _weights(task, finisher, covers)
+    own = weights[:, 0].tolist()
+    chosen = [_choice(one, cover) for one, cover in zip(voters, covers, strict=True)]
+    if (
+        task.examples.groups is not None
+        or sample.times is not None
+        or any(one.fixed for one in voters)
+    ):
+        # Only the true reruns know what groups, time and lists cost. So they stay the judges.
+        assert stage.pooled is not None
+        reruns = labels + np.flatnonzero(stage.pooled[labels:, 1:].any(axis=1))
+        weights[:, 1:] = 0
+        weights[:labels, 1:] = stage.pooled[:labels, 1:]
+        weights = np.vstack([weights, stage.pooled[reruns] * (BITS > 1)])
+        entries, covers = [*entries, *pool.labels[reruns]], [*covers, *pool.covers[reruns]]
+    vote = sample.target.vote(sample.weights, sample.real, sample.folds, len(covers))
+    vote.pool.labels[:] = entries
+    vote.pool.covers[labels:] = np.reshape(covers, (-1, len(drawn)))
+    for entry, wanted in enumerate(weights.astype(np.float32)):
+        vote.move(entry, wanted - vote.pool.weights[entry])
+    stated = tuple(own[:labels]), tuple(own[labels:])
+    last = Stage(len(voters), vote.assess()[1], *stated, vote.pool.weights.copy())
+    last = last._replace(members=tuple(range(len(voters))))
+    return Ending(vote.pool, chosen, last, [known[key] for key in keys])
+
+
+def _lanes(voter: Voter, drawn: Any) -> Masks:
+    return np.asarray((voter.cover[drawn >> 3] >> (drawn & 7) & 1) * EVERY_LANE, np.uint16)
+
+
+def _choice(voter: Voter, cover: Masks) -> Choice:
+    """As far as a stage reads it: its label and its cover."""
+    lengths = np.full(WIDTH, len(voter.conditions))
+    return Choice(voter.label, 0.0, np.empty((0, 0), np.int32), lengths, cover, cover, {})
+
+
+def _weights(task: Task, finisher: Finisher, covers: list[Masks]) -> Floats:
+    """Entries by lanes: the weights, less the pull of the rows that each lane holds out.
+
+    One Newton step takes that pull back. It is lengthened, for those rows' say in the conditions.
+    """
+    sample, voters = task.sample, finisher.voters
+    labels = sample.target.labels
+    held = (sample.folds.testing[:, None] & BITS > 0).astype(np.float32)
+    held[:, 1:] -= held[:, 1:].mean(
+        axis=1, keepdims=True
+    )  # The sample is no fair share of a class.
+    luck = 1 + LUCK * sum(len(one.conditions) for one in voters) / max(len(voters), 1)
+    weights, places = (
+        np.zeros((labels + len(voters), WIDTH)),
+        {one: at for at, one in enumerate(voters)},
+    )
+    for tier in finisher.tiers:
+        own = [places[one] for one in tier.voters]
+        pulls = held * tier.misfits[:, None]
+        gradients = np.array([pulls.sum(axis=0), *((covers[at] & 1) @ pulls for at in own)])
+        signs = np.array([1, *(finisher.comb.sign(one.label) for one in tier.voters)])
+        entries = [tier.labels[-1], *(labels + at for at in own)]
+        weights[entries] = signs[:, None] * (
+            tier.weights[:, None] - luck * tier.inverse @ gradients
+        )
+    return weights

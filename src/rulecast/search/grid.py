@@ -1,0 +1,165 @@
+"""Every row of a large table, at one byte a cell, and the rows that conditions cover there."""
+
+import math
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulecast.compiling import kernel
+from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
+from rulecast.table.lazy import LazyTable
+from rulecast.table.schema import Column, Table
+from rulecast.threads import Threads
+
+OTHER, MISSING = 254, 255  # The codes after those of values. OTHER is another feature's category.
+MOST_FEATURES = 16  # Of one column of categories, whose commonest get a code.
+BLOCK_CELLS = 200_000  # An array may lie row by row, so all its columns are read while in cache.
+KEPT_COVERS = 256
+
+Bits = NDArray[np.uint8]  # One for each row, the first one lowest.
+Rows = NDArray[np.intp]
+Conjunction = tuple[Condition, ...]
+
+
+class Feature(NamedTuple):
+    place: int  # Of its column in the table.
+    column: Column
+    marks: NDArray[Any]  # For each code: the largest value that it takes, or its category.
+
+    @property
+    def ordered(self) -> bool:
+        return self.column.ordered or self.column.ranked
+
+    def cut(self, code: int, above: bool, missing: bool) -> Condition:
+        """One side of the end of a code. With no value on that side, it only asks if missing."""
+        if not 0 <= code < len(self.marks):
+            return Absence(self.column, missing)
+        if self.column.ranked:
+            return ranks(self.column, ">" if above else "<=", self.marks.item(code), missing)
+        return Threshold(self.column, ">" if above else "<=", self.marks.item(code), missing)
+
+    def among(self, codes: list[int]) -> Condition:
+        listed = sorted(self.marks[code] for code in codes if code != MISSING)
+        names = tuple(self.column.categories[one] for one in listed)
+        if not names:
+            return Absence(self.column)
+        return Membership(self.column, names, False, MISSING in codes)
+
+
+class Grid:
+    def __init__(self, table: Table, sample: Table, threads: Threads) -> None:
+        """The bins hold equal shares of the `sample`."""
+        self.table, self.threads = table, threads
+        self.features = [
+            Feature(place, column, marks)
+            for place, column in enumerate(table.columns)
+            for marks in _marks(column, table, sample)
+        ]
+        self.codes = np.empty((len(self.features), table.rows), np.uint8)
+        self.first = {one.column.name: at for at, one in reversed(list(enumerate(self.features)))}
+        self.bits = lru_cache(KEPT_COVERS)(self._bits)
+        self._edges = [_padded(one.marks) for one in self.features]
+        lazy = isinstance(table, LazyTable)
+        step = table.rows if lazy else max(BLOCK_CELLS // len(self.features), 4096)
+        threads.map(self._fill, (slice(at, at + step) for at in range(0, table.rows, step)))
+
+    def _fill(self, rows: slice) -> None:
+        for feature, edges, codes in zip(self.features, self._edges, self.codes, strict=True):
+            data, missing = self.table.values[feature.column.name].take(rows)
+            if feature.ordered:
+                _bin(data.astype(np.float64), edges, codes[rows])
+            else:
+                lookup = np.full(len(feature.column.categories) + 1, OTHER, np.uint8)
+                lookup[feature.marks] = np.arange(len(feature.marks))
+                codes[rows] = lookup.take(data, mode="clip")
+            if missing is not None:
+                codes[rows][missing] = MISSING
+
+    def _bits(self, condition: Condition) -> Bits:
+        name = condition.column.name
+        if not isinstance(condition, Threshold):
+            return np.packbits(condition.covers(self.table.values[name]), bitorder="little")
+        codes, marks = self.codes[self.first[name]], self.features[self.first[name]].marks
+        code = int(marks.searchsorted(condition.value))
+        covered = codes > code if condition.operator[0] == ">" else codes <= code
+        covered = covered | (codes == MISSING) if condition.missing else covered & (codes < MISSING)
+        if condition.operator in ("<", ">=") or condition.value not in marks[code : code + 1]:
+            split = np.flatnonzero(codes == code)
+            covered[split] = condition.covers(self.table.values[name].take(split))
+        return np.packbits(covered, bitorder="little")
+
+    def cover(self, conditions: Conjunction) -> Bits:
+        everywhere = np.full(-(-self.table.rows // 8), 255, np.uint8)
+        return reduce(np.bitwise_and, map(self.bits, conditions), everywhere)
+
+    def rows(self, cover: Bits) -> Rows:
+        covered = np.unpackbits(cover, count=self.table.rows, bitorder="little")
+        return np.flatnonzero(covered.view(np.bool_))
+
+    def histograms(
+        self, rows: Rows, slopes: NDArray[np.complex64], features: slice = slice(None)
+    ) -> NDArray[np.complex128]:
+        """Features by codes: the sum of the `slopes` of these rows, in double precision."""
+        codes = self.codes[features]
+        sums, size = np.zeros((len(codes), 256), np.complex128), self.threads.size
+        shares = [slice(len(codes) * k // size, len(codes) * (k + 1) // size) for k in range(size)]
+        self.threads.map(lambda own: _sum(codes[own], rows, slopes, sums[own]), shares)
+        return sums
+
+    def cost(self, condition: Condition) -> float:
+        """Twice the logarithm of the number of conditions like it: what luck may add to a χ²."""
+        column, count = condition.column, len(self.features)
+        if isinstance(condition, Membership) and not column.ranked:
+            members = len(condition.categories) + condition.missing
+            return 2 * (math.log(count) + members * math.log(len(column.categories) + 1))
+        return 2 * math.log(count * 4 * (len(self.features[self.first[column.name]].marks) + 1))
+
+
+def _marks(column: Column, table: Table, sample: Table) -> list[NDArray[Any]]:
+    if column.ordered or column.ranked:
+        values = np.sort(sample.values[column.name].present())
+        values = values[np.isfinite(values)]
+        places = np.linspace(0, len(values) - 1, min(OTHER - 1, len(values))).astype(int)
+        marks = np.unique(values[places])
+        return [marks.astype(np.float64) if marks.dtype.kind == "f" else marks]
+    known = np.arange(len(column.categories))
+    if len(known) > OTHER * MOST_FEATURES:
+        counts = np.bincount(table.values[column.name].present(), minlength=len(known))
+        known = np.argsort(-counts, kind="stable")[: OTHER * MOST_FEATURES]
+    return [known[start : start + OTHER] for start in range(0, max(len(known), 1), OTHER)]
+
+
+def _padded(marks: NDArray[Any]) -> NDArray[np.float64]:
+    return np.append(marks, np.full(256 - len(marks), np.inf))
+
+
+@kernel
+def _bin(numbers: NDArray[np.float64], edges: NDArray[np.float64], codes: Bits) -> None:
+    """A binary search for many numbers abreast, so that no step waits for the last."""
+    for start in range(0, len(numbers), 512):
+        own, found = numbers[start : start + 512], codes[start : start + 512]
+        for row in range(len(own)):
+            found[row] = 0
+        for power in range(7, -1, -1):
+            middles, step = edges[(1 << power) - 1 :], np.uint8(1 << power)
+            for row in range(len(own)):
+                found[row] += step * np.uint8(own[row] > middles[found[row]])
+
+
+@kernel
+def _sum(codes: Bits, rows: Rows, slopes: NDArray[np.complex64], sums: NDArray[Any]) -> None:
+    gathered, places = np.empty(4096, np.complex128), np.empty(4096, np.uint64)
+    for start in range(0, len(rows), 4096):
+        count = min(4096, len(rows) - start)
+        for index in range(count):
+            places[index] = rows[start + index]
+            gathered[index] = slopes[places[index]]
+        for first in range(0, len(codes), 4):
+            block, own = codes[first : first + 4], sums[first : first + 4]
+            for index in range(count):
+                at, slope = places[index], gathered[index]
+                for offset in range(4):
+                    if offset < len(block):  # With a constant range, the loop is unrolled.
+                        own[offset, block[offset, at]] += slope
