@@ -14,7 +14,7 @@ from rulecast.search.sample import Examples, Sample
 from rulecast.table.schema import Column
 from rulecast.targets.detection import Census
 
-MOST_SCORES = 250_000_000  # Rows times labels, at 4 bytes each, in a search of all the rows.
+MOST_BYTES = 4_000_000_000  # That a search of all the rows holds: 1 a cell, and 4 a row and label.
 
 
 class Settings(NamedTuple):
@@ -65,7 +65,8 @@ class Task(NamedTuple):
 
     def to_comb(self) -> "Task":
         """The task for a learner that can search all the rows."""
-        affordable = self.examples.table.rows * self.sample.target.labels <= MOST_SCORES
+        table, target = self.examples[:2]
+        affordable = table.rows * (len(table.columns) + 4 * target.labels) <= MOST_BYTES
         return self._replace(
             combed=self.sampled and affordable and self.settings.correction.checked
         )

@@ -211,7 +211,7 @@ class Comb:
         first = max(code - 1, 0)
         near = rows[grid.codes[at, rows] - np.uint8(first) <= min(code + 2, OTHER) - first]
         values, places = np.unique(
-            grid.table.values[condition.column.name].data[near], return_inverse=True
+            grid.values(condition.column.name).data[near], return_inverse=True
         )
         if len(values) < 2:
             return scores[code], without, condition

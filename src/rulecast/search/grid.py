@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Absence, Condition, Membership, Threshold, ranks
-from rulecast.table.lazy import LazyTable
+from rulecast.table.lazy import LazyTable, Shelf
 from rulecast.table.schema import Column, Table
 from rulecast.threads import Threads
 
@@ -62,6 +62,7 @@ class Grid:
         self.bits = lru_cache(KEPT_COVERS)(self._bits)
         self._edges = [_padded(one.marks) for one in self.features]
         lazy = isinstance(table, LazyTable)
+        self.values = Shelf(table).values if lazy else table.values.__getitem__
         step = table.rows if lazy else max(BLOCK_CELLS // len(self.features), 4096)
         threads.map(self._fill, (slice(at, at + step) for at in range(0, table.rows, step)))
 
@@ -80,14 +81,14 @@ class Grid:
     def _bits(self, condition: Condition) -> Bits:
         name = condition.column.name
         if not isinstance(condition, Threshold):
-            return np.packbits(condition.covers(self.table.values[name]), bitorder="little")
+            return np.packbits(condition.covers(self.values(name)), bitorder="little")
         codes, marks = self.codes[self.first[name]], self.features[self.first[name]].marks
         code = int(marks.searchsorted(condition.value))
         covered = codes > code if condition.operator[0] == ">" else codes <= code
         covered = covered | (codes == MISSING) if condition.missing else covered & (codes < MISSING)
         if condition.operator in ("<", ">=") or condition.value not in marks[code : code + 1]:
             split = np.flatnonzero(codes == code)
-            covered[split] = condition.covers(self.table.values[name].take(split))
+            covered[split] = condition.covers(self.values(name).take(split))
         return np.packbits(covered, bitorder="little")
 
     def cover(self, conditions: Conjunction) -> Bits:

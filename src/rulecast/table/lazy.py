@@ -1,9 +1,13 @@
 """Tables whose columns stay in their file until they are needed."""
 
+import shutil
+import tempfile
+import weakref
 from collections import UserDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,6 +64,31 @@ class LazyTable(Table):
             lambda columns, chosen: self.values.pick(columns, places[chosen]),
         )
         return LazyTable(self.columns, values, len(places))
+
+
+class Shelf:
+    """Columns that are asked for again and again. Each is decoded once, and then kept on disk."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.folder = table, scratch_folder(self)
+        self.files: dict[str, tuple[Path, Path]] = {}
+
+    def values(self, name: str) -> Values:
+        if name not in self.files:
+            data, missing = (self.folder / f"{part}{len(self.files)}.npy" for part in "dm")
+            for file, array in zip((data, missing), self.table.values[name], strict=True):
+                if array is not None:
+                    np.save(file, array)
+            self.files[name] = data, missing
+        arrays: Any = (np.load(one, "r") if one.exists() else None for one in self.files[name])
+        return Values(*arrays)
+
+
+def scratch_folder(owner: object) -> Path:
+    """A temporary folder that lasts as long as its owner."""
+    folder = tempfile.mkdtemp(prefix="rulecast-")
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def head_of(table: Table, name: str) -> Values:

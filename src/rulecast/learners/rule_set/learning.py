@@ -87,7 +87,7 @@ def _steps(
     own = _decided(task, learner.vote.pool, choices[:count], stages, [one.rule for one in found])
     if not (finish and (ending := finished(task, learner.vote.pool, choices, stages[-1], found))):
         return own
-    last = _decided(task, ending.pool, ending.choices, [ending.stage], ending.rules)
+    last = _decided(ending.task, ending.pool, ending.choices, [ending.stage], ending.rules)
     return last._replace(path=[*own.path, *last.path])
 
 

@@ -13,14 +13,16 @@ from rulecast.rules.rule import AnyRule
 from rulecast.search.choice import Choice
 from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
 from rulecast.search.pool import Pool, Stage
+from rulecast.search.sample import draw_sample
 from rulecast.search.target import Floats
 
 LUCK = 2.5  # To choose a condition flatters a model as much as to fit so many weights.
 
 
 class Ending(NamedTuple):
-    """A stage with the pool, the choices and the rules that it speaks of."""
+    """A stage with all that it speaks of. The task has the sample on which it is judged."""
 
+    task: Task
     pool: Pool
     choices: list[Choice]
     stage: Stage
@@ -41,6 +43,12 @@ def finished(
         known[counted.label, rule.conditions] = rule
         bits, listing = np.packbits(cover, bitorder="little"), bool(choices[place].lists)
         voters.append(Voter(counted.label, rule.conditions, bits, weight, fixed=listing))
+    # Only the true reruns know what groups, time and lists cost. Otherwise the model is judged on
+    # another sample, since the first has had far more say in it than the other rows.
+    rerun = task.examples.groups is not None or sample.times is not None
+    if not (rerun := rerun or any(one.fixed for one in voters)):
+        sample = draw_sample(task.examples, task.resources.random, task.resources.threads, True)
+        task, drawn = task._replace(sample=sample), sample.drawn[sample.order]
     finisher = Finisher(task, stage.default, voters)
     finisher.play()
     if not (voters := finisher.voters) and not stage.members:
@@ -54,12 +62,7 @@ def finished(
     weights = _weights(task, finisher, covers)
     own = weights[:, 0].tolist()
     chosen = [_choice(one, cover) for one, cover in zip(voters, covers, strict=True)]
-    if (
-        task.examples.groups is not None
-        or sample.times is not None
-        or any(one.fixed for one in voters)
-    ):
-        # Only the true reruns know what groups, time and lists cost. So they stay the judges.
+    if rerun:
         assert stage.pooled is not None
         reruns = labels + np.flatnonzero(stage.pooled[labels:, 1:].any(axis=1))
         weights[:, 1:] = 0
@@ -74,7 +77,7 @@ def finished(
     stated = tuple(own[:labels]), tuple(own[labels:])
     last = Stage(len(voters), vote.assess()[1], *stated, vote.pool.weights.copy())
     last = last._replace(members=tuple(range(len(voters))))
-    return Ending(vote.pool, chosen, last, [known[key] for key in keys])
+    return Ending(task, vote.pool, chosen, last, [known[key] for key in keys])
 
 
 def _lanes(voter: Voter, drawn: Any) -> Masks:
