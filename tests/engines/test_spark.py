@@ -1,6 +1,7 @@
 """`score` and `audit` on a Spark DataFrame."""
 
 import datetime as dt
+import sys
 
 import pyarrow as pa
 import pytest
@@ -9,12 +10,15 @@ from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
 from rulecast.comparing.compare import compare
 from rulecast.errors import InputError
-from rulecast.models.estimators import from_model
+from rulecast.models.estimators import RuleSetClassifier, from_model
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
+from rulecast.table import engines
+from rulecast.table.engines import _is_local as is_local
 from tests.books import formulas, test_compare
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
 from tests.upkeep.cases import fitted, loans
+from tests.learners.test_lazy_frames import assert_fits_as_in_memory, orders
 from tests.work import cases, test_numbers
 
 
@@ -119,3 +123,20 @@ def test_a_comparison_is_the_same_as_in_memory(spark):
     options = {"label": "bad", "gain": "gain"}
     found = compare(old, new, spark.frame(table), "y", **options)
     assert found == compare(old, new, table, "y", **options)
+
+
+@pytest.mark.parametrize("local", [True, False])
+def test_a_fit_is_that_of_the_rows_in_memory(spark, monkeypatch, local):
+    monkeypatch.setattr(engines, "_is_local", lambda frame: local and is_local(frame))
+    monkeypatch.setattr(spark.session.sparkContext, "pythonExec", sys.executable)
+    assert_fits_as_in_memory(lambda frame: spark.frame(pa.table(frame)), monkeypatch)
+
+
+def test_spark_draws_from_a_frame_that_is_too_large(spark, monkeypatch):
+    monkeypatch.setattr(engines, "MOST_CELLS", 20_000)
+    frame = spark.frame(pa.table(orders()))
+    model = RuleSetClassifier().fit(frame, "status").model_
+    assert model.rows == pytest.approx(4000, abs=300)
+    assert any("Spark drew 20.00%" in note for note in model.notes)
+    with pytest.raises(InputError, match="give y as a column's name"):
+        RuleSetClassifier().fit(frame, orders().status)

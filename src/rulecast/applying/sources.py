@@ -17,6 +17,7 @@ from rulecast.sql.engines import engine_for
 from rulecast.sql.names import Names
 from rulecast.sql.query import stages
 from rulecast.sql.reasons import with_reasons
+from rulecast.table.engines import is_spark as is_spark
 from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty
 from rulecast.table.schema import Column, Formula
@@ -76,10 +77,6 @@ class FileSource:
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
-
-
-def is_spark(source: Any) -> bool:
-    return type(source).__module__.startswith("pyspark.sql")
 
 
 @dataclass(frozen=True)

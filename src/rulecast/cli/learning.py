@@ -199,7 +199,8 @@ def read_training(
     ignore = [name for name in parameters.pop("ignore", ()) if name not in apart]
     formulas = " ".join(parameters.get("derived", {}).values()).casefold()
     unused = [name for name in ignore if name != time and name.casefold() not in formulas]
-    table = read_training_table(data, reading, unused)
+    kept = [*filter(None, (*apart, time)), *parameters.get("keep", ())]
+    table = read_training_table(data, reading, unused, kept)
     labels, per_row = labels_of(table, target), dict[str, Any]()
     if task is None and {"label", "class_weight"} & set(parameters):
         task = task_of(labels) or "classes"
@@ -228,15 +229,19 @@ def read_training(
     return TrainingFile(features, labels, per_row, parameters, task, notation_of(table, target))
 
 
-def read_training_table(data: Path, reading: Reading, unused: list[str]) -> "Table":
+def read_training_table(
+    data: Path, reading: Reading, unused: list[str], kept: list[str] | None = None
+) -> "Table":
     """An unused column may still say how the rows depend on each other, if it can be read."""
     from rulecast.dependence.names import may_tell
     from rulecast.table.files import read_table
 
     telling = [name for name in unused if may_tell(name)]
     try:
-        return read_table(data, reading=reading, unused=[n for n in unused if n not in telling])
+        return read_table(
+            data, reading=reading, unused=[n for n in unused if n not in telling], kept=kept
+        )
     except InputError:
         if not telling:
             raise
-        return read_table(data, reading=reading, unused=unused)
+        return read_table(data, reading=reading, unused=unused, kept=kept)

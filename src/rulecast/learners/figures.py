@@ -77,7 +77,7 @@ def measured_unchecked(task: Task, found: Sequence[tuple[int, Conjunction]]) -> 
     labels, conjunctions = zip(*found, strict=True)
     tallies = tally(examples, labels, conjunctions, False, task.resources.threads)
     bases = {one: np.average(target.values(one), weights=examples.weights) for one in {*labels}}
-    forecasts = [forecast_unchecked(target, one, bases[one.label]) for one in tallies]
+    forecasts = [forecast_unchecked(target, one, float(bases[one.label])) for one in tallies]
     pairs = zip(tallies, rules_in_next_period(examples, tallies, forecasts), strict=True)
     rules = [target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(target, Classes):

@@ -1,5 +1,6 @@
 """Subgroups of a large table: the sample's, moved to fit all the rows, and those that it missed."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,16 +25,21 @@ def on_all_rows(
     """The best first. By another criterion than Newton's, the new ones come last."""
     comb, limits = _aimed(task, label), task.settings.limits
     newton = task.settings.criterion == NEWTON
+    least = -math.log(max(max_p_value, 1e-300))
     known = {one.rule.conditions: one for one in found}
     chances: dict[Conjunction, float | None] = {}
     for place, (rule, _) in enumerate(found):
         listing = any(isinstance(one, Membership) and one.name for one in rule.conditions)
         moves = newton and not (listing or limits.fence()) and place < (limits.max_rules or np.inf)
+        if task.sample.independent and comb.surprise(label, rule.conditions) < least:
+            continue  # It was the sample's luck.
         own = comb.tuned(label, rule.conditions, PRICE, True) if moves else rule.conditions
+        if own != rule.conditions and comb.chance(label, own) > LEVEL:
+            own = rule.conditions  # The move may be luck too.
         chances.setdefault(own, rule.p_value)
 
     failures = 0
-    leads = comb.leads([label], (), limits.max_conditions > 1)
+    leads = comb.leads([label], (), limits.max_conditions, True)
     for lead in leads[: max(limits.max_rules or 0, MOST_GROWN)]:
         own = comb.grown(lead, limits.max_conditions, PRICE)
         if (chance := comb.chance(label, own)) <= min(LEVEL, max_p_value):

@@ -5,6 +5,7 @@ from typing import Any
 
 from rulecast.learners.notes import notes_on, why_none
 from rulecast.learners.subgroups import subgroups
+from rulecast.models.lazy_input import opened
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_either
 from rulecast.models.training import prepared
@@ -48,6 +49,7 @@ def find_rules(
     ----------
     X : table
         A data frame, an Arrow table or an array, as it is: no encoding or imputing is needed.
+        Or a lazy frame, as in `RuleSetClassifier.fit`.
     y : array-like of shape (n_rows,)
         Each row's class or number. Without `label` or `direction`, fractions are a number, and
         whole numbers of many values are refused, as they could be either.
@@ -122,8 +124,11 @@ def find_rules(
         n_jobs=n_jobs,
         random_state=random_state,
     )
-    with prepared(X, y, sample_weight, groups, options, read_either, one_label=True) as given:
-        task = given.to_comb()
+    with (
+        opened(X, options, y=y, sample_weight=sample_weight, groups=groups) as (X, given),
+        prepared(X, options=options, read_target=read_either, one_label=True, **given) as task,
+    ):
+        task = task.to_comb()
         rules = subgroups(task, max_p_value)
         notes = (*([] if rules else [why_none(task, max_p_value)]), *notes_on(task, rules))
         return Rules(with_spans(rules, task.sample.table), notes, correction=correction)

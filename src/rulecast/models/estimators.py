@@ -47,6 +47,8 @@ class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel]):  # type: igno
         ----------
         X : table
             A data frame, an Arrow table or an array, as it is: no encoding or imputing is needed.
+            Or a Spark DataFrame, a DuckDB relation or a Polars LazyFrame, which is never held
+            whole. The other arguments may then be names of its columns.
         y : array-like of shape (n_rows,)
             Each row's class.
         sample_weight : array-like of shape (n_rows,), optional

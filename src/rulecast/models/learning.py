@@ -10,6 +10,7 @@ from rulecast.learners.policy.learning import learn_policy, with_default_aim
 from rulecast.learners.rule_list.learning import learn_list
 from rulecast.learners.rule_set.learning import learn_set
 from rulecast.learners.rule_set.scorecard import learn_scorecard
+from rulecast.models.lazy_input import opened
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes, read_numbers
 from rulecast.models.training import prepared
@@ -39,17 +40,20 @@ def learn(
     cut = (
         kind != "list" and options.min_precision is not None
     )  # A set has one cut-off, for one class.
-    with prepared(X, y, sample_weight, groups, options, read_target, cut, **aims) as task:
+    with (
+        opened(X, options, y=y, sample_weight=sample_weight, groups=groups, **aims) as (X, given),
+        prepared(X, options=options, read_target=read_target, one_label=cut, **given) as task,
+    ):
         if kind == "list":
             task = with_default_aim(task)
         model = (learn_policy if kind == "list" and task.settings.aimed else fit)(task)
     model = replace(
         model,
-        target=_name_of(y),
+        target=_name_of(given["y"]),
         parameters={option: plain_value(value) for option, value in parameters.items()},
         weighted=bool(np.ptp(task.examples.weights)),
-        weights_column=_name_of(sample_weight),
-        gain_column=_name_of(aims.get("gain")),
+        weights_column=_name_of(given["sample_weight"]),
+        gain_column=_name_of(given.get("gain")),
     )
     return model, getattr(task.examples.target, "classes", None)
 

@@ -9,6 +9,7 @@ finds a pocket that shows in neither of its columns alone.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition, Threshold
 from rulecast.search.decoding import as_flag, placed
 from rulecast.search.grid import MISSING, OTHER, Bits, Conjunction, Grid, Rows
-from rulecast.search.offers import RIDGE, offers, scores_of
+from rulecast.search.offers import RIDGE, best_band, offers, scores_of
 from rulecast.search.sample import Examples, Sample, blocks_of
+from rulecast.search.significance import LEAST_LOG
 from rulecast.search.target import Floats
 from rulecast.threads import Threads
 
@@ -28,6 +30,7 @@ PATIENCE = 5  # So many leads in a row may come to nothing.
 NARROW = 32  # A tail holds one row in so many, and a wider stem is judged on as many rows.
 MOST_STEMS, MOST_PASSES = 1_500, 8  # Narrow stems: their number, and their rows in whole tables.
 FEWEST_ROWS = 20  # Of a stem.
+BAND_LUCK = 5.0  # The χ² by which the best of so many more candidates leads by chance.
 LEEWAY = 3.0  # The χ² that a threshold may give up, to stay where it is or to be a round number.
 FEWEST_SPANS = 8  # Of time, over which a rule's rows must spread.
 
@@ -85,7 +88,7 @@ class Comb:
         return amount, -amount * share
 
     def leads(
-        self, labels: Sequence[int], stems: Sequence[Conjunction], narrow: bool
+        self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int, narrow: bool
     ) -> list[Lead]:
         """The best condition on each feature, and the best to add to each stem. The best first."""
         everywhere = np.arange(len(self.slopes))
@@ -96,13 +99,26 @@ class Comb:
                 Lead(scores[at], label, (self._condition(at, fields[at]),))
                 for at in np.flatnonzero(scores > 0).tolist()
             ]
-        for stem, rows in (*self._thinned(stems), *(self._narrow(labels, sums) if narrow else ())):
+            found += self._bands(label, (), sums) if longest > 1 else ()
+        narrowest = self._narrow(labels, sums) if narrow and longest > 1 else ()
+        for stem, rows in chain(self._thinned(stems), narrowest):
             own = self.grid.histograms(rows, self.slopes)
             for label in labels:
                 score, condition = self._best(label, own)
                 if score > 0 and all(self._allows(label, part) for part in stem):
                     found.append(Lead(score, label, _joined(stem, condition)))
+                    found += self._bands(label, stem, own) if len(stem) + 1 < longest else ()
         return sorted(found, key=lambda lead: -lead.score)
+
+    def _bands(self, label: int, stem: Conjunction, sums: Any) -> list[Lead]:
+        free = self._ordered & (self._directions[label] == 0)
+        judge = self.sign(label), self.curvature, self.jump
+        score, at, first, last = best_band(sums, self._sizes, free, judge)
+        if not score:
+            return []
+        cut = self.grid.features[at].cut
+        both = _joined(_joined(stem, cut(first - 1, True, False)), cut(last, False, False))
+        return [Lead(score - BAND_LUCK, label, both)]
 
     def _thinned(self, stems: Sequence[Conjunction]) -> Iterator[tuple[Conjunction, Rows]]:
         for stem in stems:
@@ -242,7 +258,12 @@ class Comb:
         return tuple(parts)
 
     def chance(self, label: int, conditions: Conjunction) -> float:
-        """About the most that the chance can be of so high a score by luck, for any rule.
+        """About the most that the chance can be of so high a score by luck, for any rule."""
+        rules = sum(map(self.grid.cost, conditions)) / 2 + math.log(self.labels << len(conditions))
+        return math.exp(min(max(rules - self.surprise(label, conditions), LEAST_LOG), 0))
+
+    def surprise(self, label: int, conditions: Conjunction) -> float:
+        """Minus the logarithm of that chance for this rule alone.
 
         The variance is the largest of what the loss expects and what the rows, their groups and
         their spans of time show.
@@ -250,23 +271,21 @@ class Comb:
         rows, groups = self.rows(conditions), self.examples.groups
         total, own = self.total(rows), self.slopes[rows].astype(np.complex128)
         if (surplus := total.real * self.sign(label)) <= 0:
-            return 1.0
+            return 0.0
         misfits = own.real - own.imag * (total.real / (total.imag + 1e-30))
-        variances = [total.imag * (1 - total.imag / self.curvature), misfits @ misfits]
+        variances = [total.imag * (1 - total.imag / self.curvature), float(misfits @ misfits)]
         if groups is not None:
             variances.append(np.square(np.bincount(groups[rows], own.real)).sum())
         if self._spans is not None:
             sizes = np.bincount(self._spans[rows], own.imag)
             if (spans := sizes.sum() ** 2 / (sizes @ sizes + 1e-30)) < FEWEST_SPANS:
-                return 1.0
+                return 0.0
             scatter = np.square(np.bincount(self._spans[rows], misfits)).sum()
             variances.append(scatter * spans / (spans - 2))
         jump = max(self.jump, float((own.real * self.sign(label)).max()))
         variance = (max(variances) + RIDGE) / jump**2
         ratio = surplus / jump / variance
-        exponent = variance * ((1 + ratio) * math.log1p(ratio) - ratio)
-        rules = sum(map(self.grid.cost, conditions)) / 2 + math.log(self.labels << len(conditions))
-        return math.exp(min(max(rules - exponent, math.log(1e-300)), 0))
+        return variance * ((1 + ratio) * math.log1p(ratio) - ratio)
 
 
 def _joined(conditions: Conjunction, added: Condition) -> Conjunction:

@@ -11,10 +11,12 @@ from rulecast.search.grid import MISSING
 from rulecast.search.target import Floats
 
 RIDGE = 1.0
+BAND_WIDTHS = 1, 4, 16
 
 Sums = NDArray[np.complex128]  # Of the gradient, plus i times the curvature.
 Fields = NDArray[np.int64]
-Judge = tuple[int, float, float]  # A label's sign, all rows' curvature, and one row's most gradient.
+Band = tuple[float, int, int, int]  # Its score, its feature, and its first and last code.
+Judge = tuple[int, float, float]  # A label's sign, and the comb's curvature and jump.
 
 
 @inner
@@ -88,3 +90,18 @@ def _best_members(sums: Sums, size: int, judge: Judge, best: Fields) -> float:
             break
         total += sums[best[member]]
     return top
+
+
+@kernel
+def best_band(sums: Sums, sizes: Fields, free: NDArray[np.bool_], judge: Judge) -> Band:
+    """The best narrow run of codes on a `free` feature, which no cut from one end would show."""
+    top, feature, first, last = 0.0, 0, 0, 0
+    for at in range(len(sums)):
+        for width in BAND_WIDTHS:
+            total = 0j
+            for code in range(1, sizes[at] - 1 if free[at] else 0):
+                total += sums[at, code] - (sums[at, code - width] if code > width else 0j)
+                score = _score(total, judge, top)
+                if score > top:
+                    top, feature, first, last = score, at, max(code - width + 1, 1), code
+    return top, feature, first, last

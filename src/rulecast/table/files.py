@@ -1,7 +1,8 @@
 """A file as a `Table`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,19 @@ from numpy.typing import NDArray
 from rulecast.errors import InputError
 from rulecast.table.describing import codes_by_column, described
 from rulecast.table.frames import as_table
-from rulecast.table.io.fetching import coded, fetch_cells
+from rulecast.table.io.fetching import FEW_ROWS, coded, fetch_cells
 from rulecast.table.io.open_table import open_table
 from rulecast.table.io.table_file import ROW_NUMBER, TableFile
-from rulecast.table.lazy import LazyTable, LazyValues
+from rulecast.table.lazy import HEAD_ROWS, LazyTable, LazyValues, Scratch
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.spellings import Typed
 from rulecast.table.words import some_of
 from rulecast.writing import PathLike
 
-LAZY_CELLS = 100_000_000  # Past this, the columns of a Parquet file stay on disk.
+LAZY_CELLS = 100_000_000  # Past this, a file's columns stay on disk.
+DISTINCT = 0.99  # Text with so large a share of different values names its rows, and groups none.
+PACKING = 50  # A file of text holds fewer cells than this in a byte, however it is compressed.
 
 
 def read_table(
@@ -30,24 +33,34 @@ def read_table(
     *,
     named: bool | None = None,
     unused: Sequence[str] = (),
+    kept: Collection[str] | None = None,
+    held_cells: int | None = None,
 ) -> Table:
     """A whole file, typed by what it holds, or a model's `columns` alone.
 
     Rows of empty cells are left out, unless only a model's columns are asked for: a prediction
-    is owed for each row. Columns named in `unused` come back empty, whatever they hold.
+    is owed for each row. Columns named in `unused` come back empty, whatever they hold. Given
+    `kept`, so do the IDs of a long file that it does not name. Past `held_cells`, or else
+    `LAZY_CELLS`, each column is read when it is asked for.
     """
     with open_table(path, reading, keep_empty_rows=columns is not None) as file:
         if columns is not None:
             return file.read(columns, named)
         typed = file.inferred(file.names, unused)
         expressions = {name: one.sql for name, one in typed.items()}
-        if file.in_place and file.count() * len(file.names) > LAZY_CELLS:
+        unread = _identifiers(file, expressions, kept) if kept is not None else frozenset()
+        expressions |= dict.fromkeys(unread, "NULL::FLOAT")
+        most = LAZY_CELLS if held_cells is None else held_cells
+        small = not file.in_place and PACKING * Path(path).stat().st_size < most
+        if small or file.count() * len(file.names) <= most:
+            table = file.fetch(expressions)
+        elif file.in_place:
             table = _lazy_table(path, file, expressions)
         else:
-            table = file.fetch(expressions)
+            table = _lazy_copy(file, expressions)
     if not table.rows:
         raise InputError(f"{path} has a header but no rows")
-    return _described(table, file, typed)
+    return _described(replace(table, unread=unread), file, typed)
 
 
 def _described(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Table:
@@ -75,6 +88,42 @@ def _described(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Tab
 def _guesses(typed: Mapping[str, Typed]) -> list[str]:
     guessed = [name for name in typed if typed[name].guess]
     return [f"In {some_of(guessed)}, {typed[guessed[0]].guess}."] if guessed else []
+
+
+def _identifiers(
+    file: TableFile, expressions: Mapping[str, str], kept: Collection[str]
+) -> frozenset[str]:
+    """The columns of text that differ in nearly every row, found without holding their words."""
+    spoken_of = {*kept, *file.declared.categorical, *file.declared.orders, *file.reading.order}
+    if file.raw.limit(1, FEW_ROWS).count("*").fetchall() == [(0,)]:
+        return frozenset()
+    found, types = set(), file.select(dict(expressions)).types
+    for (name, sql), kind in zip(expressions.items(), types, strict=True):
+        if kind.id != "varchar" or name in spoken_of:
+            continue
+        cells = file.select({"cell": sql}).filter("cell IS NOT NULL")
+        head = cells.limit(HEAD_ROWS).fetchall()
+        # Typed as in a frame, since text may hold numbers or times.
+        if head and len(as_table(head).columns[0].categories) > DISTINCT * HEAD_ROWS:
+            digests = cells.project("hash(cell) AS digest").fetchnumpy()["digest"]
+            digests.sort()
+            if np.mean(digests[1:] != digests[:-1]) > DISTINCT:
+                found.add(name)
+    return frozenset(found)
+
+
+def _lazy_copy(file: TableFile, expressions: dict[str, str]) -> Table:
+    """A file that is slow to read again streams into Parquet, which lasts as long as the table."""
+    places = [f"c{place}" for place in range(len(expressions))]
+    typed = file.select(dict(zip(places, expressions.values(), strict=True)))
+    # Parquet would round a whole number of 128 bits.
+    casts = [("::VARCHAR", "::HUGEINT") if one.id == "hugeint" else ("", "") for one in typed.types]
+    stored = (f"{place}{cast} AS {place}" for place, (cast, _) in zip(places, casts, strict=True))
+    restored = (place + cast for place, (_, cast) in zip(places, casts, strict=True))
+    copy = Scratch()
+    typed.project(", ".join(stored)).write_parquet(str(copy), row_group_size=FEW_ROWS)
+    with open_table(copy) as again:
+        return _lazy_table(copy, again, dict(zip(expressions, restored, strict=True)))
 
 
 def _lazy_table(path: PathLike, file: TableFile, expressions: dict[str, str]) -> Table:

@@ -58,6 +58,7 @@ DATE_FORMS = ("iso", "date", "dmy", "mdy", "unsure date", "unsure century", "uns
 BLANK_FORMS = ("blank", "dash", "missing code")
 # The commonest spellings of numbers, each under one cell that stands for them all.
 _USUAL = {
+    "a-b": "(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})",  # A UUID, which is a word.
     "0.5": r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?",
     "1": r"-?(0|[1-9]\d{0,17})",
     "1.234": r"-?[1-9]\d{0,2}\.\d{3}",

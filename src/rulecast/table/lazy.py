@@ -66,29 +66,38 @@ class LazyTable(Table):
         return LazyTable(self.columns, values, len(places))
 
 
+class Scratch:
+    """The path of a temporary file, which is deleted once nothing refers to this."""
+
+    def __init__(self) -> None:
+        self.folder = tempfile.mkdtemp(prefix="rulecast-")
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def __fspath__(self) -> str:
+        return str(Path(self.folder) / "cells")
+
+    __str__ = __fspath__
+
+
 class Shelf:
     """Columns that are asked for again and again. Each is decoded once, and then kept on disk."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.folder = table, scratch_folder(self)
-        self.files: dict[str, tuple[Path, Path]] = {}
+        self.table, self.files = table, dict[str, list[Scratch | None]]()
 
     def values(self, name: str) -> Values:
         if name not in self.files:
-            data, missing = (self.folder / f"{part}{len(self.files)}.npy" for part in "dm")
-            for file, array in zip((data, missing), self.table.values[name], strict=True):
-                if array is not None:
-                    np.save(file, array)
-            self.files[name] = data, missing
-        arrays: Any = (np.load(one, "r") if one.exists() else None for one in self.files[name])
+            self.files[name] = list(map(_saved, self.table.values[name]))
+        arrays: Any = (file and np.load(str(file), "r") for file in self.files[name])
         return Values(*arrays)
 
 
-def scratch_folder(owner: object) -> Path:
-    """A temporary folder that lasts as long as its owner."""
-    folder = tempfile.mkdtemp(prefix="rulecast-")
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+def _saved(array: NDArray[Any] | None) -> Scratch | None:
+    if array is None:
+        return None
+    with open(file := Scratch(), "wb") as stream:
+        np.save(stream, array)
+    return file
 
 
 def head_of(table: Table, name: str) -> Values:

@@ -115,6 +115,7 @@ class Table:
     named: bool = True
     indexes: frozenset[str] = frozenset()  # Columns that are a saved data frame's row labels.
     notes: tuple[str, ...] = ()  # What the user should hear of how it was read.
+    unread: frozenset[str] = frozenset()  # IDs and free text, left empty to save memory.
 
     def converted(
         self, columns: tuple[Column, ...], conversions: Mapping[str, Callable[[Values], Values]]

@@ -41,6 +41,8 @@ def is_saved_index(table: Table, column: Column) -> bool:
 def _identifier(table: Table, column: Column) -> str | None:
     if is_saved_index(table, column):
         return "a data frame's saved index"
+    if column.name in table.unread:
+        return "an ID or free text"
     if table.rows < _MIN_ROWS or column.ranked:
         return None
     if column.kind == "category":

@@ -84,7 +84,7 @@ class Finisher:
         bar = min(map(self._rate, self._crowded(1)), default=0.0)
         rules = [one.conditions for one in tier.voters if len(one.conditions) < longest]
         stems = [*rules, *(own[:1] for own in rules)] * (not bar)
-        for lead in self.comb.leads(tier.labels, list(dict.fromkeys(stems)), first and longest > 1):
+        for lead in self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first):
             failures = 0 if self._take(tier, lead, bar) else failures + 1
             if failures == PATIENCE:
                 break
@@ -145,7 +145,7 @@ class Finisher:
         def net(voter: Voter) -> float:
             if voter.weight * self.comb.sign(voter.label) < LEAST_WEIGHT:
                 return -math.inf
-            return voter.worth - STAY * self.price * len(voter.conditions)
+            return float(voter.worth - STAY * self.price * len(voter.conditions))
 
         full = False
         while voters := self.voters:

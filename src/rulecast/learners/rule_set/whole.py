@@ -16,7 +16,7 @@ from rulecast.search.pool import Pool, Stage
 from rulecast.search.sample import draw_sample
 from rulecast.search.target import Floats
 
-LUCK = 2.5  # To choose a condition flatters a model as much as to fit so many weights.
+LUCK = 3.5  # To choose a condition flatters a model as much as to fit so many weights.
 
 
 class Ending(NamedTuple):

@@ -1,0 +1,140 @@
+"""Tables that are larger than the sample, which is made small here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import rulecast as rc
+from rulecast.rules.conditions import Threshold
+from rulecast.search import sample
+from rulecast.search.grid import Grid
+from rulecast.table.frames import as_table
+from rulecast.threads import ALONE
+
+ROWS = 60_000
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 2000)
+
+
+def shops(seed, count=30):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.random((ROWS, 4)), columns=list("abcd"))
+    X["shop"] = pd.Categorical([f"s{one}" for one in random.integers(count, size=ROWS)])
+    return X, random
+
+
+def covers(model, X):
+    return model.model_.coverage.matrix(as_table(X, model.model_.used_columns))
+
+
+POCKETS = {
+    "a category and a tail": lambda X: (X.shop == "s7") & (X.a > 0.95),
+    "two tails": lambda X: (X.b < 0.04) & (X.a > 0.96),
+    "a category and a band": lambda X: (X.shop == "s7") & X.c.between(0.5, 0.56),
+}
+
+
+@pytest.mark.parametrize("name", POCKETS)
+def test_a_pocket_is_found(name):
+    X, random = shops(0)
+    inside = POCKETS[name](X).to_numpy()
+    y = random.random(ROWS) < np.where(inside, 0.95, 0.3)
+    model, found = rc.RuleSetClassifier().fit(X, y), rc.find_rules(X, y)
+    (covered,) = covers(model, X)
+    assert (covered & inside).sum() > 0.85 * (covered | inside).sum()
+    assert found[0].conditions == model.rules_[0].conditions
+    assert found[0].p_value < 1e-4
+    assert found[0].forecast.precision < found[0].train.precision
+    assert model.predict(X)[inside].mean() > 0.9
+    assert "read all the rows" in str(found)
+
+
+def test_a_pocket_of_a_number_among_hundreds_of_categories(monkeypatch):
+    monkeypatch.setattr(sample, "ROWS_PER_CATEGORY", 1)
+    X, random = shops(1, count=300)
+    inside = ((X.shop == "s99") & (X.a > 0.6)).to_numpy()
+    y = random.normal(size=ROWS) - 2 * inside
+    assert rc.RuleSetRegressor().fit(X, y).predict(X)[inside].mean() == pytest.approx(-2, abs=0.4)
+    assert "shop is s99" in str(rc.find_rules(X, y, direction="low")[0])
+
+
+@pytest.mark.parametrize("kind", ["even", "rare", "long tail", "spread", "weights", "groups"])
+def test_noise_gains_no_rule(kind):
+    X, random = shops(2)
+    given = {}
+    y = random.random(ROWS) < (0.003 if kind == "rare" else 0.4)
+    if kind == "long tail":
+        y = random.lognormal(0, 1.5, ROWS)
+    elif kind == "spread":
+        y = random.normal(size=ROWS) * np.where(X.a > 0.97, 6, 1)
+    elif kind == "weights":
+        given["sample_weight"] = np.where(X.a > 0.97, 30, 1)
+    elif kind == "groups":
+        groups = given["groups"] = random.integers(600, size=ROWS)
+        X["a"], y = random.random(600)[groups], random.random(ROWS) < random.random(600)[groups]
+    learner = rc.RuleSetClassifier if y.dtype == bool else rc.RuleSetRegressor
+    assert not learner().fit(X, y, **given).rules_
+    assert not rc.find_rules(X, y, **given)
+
+
+def test_thresholds_and_weights_come_from_all_rows():
+    X, random = shops(3)
+    odds = 3 * (X.a > 0.6137) - 2 * (X.b <= 0.25) - 1
+    y = odds + random.logistic(size=ROWS) > 0
+    model = rc.RuleSetClassifier().fit(X, y)
+    cuts = {part.column.name: part.value for rule in model.rules_ for part in rule.conditions}
+    assert cuts == pytest.approx({"a": 0.6137, "b": 0.25}, abs=3e-4)
+    exact = LogisticRegression(C=1).fit(fired := covers(model, X).T, y)
+    assert model.predict_proba(X) == pytest.approx(exact.predict_proba(fired), abs=0.003)
+
+
+def test_weights_of_several_classes_match_a_plain_fit():
+    X, random = shops(4)
+    scores = np.array([2 * (X.a > 0.5), 1.5 * (X.b > 0.7), 0 * X.a]).T
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    truth = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    assert np.abs(rc.RuleSetClassifier().fit(X, y).predict_proba(X) - truth).mean() < 0.004
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [{"max_rules": 3}, {"max_total_conditions": 5}, {"max_conditions": 1}, {"min_coverage": 0.1}],
+)
+def test_limits_hold(limit):
+    X, random = shops(5)
+    odds = 2 * X.a - X.b + X.c * X.d + 5 * POCKETS["two tails"](X)
+    rules = rc.RuleSetClassifier(**limit).fit(X, odds + random.logistic(size=ROWS) > 1).rules_
+    assert 0 < len(rules) <= limit.get("max_rules", 40)
+    assert sum(rule.size for rule in rules) <= limit.get("max_total_conditions", 200)
+    assert max(rule.size for rule in rules) <= limit.get("max_conditions", 5)
+    assert min(rule.train.coverage for rule in rules) >= limit.get("min_coverage", 0)
+
+
+def test_a_direction_holds_against_a_pocket():
+    X, random = shops(6)
+    y = random.random(ROWS) < np.where(POCKETS["two tails"](X), 0.95, 0.3)
+    assert not rc.RuleSetClassifier(monotone={"b": 1}).fit(X, y).rules_
+
+
+def test_threads_change_nothing():
+    X, random = shops(7)
+    y = X.a * X.b + random.normal(size=ROWS) / 3
+    one, two = (rc.RuleSetRegressor(n_jobs=jobs).fit(X, y) for jobs in (1, 2))
+    assert one.rules_ == two.rules_
+
+
+def test_the_grid_covers_what_a_condition_does():
+    random = np.random.default_rng(0)
+    cells = np.where(random.random(5001) < 0.1, np.nan, random.normal(size=5001).round(2))
+    table = as_table({"a": cells.astype(np.float32)})
+    grid = Grid(table, table.take(slice(400)), ALONE)
+    for value in (-9.0, 0.4, 0.123, 9.0, *grid.features[0].marks[[0, 70, -1]].tolist()):
+        for operator in ("<", "<=", ">", ">="):
+            for missing in (False, True):
+                part = Threshold(table.columns[0], operator, value, missing)
+                wanted = np.flatnonzero(part.covers(table.values["a"]))
+                assert np.array_equal(grid.rows(grid.cover((part,))), wanted)
