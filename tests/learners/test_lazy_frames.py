@@ -11,7 +11,7 @@ import pytest
 import rulecast as rc
 from rulecast.errors import InputError
 from rulecast.search import sample
-from rulecast.table import engines, files
+from rulecast.table import engines, files, frames
 from rulecast.table.lazy import LazyTable
 
 LAZY = pytest.mark.parametrize("lazy", [pl.LazyFrame, duckdb.from_df])
@@ -55,6 +55,17 @@ def test_values_may_come_beside_a_lazy_frame(lazy):
     assert str(rc.find_rules(lazy(frame), y)) == str(rc.find_rules(frame, y))
     model = rc.RuleListClassifier().fit(lazy(frame), y, groups="shop")
     assert model.model_.dependence.groups_column == "shop"
+
+
+@LAZY
+def test_a_lazy_frame_refreshes_as_in_memory(lazy, monkeypatch):
+    frame = orders(4000).drop(columns="weight")
+    old = rc.RuleSetClassifier().fit(frame.drop(columns="status"), frame.status)
+    frame["amount"] *= 3
+    held = rc.refresh(old, frame)
+    monkeypatch.setattr(frames, "_other_frame", None)  # It would collect the frame.
+    assert held.changes_.changed
+    assert str(rc.refresh(old, lazy(frame)).rules_) == str(held.rules_)
 
 
 @LAZY

@@ -30,6 +30,7 @@ from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model
 from rulecast.rules.rule import Rule
 from rulecast.rules.spans import as_in_rules, with_spans
+from rulecast.table.engines import is_lazy, is_spark, spooled
 from rulecast.table.reading import Reading
 
 MOST_ROWS = 200_000  # The audit that comes first reads them all.
@@ -57,7 +58,7 @@ def refresh(
     ----------
     model : estimator or Model
         A fitted model, or rules that a person wrote. It is not changed.
-    X : table, path or Spark DataFrame
+    X : table, path or lazy frame
         The rows that the new model should suit: the newer ones, with or without the old.
     y : str or array-like, optional
         The target, as in `audit`.
@@ -76,6 +77,11 @@ def refresh(
         Fitted. Its `changes_` prints the difference, with the reasons, and lists the rules that
         are `kept`, `reweighted`, `retired` and `added`.
     """
+    per_row = {"y": y, "sample_weight": sample_weight, "groups": groups, "gain": gain}
+    by_name = all(isinstance(one, str | bool | None) for one in per_row.values())
+    if by_name and is_lazy(X) and not is_spark(X):
+        with spooled(X) as path:
+            return refresh(model, path, pin=pin, reading=reading, **per_row, **settings)
     old = model_of(model)
     pinned = _places(pin, len(old.rules))
     batch = Batch(X, y, False, reading=reading, weights=sample_weight, groups=groups)

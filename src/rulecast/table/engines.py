@@ -27,31 +27,42 @@ def is_lazy(source: Any) -> bool:
 
 
 @contextmanager
-def streamed(frame: Any, kept: Collection[str] | None) -> Iterator[Table]:
+def spooled(frame: Any) -> Iterator[Path]:
     """The engine runs the frame's query once, into Parquet files that last as long as the block.
 
-    A second run might give other rows, or the same in another order. `kept` is as in `read_table`.
+    A second run might give other rows, or the same in another order.
     """
-    from rulecast.table.files import read_table
-
-    names = frame.collect_schema().names() if hasattr(frame, "sink_parquet") else frame.columns
+    names = (
+        frame.collect_schema().names() if hasattr(type(frame), "sink_parquet") else frame.columns
+    )
     require_distinct(names, names)
     with TemporaryDirectory(prefix="rulecast-") as folder:
-        path, notes = Path(folder) / "rows.parquet", tuple[str, ...]()
-        if is_spark(frame):
-            if (share := MOST_CELLS / max(frame.count() * len(names), 1)) < 1:
-                frame = frame.sample(fraction=share, seed=0)
-                notes = (f"Spark drew {share:.2%} of the rows, and all figures are on those.",)
-            (_write_here if _is_local(frame) else _send_here)(frame, path)
-        elif hasattr(frame, "sink_parquet"):
-            frame.sink_parquet(path)
-        else:
-            frame.write_parquet(str(path))
+        path = Path(folder) / "rows.parquet"
         try:
-            table = read_table(path, kept=kept, held_cells=HELD_CELLS)
+            if is_spark(frame):
+                (_write_here if _is_local(frame) else _send_here)(frame, path)
+            elif hasattr(type(frame), "sink_parquet"):
+                frame.sink_parquet(path)
+            else:
+                frame.write_parquet(str(path))
+            yield path
         except InputError as error:  # The user knows of no file.
             message = str(error).replace(f"{path} has a header but", "the table has")
-            raise InputError(message.replace(str(path), "the table")) from None
+            error.args = (message.replace(str(path), "the table"),)
+            raise
+
+
+@contextmanager
+def streamed(frame: Any, kept: Collection[str] | None) -> Iterator[Table]:
+    """A table for as long as the block lasts. `kept` is as in `read_table`."""
+    from rulecast.table.files import read_table
+
+    notes = []
+    if is_spark(frame) and (cells := frame.count() * len(frame.columns)) > MOST_CELLS:
+        frame = frame.sample(fraction=MOST_CELLS / cells, seed=0)
+        notes.append(f"Spark drew {MOST_CELLS / cells:.2%} of the rows; all figures are on those.")
+    with spooled(frame) as path:
+        table = read_table(path, kept=kept, held_cells=HELD_CELLS)
         yield replace(table, notes=(*table.notes, *notes))
 
 
