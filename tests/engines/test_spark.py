@@ -17,8 +17,8 @@ from rulecast.table import engines
 from rulecast.table.engines import _is_local as is_local
 from tests.books import formulas, test_compare
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
-from tests.upkeep.cases import fitted, loans
 from tests.learners.test_lazy_frames import assert_fits_as_in_memory, orders
+from tests.upkeep.cases import fitted, loans
 from tests.work import cases, test_numbers
 
 

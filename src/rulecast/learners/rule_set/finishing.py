@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulecast.learners.rule_set.condensing import LIMITED_PRICE, PRICE
 from rulecast.learners.rule_set.ledger import LEAST_WEIGHT, RULES_PER_LABEL
 from rulecast.learners.rule_set.standing import CLEARANCE
 from rulecast.learners.rule_set.weighing import LONGEST_STEP, Scales, Tier, Voter
@@ -19,6 +18,8 @@ from rulecast.search.combing import LEVEL, PATIENCE, Comb, Lead
 from rulecast.search.grid import Conjunction
 from rulecast.search.sample import evidence_of
 
+# The χ² that a condition must gain, in roots of the rows. Where the user has set the size, less.
+PRICE, LIMITED_PRICE = 0.042, 0.01
 LEAST_GAIN = 0.01  # A round that adds less than this share of the rules' worth is the last.
 STAY = 0.5  # The share of its price that a condition must earn to stay.
 

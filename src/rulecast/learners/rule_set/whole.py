@@ -73,7 +73,7 @@ def finished(
     vote.pool.labels[:] = entries
     vote.pool.covers[labels:] = np.reshape(covers, (-1, len(drawn)))
     for entry, wanted in enumerate(weights.astype(np.float32)):
-        vote.move(entry, wanted - vote.pool.weights[entry])
+        vote.move(np.array([entry]), wanted - vote.pool.weights[[entry]])
     stated = tuple(own[:labels]), tuple(own[labels:])
     last = Stage(len(voters), vote.assess()[1], *stated, vote.pool.weights.copy())
     last = last._replace(members=tuple(range(len(voters))))
