@@ -13,9 +13,9 @@ from sqlglot.errors import ParseError, SqlglotError
 
 from rulecast.parse.drafts import (
     MAX_ALTERNATIVES,
-    Comparison,
     Definition,
     Draft,
+    DraftCondition,
     DraftRule,
     Operator,
     Place,
@@ -33,7 +33,7 @@ from rulecast.sql.dialects import COMPARISONS
 from rulecast.table.schema import Sign
 from rulecast.table.words import number_in
 
-Alternatives = list[tuple[Comparison, ...]]
+Alternatives = list[tuple[DraftCondition, ...]]
 
 _SIGNS: dict[type, Any] = {node: sign for sign, node in COMPARISONS.items()}
 _SIGNS |= {exp.EQ: "in", exp.NEQ: "not in"}
@@ -192,10 +192,10 @@ def _merged(alternatives: Alternatives) -> Alternatives:
     return merged
 
 
-def _comparison(node: Any, place: Place) -> Comparison:
+def _comparison(node: Any, place: Place) -> DraftCondition:
     where = _place_of(node, place)
 
-    def test(subject: Any, operator: Operator, *values: Any) -> Comparison:
+    def test(subject: Any, operator: Operator, *values: Any) -> DraftCondition:
         constants = (_value(one, place) for one in values)
         return comparison(where, _side(subject, place), operator, *constants)
 

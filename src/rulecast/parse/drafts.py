@@ -32,7 +32,7 @@ class Place(NamedTuple):
             raise self.error(str(error)) from None
 
 
-class Comparison(NamedTuple):
+class DraftCondition(NamedTuple):
     place: Place
     name: str
     operator: Operator
@@ -75,7 +75,7 @@ class DraftRule(NamedTuple):
     """It holds where all the comparisons of any one alternative do."""
 
     place: Place
-    alternatives: list[tuple[Comparison, ...]]
+    alternatives: list[tuple[DraftCondition, ...]]
     label: Label | None = None
     weight: Score | None = None
     chances: Chances | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rulecast.display.formulas import describe_formula
-from rulecast.parse.drafts import Comparison, Draft, Operator, Place, Value
+from rulecast.parse.drafts import Draft, DraftCondition, Operator, Place, Value
 from rulecast.table.arithmetic import combined
 from rulecast.table.schema import Column, Formula, Operand, Sign
 from rulecast.table.words import moment_in, number_in
@@ -36,16 +36,16 @@ def _operand(side: Side, place: Place) -> Operand:
     return side if isinstance(side, Column | Formula) else float(side)
 
 
-def comparison(place: Place, subject: Side, operator: Any, *values: Value) -> Comparison:
+def comparison(place: Place, subject: Side, operator: Any, *values: Value) -> DraftCondition:
     """A column, or a formula, against constants."""
     if isinstance(subject, Formula):
-        return Comparison(place, describe_formula(subject), operator, values, formula=subject)
+        return DraftCondition(place, describe_formula(subject), operator, values, formula=subject)
     if not isinstance(subject, Column):
         raise place.error(f"expected a column, found {str(subject)[:60]!r}")
-    return Comparison(place, subject.name, operator, values)
+    return DraftCondition(place, subject.name, operator, values)
 
 
-def sides_compared(place: Place, left: Side, operator: Operator, right: Side) -> Comparison:
+def sides_compared(place: Place, left: Side, operator: Operator, right: Side) -> DraftCondition:
     """Where both sides hold columns, their difference is compared with zero."""
     if not isinstance(right, Column | Formula):
         return comparison(place, left, operator, right)
@@ -61,7 +61,7 @@ def settle_doubts(draft: Draft, columns: Sequence[Column] | None) -> None:
     worded = {one.name.casefold() for one in draft.orders}
     worded |= {one.name.casefold() for one in columns or () if not one.ordered}
 
-    def settled(test: Comparison) -> Comparison:
+    def settled(test: DraftCondition) -> DraftCondition:
         if not test.doubtful or test.name.casefold() in worded:
             return test
         word = str(test.values[0])

@@ -49,10 +49,10 @@ from rulecast.display.names import WORD, quote
 from rulecast.errors import InputError
 from rulecast.parse.drafts import (
     Chances,
-    Comparison,
     Definition,
     Draft,
     DraftBand,
+    DraftCondition,
     DraftRule,
     Listing,
     Place,
@@ -219,7 +219,7 @@ def read_printed(text: str) -> Draft:
     return draft
 
 
-def _tests(conditions: Any, lists: Lists) -> tuple[Comparison, ...]:
+def _tests(conditions: Any, lists: Lists) -> tuple[DraftCondition, ...]:
     return tuple(test for one in conditions.children for test in _comparisons(one, lists))
 
 
@@ -300,14 +300,14 @@ def _explained(error: Any, text: str) -> Exception:
     return place.error(f"expected {' or '.join(expected)}, found {found}")
 
 
-def _comparisons(tree: Tree[Any], lists: Lists) -> list[Comparison]:
+def _comparisons(tree: Tree[Any], lists: Lists) -> list[DraftCondition]:
     parts: list[Any] = tree.children
     if tree.data == "or_missing":
         return [test._replace(or_missing=True) for test in _comparisons(parts[0], lists)]
     subject = parts[2 if tree.data == "interval" else 0]
     place, left = _place(subject), _side(subject)
 
-    def test(sign: str, other: Any) -> Comparison:
+    def test(sign: str, other: Any) -> DraftCondition:
         operator: Any = _OPERATORS.get(sign, sign[:])  # A plain string, not a token.
         right = _side(other)
         if isinstance(right, Column) and isinstance(left, Column):

@@ -8,7 +8,7 @@ from typing import Any
 
 from rulecast.display.formulas import describe_formula
 from rulecast.errors import InputError
-from rulecast.parse.drafts import Comparison, Definition, Listing, Value
+from rulecast.parse.drafts import Definition, DraftCondition, Listing, Value
 from rulecast.rules.conditions import Absence, Condition, Equality, Membership, Threshold, ranks
 from rulecast.table.arithmetic import derived_column, sources_of, with_sources
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells, text_of
@@ -29,12 +29,14 @@ class Schema:
         self._growing = growing
 
     @classmethod
-    def guessed(cls, tests: Sequence[Comparison], definitions: Sequence[Definition]) -> "Schema":
-        by_name: dict[str, list[Comparison]] = {}
+    def guessed(
+        cls, tests: Sequence[DraftCondition], definitions: Sequence[Definition]
+    ) -> "Schema":
+        by_name: dict[str, list[DraftCondition]] = {}
         computed = set()
-        written: list[Comparison | Definition] = [*tests, *definitions]
+        written: list[DraftCondition | Definition] = [*tests, *definitions]
         for test in written:
-            if isinstance(test, Comparison) and not test.formula:
+            if isinstance(test, DraftCondition) and not test.formula:
                 by_name.setdefault(test.name, []).append(test)
             for source in sources_of(test.formula or 0.0):
                 by_name.setdefault(source.name, [])
@@ -86,7 +88,7 @@ class Schema:
 
         return with_sources(formula, source)
 
-    def admit(self, test: Comparison) -> None:
+    def admit(self, test: DraftCondition) -> None:
         """Check a comparison's column and categories. Do so for all before `conditions`."""
         column = self._column(test)
         if column.kind != "category" or test.operator not in _SETS:
@@ -103,7 +105,7 @@ class Schema:
                 column = replace(column, categories=(*column.categories, word))
         self.columns[column.name] = column
 
-    def conditions(self, test: Comparison) -> tuple[Condition, ...]:
+    def conditions(self, test: DraftCondition) -> tuple[Condition, ...]:
         """The condition that a comparison comes to: one, unless no day can equal its time."""
         column, missing = self._column(test), test.or_missing
         if not test.values:
@@ -134,7 +136,7 @@ class Schema:
             return threshold(">=", first), threshold("<=", first)
         return () if missing else (Absence(column, False),)
 
-    def _ranks(self, test: Comparison, column: Column) -> Membership:
+    def _ranks(self, test: DraftCondition, column: Column) -> Membership:
         (word,) = self._words(test, column)
         if word not in column.categories:
             raise test.place.error(_no_such_category(column, word))
@@ -143,9 +145,9 @@ class Schema:
             raise test.place.error(f"no category of {column.name!r} is {test.operator} {word!r}")
         return side
 
-    def _column(self, test: Comparison | Listing) -> Column:
+    def _column(self, test: DraftCondition | Listing) -> Column:
         with test.place.blamed():
-            if not (isinstance(test, Comparison) and test.formula):
+            if not (isinstance(test, DraftCondition) and test.formula):
                 return self.named(test.name)
             formula = self._matched(test.formula)
             known = self.derived.get(name := describe_formula(formula))
@@ -162,7 +164,7 @@ class Schema:
         hint = ". To subtract, put spaces around the minus" * (name.split("-")[0] in columns)
         raise InputError(no_such_column([name], list(columns)) + hint)
 
-    def _words(self, test: Comparison, column: Column) -> list[str]:
+    def _words(self, test: DraftCondition, column: Column) -> list[str]:
         words, known = [], set(column.categories)
         for value in test.values:
             if isinstance(value, str) and value in known:  # A list can hold thousands.
@@ -179,7 +181,7 @@ def _no_such_category(column: Column, word: str) -> str:
     return f"{column.name!r} has no category {word!r}; it has {some_of(column.categories)}"
 
 
-def _kind(tests: Sequence[Comparison]) -> Kind:
+def _kind(tests: Sequence[DraftCondition]) -> Kind:
     values = [value for test in tests for value in test.values]
     if any(isinstance(value, dt.date) for value in values):
         return "date" if all(type(value) is dt.date for value in values) else "datetime"
@@ -194,7 +196,7 @@ def _kind(tests: Sequence[Comparison]) -> Kind:
     return "integer" if huge else "number"
 
 
-def _limit(value: Value, column: Column, test: Comparison) -> int | float:
+def _limit(value: Value, column: Column, test: DraftCondition) -> int | float:
     """A number as it is, and a date or a time in microseconds."""
     if column.kind in ("number", "integer"):
         number = number_in(value, codes=True) if isinstance(value, str) else value

@@ -39,7 +39,7 @@ _OPPOSITES: dict[str, Any] = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
 class Reasons:
     """Which reasons to give. Wherever one is taken, a whole number stands for its `top`.
 
-    Parameters
+    Attributes
     ----------
     top : int, default=4
         The most reasons for one row, up to 10.

@@ -41,7 +41,7 @@ PATIENCE = 4
 MISSES = 3  # A lane that has had no rule to add for so many turns is done.
 
 
-class Offer(NamedTuple):
+class Addition(NamedTuple):
     merit: float  # Lane 0's, or -inf where no rule is worth waiting for.
     sketch: Sketch
     rates: LaneArray  # Each lane's gain for a condition.
@@ -87,7 +87,7 @@ class Condenser:
         if self.lineup.members:
             self._prune(stride)
 
-    def _add(self, offer: Offer) -> None:
+    def _add(self, offer: Addition) -> None:
         lengths = offer.sketch.lengths
         self.misses = (self.misses + 1) * (lengths == 0)
         self.rates = np.where(lengths, np.minimum(offer.rates, self.rates), self.rates)
@@ -107,7 +107,7 @@ class Condenser:
             count = stride
         lineup.finish()
 
-    def _search(self, label: int) -> Offer:
+    def _search(self, label: int) -> Addition:
         room, left, least = self.lineup.room(), self.lineup.left(), self.limits.min_coverage
         fence = self.standing.fence(label, least, self.lineup.aim(label))
         shape = Shape(int(room.max()), 1, self.price, max(left[0], 1.0))
@@ -125,7 +125,7 @@ class Condenser:
         rates = found.scores[picks, LANES] / found.lengths[picks]
         hopeful = merits.any(axis=0) & (self.misses < MISSES)
         wanted = hopeful[0] or hopeful.sum() > WIDTH // 4  # A few reruns hold nobody up.
-        return Offer(float(best[0]) if wanted else -math.inf, sketch, rates)
+        return Addition(float(best[0]) if wanted else -math.inf, sketch, rates)
 
     def _is_too_narrow(self, sketch: Sketch) -> bool:
         """In the search a list of categories covers other rows than it does in print."""
