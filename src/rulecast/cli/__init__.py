@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from rulecast.cli.help import COMMANDS, SectionedCommand, SectionedGroup
 from rulecast.cli.options import say
 from rulecast.errors import InputError
 from rulecast.printing import printable
@@ -17,6 +18,8 @@ from rulecast.printing import printable
 _INTERRUPTED = 130
 
 app = typer.Typer(
+    cls=SectionedGroup,
+    epilog="Start with: rulecast fit DATA --target COLUMN -o model.json",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -42,25 +45,9 @@ def _options(
     """Short if-then rules from a table, each with a forecast of how it will hold on new data."""
 
 
-# Each is the function `command` of the module of that name, in the order that --help lists them.
-COMMANDS: list[str] = [
-    "fit",
-    "show",
-    "find",
-    "predict",
-    "explain",
-    "audit",
-    "refresh",
-    "compare",
-    "report",
-    "sql",
-    "rules",
-    "bound",
-    "neighbors",
-    "study",
-]
-for _name in COMMANDS:
-    app.command(_name)(import_module(f"rulecast.cli.{_name}").command)
+for _section in COMMANDS.values():
+    for _name in _section:
+        app.command(_name, cls=SectionedCommand)(import_module(f"rulecast.cli.{_name}").command)
 
 
 def main() -> None:

@@ -11,7 +11,10 @@ from rulecast.table.reading import Reading
 ALARM = 3  # The exit status. Bad input gives 1, and a bad option 2.
 
 NewTarget = Annotated[
-    str | None, typer.Option("--target", "-t", metavar="COLUMN", help="The labels, if named anew.")
+    str | None,
+    typer.Option(
+        "--target", "-t", metavar="COLUMN", help="The outcomes, if not the model's own target."
+    ),
 ]
 
 
@@ -54,9 +57,15 @@ def command(
     every: Annotated[
         str, typer.Option(metavar="day|week|month|quarter|year", help="The period, for dates.")
     ] = "month",
-    alpha: Annotated[float, typer.Option(help="The chance of any false alarm.")] = 0.05,
+    alpha: Annotated[
+        float, typer.Option(metavar="CHANCE", help="The chance of any false alarm.")
+    ] = 0.05,
     tolerance: Annotated[
-        float, typer.Option(help="A fall in a share, or a share of a mean, that is no alarm.")
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="A fall this small is no alarm: 0.02 is 2 points of precision, or 2% of a mean.",
+        ),
     ] = 0.0,
     json: Json = False,
     *,

@@ -40,7 +40,10 @@ def command(
     ] = None,
     confidence: Annotated[float, typer.Option(help="The share of splits covered.")] = 0.95,
     failure: Annotated[
-        float, typer.Option(metavar="CHANCE", help="That the sampled splits prove a false figure.")
+        float,
+        typer.Option(
+            metavar="CHANCE", help="The chance that sampling the splits gives a false bound."
+        ),
     ] = 0.001,
     train_size: options.TrainSize = 0.5,
     criterion: Annotated[

@@ -30,7 +30,9 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the swapped rows.")
     ] = None,
-    dialect: Annotated[str, typer.Option(metavar="NAME", help="That of rules in SQL.")] = "duckdb",
+    dialect: Annotated[
+        str, typer.Option(metavar="NAME", help="The dialect of a file of SQL rules.")
+    ] = "duckdb",
     json: Json = False,
     *,
     reading: Reading,

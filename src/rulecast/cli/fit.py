@@ -19,7 +19,7 @@ from rulecast.writing import check_output
 def command(
     data: options.DataFile,
     target: options.Target,
-    output: options.Output = None,
+    output: options.ModelOutput = None,
     kind: Annotated[
         str,
         typer.Option(
@@ -38,11 +38,15 @@ def command(
     ] = None,
     min_recall: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Flag the fewest rows that catch this share."),
+        typer.Option(
+            metavar="SHARE", help="Flag the fewest rows that catch this share of the class."
+        ),
     ] = None,
     gain: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="What flagging each row won or lost. Gain the most."),
+        typer.Option(
+            metavar="COLUMN", help="The money that flagging each row wins or loses, to maximise."
+        ),
     ] = None,
     baseline: Annotated[
         str | None,

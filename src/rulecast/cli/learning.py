@@ -21,7 +21,7 @@ FOR_CLASSES = {
     "min_precision": "--min-precision",
 }
 
-MaxRules = Annotated[int | None, typer.Option(metavar="N", help="The most rules.")]
+MaxRules = Annotated[int | None, typer.Option(metavar="N", help="The most rules in the model.")]
 MaxConditions = Annotated[
     int | None, typer.Option(metavar="N", help="The most conditions in one rule.")
 ]
@@ -33,15 +33,24 @@ MinCoverage = Annotated[
 ]
 MinPrecision = Annotated[
     float | None,
-    typer.Option(metavar="SHARE", help="The least precision of each rule, or a set's flags."),
+    typer.Option(
+        metavar="SHARE",
+        help="The least precision of each rule; in a set or a scorecard, of all its flags.",
+    ),
 ]
 Guaranteed = Annotated[
     bool | None, typer.Option("--guaranteed", help="Judge --min-precision on the proven floor.")
 ]
 AlertBudget = Annotated[
-    float | None, typer.Option(metavar="SHARE", help="Catch the most in this share of the rows.")
+    float | None,
+    typer.Option(
+        metavar="SHARE", help="Flag at most this share of the rows, and catch as many as possible."
+    ),
 ]
-Criterion = Annotated[str | None, typer.Option(metavar="NAME", help="What makes a rule good.")]
+Criterion = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="How to score a rule, such as newton, gain or wracc."),
+]
 Correction = Annotated[
     str | None,
     typer.Option(
@@ -59,20 +68,21 @@ Derive = Annotated[
     ),
 ]
 Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Make no rule on it. Repeatable.")
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Make no rule on this column. Repeatable."),
 ]
 Keep = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN",
-        help="Use it as it is, though it looks like an ID, a time or a code. Repeatable.",
+        help="Use this column, though it looks like an ID, a time or a code. Repeatable.",
     ),
 ]
 Monotone = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN=+1|-1",
-        help="Higher values only raise, or only lower, the odds or the number. Repeatable.",
+        help="Higher values may only raise (+1) or only lower (-1) the odds or the number. Repeatable.",
     ),
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The weight of each row.")]
@@ -91,7 +101,7 @@ Time = Annotated[
     str | None,
     typer.Option(
         metavar="COLUMN",
-        help="It orders the rows: forecast the next period. By default, it is looked for.",
+        help="Each row's date or period, to forecast the next one. By default, it is detected.",
     ),
 ]
 NoTime = Annotated[

@@ -57,7 +57,7 @@ def command(
     ] = 10,
     probabilities: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write each row's class probabilities, by formula (4)."),
+        typer.Option(metavar="FILE", help="Write each row's class probabilities."),
     ] = None,
     plot: options.Plot = None,
     jobs: options.Jobs = None,

@@ -35,17 +35,24 @@ DataFile = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `fit`.")]
 Target = Annotated[
-    str, typer.Option("--target", "-t", metavar="COLUMN", help="The column that holds the class.")
+    str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
 ]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
+ModelOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as JSON.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", callback=_check_jobs, help="Threads to use; -1 for all."),
+    typer.Option(
+        "--jobs", "-j", metavar="N", callback=_check_jobs, help="Threads to use; -1 for all."
+    ),
 ]
-Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the sampled splits.")]
+Seed = Annotated[
+    int, typer.Option("--seed", metavar="N", min=0, help="The seed of the random splits.")
+]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the plots: a .png, .svg or .pdf.")
 ]
@@ -108,13 +115,13 @@ def _reading(
     ] = None,
     delimiter: Annotated[
         str | None,
-        typer.Option(metavar="CHARACTER", help="What parts the cells; or tab, or space."),
+        typer.Option(metavar="CHARACTER", help="The character between cells; or tab, or space."),
     ] = None,
     header: Annotated[
         str | None, typer.Option(metavar="ROW|none", help="The row that holds the names, from 1.")
     ] = None,
     footer: Annotated[
-        int | None, typer.Option(metavar="ROWS", help="How many rows at the end are no data.")
+        int | None, typer.Option(metavar="ROWS", help="How many rows to leave out at the end.")
     ] = None,
     missing: Annotated[
         list[str] | None,

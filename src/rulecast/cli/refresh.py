@@ -15,7 +15,7 @@ from rulecast.writing import check_output
 def command(
     model: options.ModelFile,
     data: options.DataFile,
-    output: options.Output = None,
+    output: options.ModelOutput = None,
     target: NewTarget = None,
     pin: Annotated[
         list[int] | None,

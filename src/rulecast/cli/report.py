@@ -26,16 +26,26 @@ def command(
     target: NewTarget = None,
     rows: Annotated[
         Literal["training", "newer"] | None,
-        typer.Option(help="What DATA holds. By default, its figures tell."),
+        typer.Option(help="What DATA holds. By default, it is detected."),
     ] = None,
     against: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Compare with this model, or these rules, on DATA."),
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="As in `audit`.")] = None,
-    every: Annotated[str | None, typer.Option(metavar="PERIOD", help="As in `audit`.")] = None,
-    alpha: Annotated[float | None, typer.Option(help="As in `audit`.")] = None,
-    tolerance: Annotated[float | None, typer.Option(help="As in `audit`.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also audit each period or group.")
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="day, week, month, quarter or year.")
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        typer.Option(metavar="CHANCE", help="The chance of any false alarm; 0.05 by default."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="A fall this small is no alarm, as in `audit`."),
+    ] = None,
     as_json: options.Json = False,
     *,
     per_row: dict[str, Any],

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rulecast.cli.learning import Groups, NoGroups, NoTime, Time, column_or_none
-from rulecast.cli.options import Json, Output, reads_table, say
+from rulecast.cli.options import Json, ModelOutput, reads_table, say
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
 
@@ -17,7 +17,7 @@ def command(
         Path,
         typer.Argument(metavar="RULES", help="Rules as `show` prints them, or SQL conditions."),
     ],
-    output: Output = None,
+    output: ModelOutput = None,
     like: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="The model that RULES was printed from.")
     ] = None,

@@ -20,7 +20,7 @@ def command(
     ] = False,
     max_rules: learning.MaxRules = None,
     max_total_conditions: learning.MaxTotalConditions = None,
-    output: options.Output = None,
+    output: options.ModelOutput = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a saved model, or take one of another size from it.
