@@ -1,5 +1,7 @@
 """A folder of benchmark tables: gzipped CSV files whose last column is the class."""
 
+import math
+import statistics
 import warnings
 from pathlib import Path
 
@@ -23,12 +25,32 @@ def load(path):
 
 
 def markdown(table, digits=3):
-    """A data frame as a Markdown table, ready for the docs."""
+    """A data frame as a Markdown table, ready for the docs. Each column has its own decimals."""
+    columns = [_cells(column.tolist(), digits) for _, column in table.items()]
+    lines = [map(str, table.columns), ["---"] * table.shape[1], *zip(*columns, strict=True)]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def _cells(values, digits):
+    sizes = [abs(one) for one in values if isinstance(one, float) and 0 < abs(one) < math.inf]
+    decimals = _decimals(sizes, digits) if sizes else 0
 
     def cell(value):
         if pd.isna(value):
             return ""
-        return f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+        return f"{value:z,.{decimals}f}" if isinstance(value, float) else str(value)
 
-    lines = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-    return "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
+    return [cell(value) for value in values]
+
+
+def _decimals(sizes, digits):
+    """Up to `digits`: fewer for large or round numbers, and more where all would print as 0."""
+
+    def to_show(significant, size):
+        return significant - 1 - math.floor(math.log10(size))
+
+    decimals = min(digits, to_show(max(digits, 3), statistics.median_low(sizes)))
+    decimals = max(decimals, 0, min(to_show(1, max(sizes)), 2 * digits))
+    while decimals and all(round(size, decimals - 1) == round(size, decimals) for size in sizes):
+        decimals -= 1
+    return decimals
