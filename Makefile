@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-engines lint
+.PHONY: demo test test-engines lint docs
 
 demo: .venv/base
 	mkdir -p build
@@ -21,6 +21,11 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site --doctree-dir build/docs/.trees . build/docs
+	@echo "Open build/docs/index.html"
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -30,6 +35,10 @@ $(BIN)/python:
 
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
 	touch $@
 
 .venv/engines: .venv/dev
