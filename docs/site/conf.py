@@ -11,7 +11,7 @@ include_patterns = ["*.md", "docs/**", "examples/**"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "generating"]
 
 myst_heading_anchors = 4
-smartquotes = False  # It would turn --option into a dash.
+smartquotes_action = "D"  # Dashes only: quotes are often code.
 default_role = "literal"
 autodoc_typehints = "none"  # The docstrings give the types.
 autodoc_member_order = "bysource"
@@ -25,3 +25,4 @@ html_extra_path = ["index.html"]
 html_static_path = ["manual.css"]
 html_css_files = ["manual.css"]
 html_copy_source = html_show_copyright = False
+html_show_search_summary = False  # A browser fetches no summaries from files on disk.

@@ -82,7 +82,7 @@ Monotone = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN=+1|-1",
-        help="Higher values may only raise (+1) or only lower (-1) the odds or the number. Repeatable.",
+        help="Higher values only raise (+1) or lower (-1) the odds or the number. Repeatable.",
     ),
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The weight of each row.")]
