@@ -1,6 +1,6 @@
 """Nearest neighbours: python -m benchmarks.neighbors DATA_FOLDER [PART ...]
 
-The parts are choice, suspects, estimates, speed and scale.
+The parts are choice, suspects, estimates, speed, scale and whole.
 Times are CPU seconds on one thread, with the kernels already compiled.
 """
 
@@ -84,7 +84,6 @@ def speed(folder):
 
 SHAPES = {  # Rows, columns, classes, and the values that a column takes if they are few.
     "Long": (200_000, 20, 2, None),
-    "Middling": (50_000, 6, 2, None),
     "Narrow": (200_000, 2, 2, None),
     "Wide": (2000, 5000, 2, None),
     "Many classes": (20_000, 10, 300, None),
@@ -103,8 +102,8 @@ def measure_shape(name):
         X = np.floor((X.argsort(axis=0).argsort(axis=0) / rows) * values)
     line = {"Shape": name, "Rows": rows, "Columns": columns, "Classes": classes}
     with threadpool_limits(1):
-        for function in (neighbors.complete_cv, neighbors.analyze):
-            function(X[:1000], y[:1000])
+        for function in (neighbors.complete_cv, neighbors.distance_diagnostics):
+            function(X[:100], y[:100])
             line[f"`{function.__name__}`"] = seconds(function, X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {**line, "Peak MB": peak // (2**20 if sys.platform == "darwin" else 2**10)}
@@ -114,6 +113,15 @@ def scale(folder):
     """Synthetic tables, each in a process of its own so that the peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         return list(pool.map(measure_shape, SHAPES))
+
+
+def whole(folder):
+    """All that the command works out, on a long synthetic table."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(50_000, 6))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X)) > 0
+    neighbors.analyze(X[:500], y[:500])
+    return [{"Rows": len(X), "Columns": X.shape[1], "`analyze`": seconds(neighbors.analyze, X, y)}]
 
 
 def estimates_on_fold(X, y, X_test, y_test):
@@ -219,7 +227,7 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", message=".*is empty in all")
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    parts = {part.__name__: part for part in (choice, suspects, estimates, speed, scale)}
+    parts = {part.__name__: part for part in (choice, suspects, estimates, speed, scale, whole)}
     with threadpool_limits(1):
         for part in sys.argv[2:] or parts:
             print(markdown(pd.DataFrame(parts[part](sys.argv[1]))), end="\n\n", flush=True)
