@@ -56,19 +56,18 @@ def test_the_path_goes_on_past_the_model_and_is_saved():
 
 @pytest.mark.parametrize("budget", [3, 7])
 def test_a_budget_is_spent_on_what_ranks_best_and_is_forecast(budget):
-    X_new, y_new = loans(10_000, seed=99)
+    X_new, y_new = loans(40_000, seed=99)
     errors, leads = [], []
-    for seed in range(10):
+    for seed in range(25):
         model, boosted = (
-            rc.RuleSetClassifier(max_total_conditions=budget, correction=name).fit(
-                *loans(800, seed)
-            )
-            for name in ("resample", "none")
+            rc.RuleSetClassifier(max_total_conditions=budget, correction=correction)
+            for correction in ("resample", "none")
+        )
+        own, other = (
+            roc_auc_score(y_new, one.fit(*loans(800, seed)).predict_proba(X_new)[:, 1])
+            for one in (model, boosted)
         )
         assert model.path_[-1].conditions == size(model.rules_) <= budget
-        own, other = (
-            roc_auc_score(y_new, one.predict_proba(X_new)[:, 1]) for one in (model, boosted)
-        )
         errors.append(model.forecast_.auc - own)
         leads.append(own - other)
     assert np.mean(leads) > 0

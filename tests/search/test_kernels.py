@@ -95,7 +95,7 @@ def test_each_lane_finds_the_hidden_pair_of_its_own_rows():
     codes = random.integers(2, size=(9, 700)).astype(np.uint8)
     bins = Bins(codes, np.full(9, 2), np.arange(9) % 2 == 0, *np.zeros((2, 9), bool))
     high = random.random((700, 16)) < 0.5
-    high[:, 3], high[:, 5] = codes[2] != codes[7], codes[1] & codes[4]  # The second shows alone.
+    high[:, 3], high[:, 5] = codes[2] != codes[7], codes[4]  # The second needs no partner.
     training = random.integers(2**16, size=700).astype(np.uint16)
     pair = Halves(bins, np.ones(9, bool)).hidden_pair(high, training)
     assert np.bitwise_or.reduce(pair.quarters, axis=None) == 1 << 3
