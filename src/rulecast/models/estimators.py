@@ -207,7 +207,7 @@ class RuleSetClassifier(_RuleClassifier):
         `precision`, `recall`, `specificity`, `unflagged_rate` and `gain`. None with the correction
         "none".
     path_ : tuple of Step
-        The size and forecast of each smaller model that the fit passed through.
+        The size and forecast of smaller and larger models from the same fit. See `smaller`.
     model_ : RuleSet
         The whole model, as plain data.
     classes_ : ndarray

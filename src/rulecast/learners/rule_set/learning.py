@@ -18,6 +18,7 @@ from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
 from rulecast.search.choice import Choice
+from rulecast.rules.rule import Rule
 from rulecast.search.corrections import Resampled
 from rulecast.search.merit import NEWTON
 from rulecast.search.pool import Pool, Stage
@@ -25,6 +26,7 @@ from rulecast.search.target import Singles
 from rulecast.targets.classes import Classes
 
 LONG = 2 * RULES_PER_LABEL  # Of the set that the short one learns from.
+NEARLY = 2 / 3
 SPACING = 1.4  # Past the model, each step of the path has so many times the rules of the last.
 
 
@@ -44,6 +46,9 @@ def learn_set(task: Task) -> Model:
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     opinions = None if limits.sized and learner is long else long.vote.opinions()
     own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions, task.combed)
+    last = _last_sound(own.path)
+    if learner is not long and not task.combed and last < len(own.path) - 1:
+        own = _steps(task, long, learner, range(last + 1), opinions)
     path = rising(own.path[::-1], -1)[::-1]
     model = path[-1]
     if isinstance(learner, Condenser) and not limits.sized and model.rules:
@@ -63,6 +68,19 @@ def learn_set(task: Task) -> Model:
 def _foreseen(step: Step) -> float:
     assert step.forecast
     return getattr(step.forecast, "auc", None) or step.forecast.value
+
+
+def _last_sound(steps: list[Step]) -> int:
+    """The last step whose rules are all forecast above their base rates, if it is nearly as large.
+
+    The search keeps to such rules, but a forecast can still take away all of a faint rule's lift.
+    """
+    for place in reversed(range(len(steps))):
+        if steps[place].rules < NEARLY * steps[-1].rules:
+            break
+        if all((rule.lift or 0) > 1 for rule in steps[place].members if isinstance(rule, Rule)):
+            return place
+    return len(steps) - 1
 
 
 def _larger(long: Booster, short: Condenser) -> list[int]:
