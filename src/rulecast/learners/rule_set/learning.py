@@ -17,8 +17,8 @@ from rulecast.learners.rule_set.whole import finished
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
-from rulecast.search.choice import Choice
 from rulecast.rules.rule import Rule
+from rulecast.search.choice import Choice
 from rulecast.search.corrections import Resampled
 from rulecast.search.merit import NEWTON
 from rulecast.search.pool import Pool, Stage
