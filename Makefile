@@ -5,12 +5,12 @@ BIN := .venv/bin
 
 demo: .venv/base
 	mkdir -p build
-	$(BIN)/rulecast fit examples/loans.csv --target status --max-rules 6 -o build/model.json
+	$(BIN)/rulecast fit examples/loans.csv --target status -o build/model.json
 	$(BIN)/rulecast predict build/model.json examples/loans.csv -o build/scored.csv
 	head -n 4 build/scored.csv
 
 test: .venv/dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-engines: .venv/engines
 	PYTHON=$(BIN)/python tests/engines/run

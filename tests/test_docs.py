@@ -37,3 +37,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_what_its_first_example_prints(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    text = (ROOT / "README.md").read_text("utf-8")
+    exec(BLOCK.search(text)[2], {})
+    assert f"```text\n{capsys.readouterr().out}```" in text
