@@ -149,6 +149,9 @@ READINGS = {
         | {"1/2/99 2:05 PM": T(1999, 1, 2, 14, 5), "Aug 1, 2024 12:05 am": T(2024, 8, 1, 0, 5)}
         | {"1/2/2024 12:05:09 pm": T(2024, 1, 2, 12, 5, 9), "1/1/2024 10:00 AM": TEN},
     ),
+    "months by name": text(
+        DAY_FIRST, dict.fromkeys(["Oct-2015", "OCTOBER 2015", "oct/2015"], D(2015, 10, 1))
+    ),
     "coded times": Reading(OPEN_ENDED, pa.timestamp("us"), {T(1900, 1, 1, 8): None, TEN: TEN}),
     "coded times as text": text(
         OPEN_ENDED, {"9999-12-31 23:59:59": None, "9999-12-31": None, "OPEN": None, str(TEN): TEN}

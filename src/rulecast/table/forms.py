@@ -71,6 +71,7 @@ _DOTTED = r"\d\d?\. ?\d\d?\. ?\d{4}( .*)?|\d\d\.\d\d\.\d\d( .*)?"
 _SPELLED = (
     rf"{_DOTTED}|\d{{4}}\.\d\d\.\d\d( .*)?|(\d\d?[-/]\d\d?[-/]|\d\d?[-. /]*[A-Za-z]{{3,9}}[-., /]*"
     r"|[A-Za-z]{3,9}[-. ]+\d\d?[-, ]+)(\d\d|\d{4})(,? .*)?"
+    r"|[A-Za-z]{3,9}[-./ ]+\d{4}"
 )
 _ZONE = r".*:\d\d[\d.]*( [AP]M)? ?([A-Z]{2,4}T|MSK)"  # BST is British, or Bangladeshi.
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p")
@@ -99,7 +100,7 @@ def iso_moment(cell: str) -> str:
 def spelled_moment(cell: str, order: str) -> str:
     days = [*_NAMED_MONTHS, "%d %m" if order == "dmy" else "%m %d"]
     dates = [*(f"{day} {year}" for year in ("%y", "%Y") for day in days), "%Y %m %d"]
-    formats = listed(date + time for time in _TIMES for date in dates)
+    formats = listed(["%b %Y", "%B %Y", *(date + time for time in _TIMES for date in dates)])
     return f"try_strptime(regexp_replace({cell}, '[-./, ]+', ' ', 'g'), [{formats}])"
 
 

@@ -16,7 +16,11 @@ from rulecast.table.words import SPACES
 PLAINER = dict.fromkeys("'’\xa0\u202f\u2009", " ") | {"−": "-"}
 PLAIN_NUMBER = r"[-+]?((\d+[.]?\d*|[.]\d+)(e[-+]?\d+)?|inf|infinity)"
 ISO = r"\d{4}-\d\d?-\d\d?( \d\d?:\d\d(:\d\d([.]\d+)?)?( ?(z|[-+]\d\d(:?\d\d)?))?)?"
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+MONTHS = tuple(name[:3] for name in MONTH_NAMES)
 _MONTH = f"({'|'.join(MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|o?ber)?"
 
 
@@ -139,6 +143,7 @@ class PatternEngine(CheckingEngine):
             r"^(\d{4})[.](\d\d)[.](\d\d)( |$)": r"@\1-\2-\3\4",
             rf"^(\d\d?)[-./ ]*{_MONTH}[-.,/ ]*{year}": r"@\3-\2-\1\4",
             rf"^{_MONTH}[-. ]+(\d\d?)[-, ]+{year}": r"@\3-\1-\2\4",
+            rf"^{_MONTH}[-./ ]+(\d{{4}})$": r"@\2-\1-1",
         }
         if order := cell.column.notation.date_order:
             swapped = r"@\3-\2-\1\4" if order == "dmy" else r"@\3-\1-\2\4"

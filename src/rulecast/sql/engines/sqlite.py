@@ -3,7 +3,7 @@
 A time is read as YYYY-MM-DD HH:MM:SS, with any fraction and no zeros after that.
 """
 
-from rulecast.sql.engines.patterns import CheckingEngine
+from rulecast.sql.engines.patterns import MONTH_NAMES, CheckingEngine
 from rulecast.sql.engines.portable import Case, Cell, Unit, When
 from rulecast.table.words import SPACES
 
@@ -69,6 +69,8 @@ class SQLite(CheckingEngine):
 
     def moment_in(self, cell: Cell, text: str) -> When:
         text = self.period_start(cell, text)
+        if cell.column.notation.formatted:
+            text = self._month_start(cell, text)
         iso = cell.step("iso", self.replaced(text, {"utc": "z", "t": " "}) + " || ' '")
         first = f"SUBSTR({iso}, 1, INSTR({iso}, ' ') - 1)"
         day = cell.step("day", self.replaced(first, {"/": "-", ".": "-"}))
@@ -100,6 +102,15 @@ class SQLite(CheckingEngine):
         local = f"{date} || ' ' || SUBSTR({clock}, 1, 8)"
         whole = self.in_utc(cell, local, self.replaced(zone, {"z": "", ":": ""}))
         return When(" AND ".join(tests), f"{whole} || RTRIM(SUBSTR({clock}, 9, 7), '0.')")
+
+    def _month_start(self, cell: Cell, text: str) -> str:
+        """Such as dec-2015 as 2015-12-1."""
+        name = f"RTRIM(SUBSTR({text}, 1, LENGTH({text}) - 4), '-./ ')"
+        months = [
+            When(f"{name} IN ('{month[:3]}', '{month}')", f"SUBSTR({text}, -4) || '-{number}-1'")
+            for number, month in enumerate(MONTH_NAMES, start=1)
+        ]
+        return cell.step("month", Case(months, text))
 
     def after(self, moment: str, count: str, unit: Unit) -> str:
         if unit != "MICROSECOND":
