@@ -73,7 +73,7 @@ def test_find(rulecast):
         ("fit loans.csv -t bad --class-cost 2=1", "no class '2'"),
         ("fit loans.csv -t bad --class-cost 2", "NAME=NUMBER"),
         ("fit loans.csv -t bad --monotone age=2", "+1"),
-        ("fit loans.csv -t bad --label 1", "--model list"),
+        ("fit loans.csv -t bad --model set --label 1", "--model list"),
         ("fit loans.csv -t bad --correction nope", "correction"),
         ("fit loans.csv -t bad --encoding nope", "unknown encoding"),
         ("find loans.csv -t bad --max-p-value 2", "max_p_value"),
@@ -85,3 +85,17 @@ def test_bad_input_is_one_line(rulecast, line, cause):
     status, out, err = rulecast(line)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ("--label 1", "list"),
+        ("--gain w", "list"),
+        ("--baseline age --alert-budget 0.2", "list"),
+        ("--label 1 --alert-budget 0.2", "set"),
+        ("--gain w --model set", "set"),
+    ],
+)
+def test_the_options_choose_the_kind_of_model(rulecast, options, kind):
+    assert rulecast(f"fit loans.csv -t bad {options}").out.startswith(f"# Rule {kind} for bad")

@@ -13,6 +13,8 @@ from rulecast.errors import InputError
 from rulecast.table.reading import Reading
 from rulecast.writing import check_output
 
+FOR_LISTS = "guaranteed", "beam_width", "baseline"
+
 
 @options.reads_table
 @learning.learns
@@ -21,13 +23,14 @@ def command(
     target: options.Target,
     output: options.ModelOutput = None,
     kind: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--model",
             metavar="set|list|scorecard",
-            help="Rules that vote, rules tried in order, or points to add up.",
+            help="Rules that vote, rules tried in order, or points to add up."
+            " By default a set, or a list if another option calls for one.",
         ),
-    ] = "set",
+    ] = None,
     task: Annotated[
         learning.Task | None,
         typer.Option(help="What the target is. By default, fractions mean a number."),
@@ -65,14 +68,17 @@ def command(
     """Learn rules from a table, and forecast how each will hold."""
     aims = {"min_recall": min_recall, "gain": gain, "baseline": baseline}
     settings |= {name: value for name, value in aims.items() if value is not None}
+    aimed = settings.keys() & {"alert_budget", "min_recall", "min_precision", "gain"}
+    if kind is None:  # A set's one cut-off cannot heed each row's gain.
+        listed = settings.keys() & {*FOR_LISTS, "gain"} or ("label" in settings and not aimed)
+        kind = "list" if listed else "set"
     if kind not in ("set", "list", "scorecard"):
         raise InputError(f"--model is set, list or scorecard, not {kind!r}")
-    for name in ("guaranteed", "beam_width", "baseline"):
+    for name in FOR_LISTS:
         if kind != "list" and name in settings:
             raise InputError(f"--{name.replace('_', '-')} needs --model list")
     if kind == "scorecard" and settings.pop("max_conditions", 1) != 1:
         raise InputError("a scorecard's items have one condition each: leave out --max-conditions")
-    aimed = settings.keys() & {"alert_budget", "min_recall", "min_precision", "gain"}
     if kind == "set" and "label" in settings and not aimed:
         raise InputError("--label needs --model list, or an aim such as --alert-budget")
     check_output(output, data)
