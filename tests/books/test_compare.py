@@ -134,3 +134,22 @@ def test_intervals_hold_the_true_differences(rate, most, monkeypatch):
     table = comparison.population(rate, 400_000)
     held = comparison.coverage(table, comparison.PAIRS["unlike"], 2000, trials=150)
     assert all(0.82 <= share <= most for share in held.values()), held
+
+
+def test_a_model_names_the_column_of_gains(tmp_path):
+    old, new, table = labelled(0)
+    named = replace(new, gain_column="gain")
+    pq.write_table(table, tmp_path / "rows.parquet")
+    expected = rc.compare(old, new, table, "y", gain="gain").gain
+    assert expected
+    for rows in table, tmp_path / "rows.parquet":
+        assert rc.compare(old, named, rows, "y").gain == expected
+    assert rc.compare(old, named, table.drop_columns("gain"), "y").gain is None
+
+
+def test_a_book_that_names_no_class_takes_the_one_that_the_other_model_flags():
+    X = {"age": [20, 30, 40, 50], "debt": [9, 1, 8, 2]}
+    new = rc.read_rules("debt > 5", label="bad")
+    found = rc.compare("age < 35", new, X, ["bad", "good", "bad", "good"])
+    assert "if age < 35 then bad" in str(found)
+    assert found.swaps.tolist() == [0, -1, 1, 0]

@@ -12,7 +12,13 @@ from rulecast.applying.new_rows import describe_unseen
 from rulecast.applying.sources import FileSource, is_path, is_spark, quoted
 from rulecast.applying.spark import SparkSource
 from rulecast.comparing import paired
-from rulecast.comparing.contenders import contender, flags_of, outcomes, sought_class
+from rulecast.comparing.contenders import (
+    contender,
+    flagged_by_informed,
+    flags_of,
+    outcomes,
+    sought_class,
+)
 from rulecast.comparing.findings import Comparison, Rows, RuleCatch
 from rulecast.comparing.retiring import Switchboard
 from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
@@ -58,7 +64,8 @@ def compare(
         The class that the models should flag. By default the one that they were fitted to flag, or
         else the rarest.
     gain : str or array-like, optional
-        The money that flagging each row wins or loses, given as `y` is.
+        The money that flagging each row wins or loses, given as `y` is. By default, the column
+        that a model was fitted to as its gain, if `X` has it.
     output : path, optional
         If `X` is a file: where to write the swapped rows, with a column `swap`, "in" or "out".
     dialect : str, default="duckdb"
@@ -92,22 +99,28 @@ def compare(
         return read_table(X, reading=reading) if is_path(X) else None if is_spark(X) else X
 
     models = [contender(one, table, label, dialect) for one in (old, new)]
+    if label is None and (named := flagged_by_informed(models)):
+        models = [contender(one, table, named[0], dialect) for one in (old, new)]
     table.cache_clear()
 
-    def labels(names: Sequence[str] | None) -> Any:
-        targets = (model.target for model in models[::-1] if model.target in (names or ()))
-        return next(targets, None) if y is None else y
+    def per_row(names: Sequence[str] | None) -> list[Any]:
+        """The labels and the gain: as given, or else the column that a model names."""
+        known = zip(*((model.target, model.gain_column) for model in models[::-1]), strict=True)
+        found = (next((name for name in own if name in (names or ())), None) for own in known)
+        return [
+            own if given is None else given for given, own in zip((y, gain), found, strict=True)
+        ]
 
     if is_spark(X):
-        both = Both(models, SparkSource(X), labels(X.columns), gain)
+        both = Both(models, SparkSource(X), *per_row(X.columns))
         return _compared(models, [both.tally(0), both.tally(1)], label)
     if not is_path(X):
-        tallies = in_memory(models, X, labels(X.names), gain)
+        tallies = in_memory(models, X, *per_row(X.names))
         found = _compared(models, tallies, label)
         before, after = _Groups(models, tallies[0], found.label).flags
         return replace(found, swaps=after.astype(np.int8) - before)
     with open_table(X, reading, keep_empty_rows=False) as file:
-        both = Both(models, FileSource(file), labels(file.names), gain)
+        both = Both(models, FileSource(file), *per_row(file.names))
         found = _compared(models, [both.tally(0), both.tally(1)], label)
         if output is not None:
             export(file.connection, _swapped_rows(both, found), output)

@@ -56,14 +56,19 @@ def _holds_json(path: os.PathLike[str]) -> bool:
         return stream.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
 
 
+def flagged_by_informed(models: Sequence[ClassModel]) -> list[Label]:
+    """The classes that are flagged by the models that have seen labels, or been told one."""
+    informed = [model for model in models[::-1] if model.rows or "label" in model.parameters]
+    return [one for model in informed for one in flagged_classes(model)]
+
+
 def sought_class(
     models: Sequence[ClassModel], label: Label | None, labels: Cells | None, rows: NDArray[Any]
 ) -> Label | None:
     """The `label`; or the class that a model has been fitted to flag; or else the rarest label."""
     counts = _counts(labels, rows)
     classes = [one for model in models for one in model.classes]
-    informed = [model for model in models[::-1] if model.rows or "label" in model.parameters]
-    flagged = [one for model in informed for one in flagged_classes(model)]
+    flagged = flagged_by_informed(models)
     if not counts:
         return next(iter(flagged), None) if label is None else _among(label, classes, label)
     shared = [one for one in counts if _among(one, classes) is not None]
