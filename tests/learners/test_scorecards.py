@@ -271,3 +271,21 @@ def test_the_line_is_a_logistic_regression():
     fit = LogisticRegression(C=1e9).fit(np.tile(totals, 2)[:, None], np.arange(8) < 4, weights)
     expected = [fit.intercept_[0], fit.coef_[0, 0]]
     assert lines(totals[None], rows[None], cases[None])[0] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_card_for_a_recall_sets_the_safest_rows_apart(seed):
+    """The strongest items leave half of the rows at a total of 0, and too many cases with them."""
+
+    def patients(rows):
+        X = {name: draw.integers(0, 100, rows) for name in ("age", "marker", "noise")}
+        risk = 0.015 + 0.03 * (X["age"] > 25) + 0.25 * (X["age"] > 80) + 0.2 * (X["marker"] > 85)
+        return X, draw.random(rows) < risk
+
+    draw = np.random.default_rng(seed)
+    card = rc.ScorecardClassifier(min_recall=0.9, max_rules=4).fit(*patients(3000))
+    X, y = patients(20_000)
+    flagged = card.predict(X)
+    assert flagged.mean() < 0.9
+    assert flagged[y].mean() >= 0.9
+    assert card.forecast_.flagged == pytest.approx(flagged.mean(), abs=0.03)

@@ -87,6 +87,13 @@ class Booster:
             self.vote.refit([*range(self.labels + self.taken)] * 3, self.ridge * EASING)
             self._record()
 
+    def open_with(self, label: int, coverage: float) -> None:
+        """Before `play`: add the best rule for a label that covers so much of the rows, if any."""
+        choice = self._search_within(label, Fence(coverage, math.inf, 0.0, 0.0))
+        if choice.merit > -math.inf:
+            self._add(choice)
+            self._record()
+
     def _room(self) -> int:
         if self.taken == self.most_turns:
             return 0

@@ -22,6 +22,7 @@ from rulecast.learners.task import Task
 from rulecast.rules.model import AccuracyForecast, Model, Step
 from rulecast.rules.risks import Band
 from rulecast.rules.scorecard import Item, Scorecard, default_for, extent_of
+from rulecast.search.chance import Verdict
 from rulecast.search.choice import Choice
 from rulecast.search.coded import NEGATED
 from rulecast.search.decoding import printed_share
@@ -31,6 +32,8 @@ from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes
 
 TOLERANCE = 0.002  # The card is the smallest whose held-out AUC is so near the best.
+SPARE_FLAGS = 0.1  # For a recall, it grows until it clears all but this part of the most rows.
+OPENINGS = 0.6, 0.7, 0.8, 0.9
 LEAST_SLOPE = 0.01  # So that the line tells the totals apart.
 
 
@@ -41,12 +44,37 @@ def learn_scorecard(task: Task) -> Model:
             f"Only binary classification is supported by a scorecard, and the target has"
             f" {target.labels} classes. Make it one class against the rest, or fit a rule set"
         )
-    limits = task.settings.limits.without_aims()
+    card = _card(task, verdict)
+    # A recall is met by leaving the lowest totals alone. If those hold too many cases, an item
+    # that covers most rows sets the safest ones apart, though it adds little to the AUC.
+    for opening in OPENINGS if verdict.reliable and _rules_out(task) else ():
+        if _flagged(card.forecast) < 1:
+            break
+        if _flagged((wider := _card(task, verdict, opening)).forecast) < 1:
+            card = wider
+    return card
+
+
+def _rules_out(task: Task) -> bool:
+    """Whether the aim is a recall alone, so that the fewer rows are flagged, the better."""
+    limits = task.settings.limits
+    return limits.min_recall > 0 and not limits.strict and task.settings.correction.checked
+
+
+def _flagged(forecast: Any) -> float:
+    return float(forecast.flagged)
+
+
+def _card(task: Task, verdict: Verdict, opening: float = 0.0) -> Model:
+    """`opening` is the least share of the rows that the first item covers."""
+    target, limits = cast(Classes, task.sample.target), task.settings.limits.without_aims()
     # A long list of categories counts as several items.
     most = min(filter(None, (limits.max_rules, limits.max_total_conditions)), default=None)
     settings = task.settings._replace(limits=replace(limits, max_total_conditions=most))
     # With one condition to a rule, a longer set to learn from takes time and adds nothing.
     booster = Booster(task.sample, settings, verdict, task.resources)
+    if opening:
+        booster.open_with(task.census().label, max(opening, limits.min_coverage))
     booster.play()
     choices, stages, count = booster.ledger.stages(range(booster.stopping.stages))
     stages = [one for one, after in pairwise(stages) if one.rules != after.rules] + stages[-1:]
@@ -110,6 +138,11 @@ class _Maker:
             steps.append(step)
         if self.task.settings.correction.checked and (areas := np.array(self.areas[1:])).size:
             size = 2 + int(np.argmax(areas >= areas.max() - TOLERANCE))
+            if _rules_out(self.task):
+                longer = stages[size - 1 :], steps[size - 1 :]
+                path = decided(self.task, self.pool, self.choices, *longer).path
+                shares = np.array([_flagged(step.forecast) for step in path])
+                size += int(np.argmax(shares <= shares.min() + SPARE_FLAGS * (1 - shares.min())))
             stages, steps = stages[:size], steps[:size]
         path, trade_off, notes = decided(self.task, self.pool, self.choices, stages, steps)
         path = list(map(self._with_area, map(self._with_cut_off, path, stages), self.areas))
