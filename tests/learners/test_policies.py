@@ -10,6 +10,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
+from rulecast.learners.aims import unmet
+from rulecast.learners.limits import Limits
+from rulecast.rules.detection import Flags
 from rulecast.rules.storage import dumps, loads
 from tests.learners import naive
 from tests.learners.cases import size
@@ -364,3 +367,21 @@ def test_the_limits_on_size_hold():
 def test_bad_input_is_named(options, given, cause):
     with pytest.raises(rc.InputError, match=cause):
         List(**options).fit(X, y, **given)
+
+
+def test_a_base_rate_that_swings_keeps_no_rule_from_a_baseline():
+    draw, days = np.random.default_rng(0), np.arange(4000) // 20
+    X = {name: draw.integers(0, 100, 4000) for name in ("known", "new")}
+    level = np.where((days // 50) % 2, 1.0, 0.08)
+    y = draw.random(4000) < level * np.where((X["known"] > 97) | (X["new"] > 95), 0.6, 0.08)
+    X["date"] = np.datetime64("2024-01-01") + days
+    policy = rc.RuleListClassifier(alert_budget=0.07).fit(X, y, baseline="known > 97")
+    assert policy.model_.dependence.time_column == "date"
+    assert "new >" in str(policy.rules_[1])
+
+
+def test_a_gain_that_may_be_a_loss_is_named():
+    figures = {"flagged": 0.1, "recall": 0.3, "recall_interval": (0.2, 0.4), "gain": 2.0}
+    limits = Limits(4, gainful=True)
+    assert "may lose" in unmet(limits, Flags(**figures, gain_interval=(-1.0, 5.0)))[0]
+    assert unmet(limits, Flags(**figures, gain_interval=(1.0, 3.0))) == ()

@@ -99,8 +99,10 @@ def compare(
         return read_table(X, reading=reading) if is_path(X) else None if is_spark(X) else X
 
     models = [contender(one, table, label, dialect) for one in (old, new)]
-    if label is None and (named := flagged_by_informed(models)):
-        models = [contender(one, table, named[0], dialect) for one in (old, new)]
+    if label is None and len(named := set(flagged_by_informed(models))) == 1:
+        for side, given in enumerate((old, new)):
+            if isinstance(models[side].classes[0], bool):  # As are those of rules that name none.
+                models[side] = contender(given, table, min(named), dialect)
     table.cache_clear()
 
     def per_row(names: Sequence[str] | None) -> list[Any]:

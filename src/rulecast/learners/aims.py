@@ -30,6 +30,8 @@ def unmet(limits: Limits, reached: Flags, nearest: Flags | None = None) -> tuple
     if limits.min_recall and reached.flagged == 1:
         short = f" Short of that, the nearest choice {_does(nearest)}." if nearest else ""
         return (f"{aim} can be met only by flagging every row.{short}",)
+    if reached.flagged and reached.gain_interval and reached.gain_interval[0] < 0:
+        return ("The gain's interval reaches below 0, so these flags may lose more than they win.",)
     return ()
 
 

@@ -21,7 +21,7 @@ from rulecast.search.coded import FEATURE
 from rulecast.search.folds import covered_sums
 from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
 from rulecast.search.merit import NEWTON
-from rulecast.search.target import Floats, Singles
+from rulecast.search.target import Floats, Singles, Tally
 from rulecast.targets.detection import reckoned
 from rulecast.targets.gains import forecast_gain
 
@@ -104,9 +104,15 @@ class Proposer:
         # For a lone one, the test against shuffled labels has vouched.
         filling = limits.budgeted or limits.least_chance > (rule.base or 0)
         filling &= not (limits.min_recall or limits.gainful)
-        least = rule.forecast.value if alone else rule.forecast.interval[0]
+        least = rule.forecast.value if alone else self._least(rule.forecast, measured.tally)
         useless = filling and least <= (rule.base or 0)
         return useless or bool(replace(limits, alert_budget=math.inf).broken_by(rule))
+
+    def _least(self, forecast: Any, tally: Tally) -> float:
+        """In time, an interval also holds the swings of the base rate, which take no lift away."""
+        if self.sample.times is None:
+            return float(forecast.interval[0])
+        return self.sample.target.estimate(tally, forecast.value, tally.evidence).interval[0]
 
     def _sums(self, covers: Any) -> Floats:
         return self.sample.sums(self.label, np.asarray(covers))[:, :, :2].astype(float)
