@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs
+from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
 from benchmarks import peers
@@ -59,6 +60,56 @@ def million():
             "accuracy": model.score(*new),
             "LightGBM's accuracy": peer.score(*new),
         }
+
+
+def with_pocket(seed, precision):
+    """1,000,000 rows at a base rate of 30%, but for about 200: `shop is s7 and a > 0.98`."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.random((1_000_000, 6)), columns=list("abcdef"))
+    shops = random.integers(100, size=len(X))
+    X["shop"] = pd.Categorical.from_codes(shops, [f"s{one}" for one in range(100)])
+    inside = (shops == 7) & (X.a.to_numpy() > 0.98)
+    return X, random.random(len(X)) < np.where(inside, precision, 0.3), inside
+
+
+def pockets(runs=10):
+    """How often a pocket of 200 rows in 1,000,000 is found, and how many rules come beside it."""
+    learners = {"set": lambda *table: rc.RuleSetClassifier().fit(*table).rules_}
+    for precision in (0.95, 0.7, 0.3):
+        for name, learn in (learners | {"find_rules": rc.find_rules}).items():
+            found = others = 0
+            for seed in range(runs):
+                X, y, inside = with_pocket(seed, precision)
+                covers = [rule.covers(X) for rule in learn(X, y)]
+                hit = any((one & inside).sum() > 0.8 * (one | inside).sum() for one in covers)
+                found, others = found + hit, others + len(covers) - hit
+            yield {"precision": precision, "by": name, "found": found, "other rules": others}
+
+
+def detailed(rows, seed):
+    """Twenty uniform columns. A wave, a product and sixty small boxes set the odds."""
+    shape, random = np.random.default_rng(0), np.random.default_rng(seed)
+    X = random.random((rows, 20))
+    odds = 0.6 * np.sin(12 * X[:, 0]) + 4 * (X[:, 1] - 0.5) * (X[:, 2] - 0.5)
+    for _ in range(60):
+        columns, corner = shape.choice(20, 2, replace=False), shape.random(2) * 0.8
+        inside = ((X[:, columns] > corner) & (X[:, columns] < corner + 0.2)).all(axis=1)
+        odds += shape.normal(0, 0.7) * inside
+    return X, (odds + random.logistic(size=rows) > 0).astype(int)
+
+
+def detail():
+    """AUC on new rows of a table with fine structure, as the training rows grow tenfold."""
+    new, labels = detailed(200_000, 2)
+    for rows in (50_000, 500_000):
+        table, row = detailed(rows, 1), {"rows": rows}
+        for name, model in {
+            "default": rc.RuleSetClassifier().fit(*table),
+            "max_rules=300": rc.RuleSetClassifier(max_rules=300).fit(*table),
+            "LightGBM": peers.lightgbm(*table, 1),
+        }.items():
+            row[name] = roc_auc_score(labels, model.predict_proba(new)[:, 1])
+        yield row
 
 
 def threads():
@@ -223,7 +274,18 @@ def bandwidth():
 
 
 def main():
-    every = (million, threads, growth, shapes, startup, parquet, cluster, bandwidth)
+    every = (
+        million,
+        pockets,
+        detail,
+        threads,
+        growth,
+        shapes,
+        startup,
+        parquet,
+        cluster,
+        bandwidth,
+    )
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")

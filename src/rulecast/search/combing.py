@@ -23,11 +23,14 @@ from rulecast.search.offers import RIDGE, best_band, offers, scores_of
 from rulecast.search.sample import Examples, Sample, blocks_of
 from rulecast.search.significance import LEAST_LOG
 from rulecast.search.target import Floats
+from rulecast.table.schema import Values
 from rulecast.threads import Threads
 
 LEVEL = 0.002  # The chance that a search of all rows adds a rule to pure noise.
 PATIENCE = 5  # So many leads in a row may come to nothing.
 NARROW = 32  # A tail holds one row in so many, and a wider stem is judged on as many rows.
+BROAD = 8  # Likewise, to propose a rule's next condition. All its rows then judge that.
+PLENTY = 20_000  # Fewer rows are never thinned.
 MOST_STEMS, MOST_PASSES = 1_500, 8  # Narrow stems: their number, and their rows in whole tables.
 FEWEST_ROWS = 20  # Of a stem.
 BAND_LUCK = 5.0  # The χ² by which the best of so many more candidates leads by chance.
@@ -62,7 +65,7 @@ class Comb:
         return -1 if self.labels == 2 and label == 0 else 1
 
     def total(self, rows: Rows) -> complex:
-        return complex(self.slopes[rows].sum(dtype=np.complex128))
+        return _total(self.slopes, rows)
 
     def scores(self, label: int, sums: Any) -> Any:
         sums = np.atleast_1d(np.asarray(sums, np.complex128))
@@ -91,7 +94,7 @@ class Comb:
         self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int, narrow: bool
     ) -> list[Lead]:
         """The best condition on each feature, and the best to add to each stem. The best first."""
-        everywhere = np.arange(len(self.slopes))
+        everywhere = self.rows(())
         sums, found = self.grid.histograms(everywhere, self.slopes), []
         for label in labels:
             scores, fields = self._offers(label, sums)
@@ -122,8 +125,11 @@ class Comb:
 
     def _thinned(self, stems: Sequence[Conjunction]) -> Iterator[tuple[Conjunction, Rows]]:
         for stem in stems:
-            rows = self.rows(stem)
-            yield stem, rows[:: 1 + len(rows) * NARROW // len(self.slopes)].copy()
+            yield stem, self._some(self.rows(stem), NARROW)
+
+    def _some(self, rows: Rows, parts: int) -> Rows:
+        """Evenly spaced, and no more than one of so many parts of the table, if that is many."""
+        return rows[:: 1 + len(rows) // max(len(self.slopes) // parts, PLENTY)].copy()
 
     def _narrow(self, labels: Sequence[int], sums: Any) -> Iterator[tuple[Conjunction, Rows]]:
         """The tails of each order, and the small categories. If too many, those that show most."""
@@ -143,7 +149,7 @@ class Comb:
         left = MOST_PASSES * len(self.slopes)
         for _, at, first, last in sorted(stems)[:MOST_STEMS]:
             feature = self.grid.features[at]
-            rows = np.flatnonzero(self.grid.codes[at] - np.uint8(first) <= last - first)
+            rows = self.grid.rows(self.grid.between(at, first, last))
             if (left := left - len(rows)) < 0:
                 return
             if len(rows) < FEWEST_ROWS:
@@ -180,9 +186,13 @@ class Comb:
         """The lead with its cuts at their best, and the conditions that earn their `price`."""
         label, conditions = lead.label, self.tuned(lead.label, lead.conditions, price, False)
         while len(conditions) < longest:
-            sums = self.grid.histograms(self.rows(conditions), self.slopes)
+            rows = self.rows(conditions)
+            sums = self.grid.histograms(self._some(rows, BROAD), self.slopes)
             score, condition = self._best(label, sums)
-            gain = score - self.scores(label, sums[0].sum())[0]
+            if not score:
+                break
+            before = self.scores(label, self.total(rows))[0]
+            gain = self.score(label, (*conditions, condition)) - before
             if gain < max(price, self.grid.cost(condition)):
                 break
             longer = self.tuned(label, _joined(conditions, condition), price, False)
@@ -225,7 +235,7 @@ class Comb:
         if not exact:
             return scores[code], without, grid.features[at].cut(code, above, condition.missing)
         first = max(code - 1, 0)
-        near = rows[grid.codes[at, rows] - np.uint8(first) <= min(code + 2, OTHER) - first]
+        near = grid.rows(grid.cover(others) & grid.between(at, first, min(code + 2, OTHER)))
         values, places = np.unique(
             grid.values(condition.column.name).data[near], return_inverse=True
         )
@@ -235,10 +245,10 @@ class Comb:
         steps = np.bincount(places, own.real) + 1j * np.bincount(places, own.imag)
         fine = beside(below[first] - sums[first] + steps.cumsum()[:-1])
         best = int(fine.argmax())
-        if self.score(label, (*others, condition)) > max(fine[best], scores[code]) - LEEWAY:
-            moved: Condition = condition
-            if condition.value not in marks:  # A mark is some row's own value, and no round number.
-                return fine[best], without, moved
+        now = np.count_nonzero(condition.covers(Values(values, None)) != above) - 1
+        stays = 0 <= now < len(fine) and fine[now] > fine[best] - LEEWAY
+        if stays and condition.value not in marks:  # A mark is a row's value, and no round number.
+            return fine[best], without, condition
         worse = np.flatnonzero(fine < fine[best] - LEEWAY)
         low = int(worse[worse < best].max(initial=-1)) + 1
         high = int(worse[worse > best].min(initial=len(fine)))
@@ -295,6 +305,14 @@ def _joined(conditions: Conjunction, added: Condition) -> Conjunction:
         return (part.column.name, part.operator[0]) if isinstance(part, Threshold) else part
 
     return (*(part for part in conditions if side(part) != side(added)), added)
+
+
+@kernel
+def _total(slopes: NDArray[np.complex64], rows: Rows) -> complex:
+    total = 0j
+    for row in rows:
+        total += slopes[row]
+    return total
 
 
 @kernel

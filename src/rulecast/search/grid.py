@@ -19,8 +19,12 @@ BLOCK_CELLS = 200_000  # An array may lie row by row, so all its columns are rea
 KEPT_COVERS = 256
 
 Bits = NDArray[np.uint8]  # One for each row, the first one lowest.
-Rows = NDArray[np.intp]
+Rows = NDArray[np.uint32]
 Conjunction = tuple[Condition, ...]
+
+# For each byte of a cover: the places of its set bits, and their number.
+_SET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_PLACES, _COUNTS = np.argsort(1 - _SET, kind="stable").astype(np.uint32), _SET.sum(axis=1)
 
 
 class Feature(NamedTuple):
@@ -60,6 +64,7 @@ class Grid:
         self.codes = np.empty((len(self.features), table.rows), np.uint8)
         self.first = {one.column.name: at for at, one in reversed(list(enumerate(self.features)))}
         self.bits = lru_cache(KEPT_COVERS)(self._bits)
+        self._everywhere = np.packbits(np.ones(table.rows, np.bool_), bitorder="little")
         self._edges = [_padded(one.marks) for one in self.features]
         lazy = isinstance(table, LazyTable)
         self.values = Shelf(table).values if lazy else table.values.__getitem__
@@ -87,17 +92,21 @@ class Grid:
         covered = codes > code if condition.operator[0] == ">" else codes <= code
         covered = covered | (codes == MISSING) if condition.missing else covered & (codes < MISSING)
         if condition.operator in ("<", ">=") or condition.value not in marks[code : code + 1]:
-            split = np.flatnonzero(codes == code)
+            split = self.rows(self.between(self.first[name], code, code))
             covered[split] = condition.covers(self.values(name).take(split))
         return np.packbits(covered, bitorder="little")
 
     def cover(self, conditions: Conjunction) -> Bits:
-        everywhere = np.full(-(-self.table.rows // 8), 255, np.uint8)
-        return reduce(np.bitwise_and, map(self.bits, conditions), everywhere)
+        return reduce(np.bitwise_and, map(self.bits, conditions), self._everywhere)
 
     def rows(self, cover: Bits) -> Rows:
-        covered = np.unpackbits(cover, count=self.table.rows, bitorder="little")
-        return np.flatnonzero(covered.view(np.bool_))
+        rows = np.empty(np.bitwise_count(cover).sum(dtype=int) + 8, np.uint32)
+        return rows[: _list(cover, _PLACES, _COUNTS, rows)]
+
+    def between(self, feature: int, first: int, last: int) -> Bits:
+        """The rows that have one of a run of codes."""
+        inside = self.codes[feature] - np.uint8(first) <= last - first
+        return np.packbits(inside, bitorder="little")
 
     def histograms(
         self, rows: Rows, slopes: NDArray[np.complex64], features: slice = slice(None)
@@ -138,15 +147,33 @@ def _padded(marks: NDArray[Any]) -> NDArray[np.float64]:
 
 @kernel
 def _bin(numbers: NDArray[np.float64], edges: NDArray[np.float64], codes: Bits) -> None:
-    """A binary search for many numbers abreast, so that no step waits for the last."""
+    """Every eighth edge is compared with many numbers at once. A binary search does the rest."""
+    passed = np.empty(512, np.uint64)
     for start in range(0, len(numbers), 512):
         own, found = numbers[start : start + 512], codes[start : start + 512]
         for row in range(len(own)):
-            found[row] = 0
-        for power in range(7, -1, -1):
-            middles, step = edges[(1 << power) - 1 :], np.uint8(1 << power)
+            passed[row] = 0
+        for coarse in range(7, 255, 8):
+            edge = edges[coarse]
             for row in range(len(own)):
-                found[row] += step * np.uint8(own[row] > middles[found[row]])
+                passed[row] += np.uint64(8) * np.uint64(own[row] > edge)
+        for row in range(len(own)):
+            code = passed[row]
+            for step in (np.uint64(4), np.uint64(2), np.uint64(1)):
+                code += step * np.uint64(own[row] > edges[code + step - np.uint64(1)])
+            found[row] = code
+
+
+@kernel
+def _list(cover: Bits, places: Rows, counts: NDArray[np.uint64], rows: Rows) -> int:
+    """It writes eight rows for each byte, and keeps those that count: no branch to mispredict."""
+    count = np.uint64(0)
+    for index in range(len(cover)):
+        byte, start = cover[index], np.uint32(8 * index)
+        for bit in range(8):
+            rows[count + np.uint64(bit)] = start + places[byte, bit]
+        count += counts[byte]
+    return int(count)
 
 
 @kernel

@@ -113,10 +113,14 @@ def blocks_of(times: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def draw_sample(
-    examples: Examples, random: np.random.Generator, threads: Threads, split: bool
+    examples: Examples,
+    random: np.random.Generator,
+    threads: Threads,
+    split: bool,
+    share: float = 1.0,
 ) -> Sample:
-    """Without `split`, the lanes are copies of lane 0."""
-    rows, real = _drawn(examples, random)
+    """Without `split`, the lanes are copies of lane 0. It has this `share` of the usual size."""
+    rows, real = _drawn(examples, random, share)
     if len(rows) < examples.table.rows:
         examples = examples.take(rows)
     table, target, _, groups, directions, _, times, open_ended = examples
@@ -162,7 +166,9 @@ def evidence_of(examples: Examples) -> NDArray[np.float32]:
     return _as_evidence(target, examples.weights * target.costs[target.strata], [])
 
 
-def _drawn(examples: Examples, random: np.random.Generator) -> tuple[NDArray[np.intp], Floats]:
+def _drawn(
+    examples: Examples, random: np.random.Generator, share: float
+) -> tuple[NDArray[np.intp], Floats]:
     """The rows to search, with no copies and not too many, and weights that stand for all."""
     table, target, weights = examples[:3]
     rows = examples.originals()
@@ -171,7 +177,7 @@ def _drawn(examples: Examples, random: np.random.Generator) -> tuple[NDArray[np.
         weights /= weights.max()
     categories = max(len(one.categories) * has_many(one) for one in table.columns)
     wanted = min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
-    if len(rows) <= (most := min(wanted, MOST_SCORES // target.labels)):
+    if len(rows) <= (most := int(share * min(wanted, MOST_SCORES // target.labels))):
         return rows, weights
     strata = target.strata[rows]
     chances = _chances(np.bincount(strata), most)[strata]

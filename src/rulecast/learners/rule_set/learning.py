@@ -13,7 +13,7 @@ from rulecast.learners.rule_set.boosting import Booster
 from rulecast.learners.rule_set.condensing import Condenser
 from rulecast.learners.rule_set.deciding import Decided, decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
-from rulecast.learners.rule_set.whole import finished
+from rulecast.learners.rule_set.whole import finished, for_a_draft
 from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
@@ -22,6 +22,7 @@ from rulecast.search.choice import Choice
 from rulecast.search.corrections import Resampled
 from rulecast.search.merit import NEWTON
 from rulecast.search.pool import Pool, Stage
+from rulecast.search.sample import Sample
 from rulecast.search.target import Singles
 from rulecast.targets.classes import Classes
 
@@ -31,10 +32,12 @@ SPACING = 1.4  # Past the model, each step of the path has so many times the rul
 
 
 def learn_set(task: Task) -> Model:
+    judge = task.sample
+    if usual := task.settings.criterion == NEWTON and task.settings.correction is Resampled:
+        task = for_a_draft(task.to_comb())
     limits, target, verdict = task.settings.limits, task.sample.target, task.verdict()
     settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
-    if settings.criterion == NEWTON and settings.correction is Resampled:
-        task = task.to_comb()
+    if usual:
         wanted = limits.max_rules if (limits.max_rules or 0) > LONG * target.labels else None
         free = Limits(limits.max_conditions, wanted, min_coverage=limits.min_coverage)
         long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, LONG)
@@ -45,16 +48,14 @@ def learn_set(task: Task) -> Model:
     learner.play()
     # A vote that a limit cut short knows too little of the rows to be worth asking.
     opinions = None if limits.sized and learner is long else long.vote.opinions()
-    own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions, task.combed)
+    own = _steps(task, long, learner, range(learner.stopping.best + 1), opinions, judge)
     last = _last_sound(own.path)
     if learner is not long and not task.combed and last < len(own.path) - 1:
         own = _steps(task, long, learner, range(last + 1), opinions)
     path = rising(own.path[::-1], -1)[::-1]
     model = path[-1]
-    if isinstance(learner, Condenser) and not limits.sized and model.rules:
+    if isinstance(learner, Condenser) and not limits.sized and model.rules and not task.combed:
         larger = _steps(task, long, long, _larger(long, learner), opinions).path
-        if task.combed:  # They know the sample alone.
-            larger = [one for one in larger if _foreseen(one) > _foreseen(model)]
         path[-1:] = rising([model, *larger], 1)
     pairs = zip(model.members, model.weights, strict=True)
     rules = [replace(rule, weight=weight) for rule, weight in pairs]
@@ -63,11 +64,6 @@ def learn_set(task: Task) -> Model:
         return assemble(task, reliable, rules, path, target.rule_set)
     make = partial(target.rule_set, trade_off=own.trade_off, costs=model.costs)
     return assemble(task, reliable, rules, path, make, own.notes)
-
-
-def _foreseen(step: Step) -> float:
-    assert step.forecast
-    return getattr(step.forecast, "auc", None) or step.forecast.value
 
 
 def _last_sound(steps: list[Step]) -> int:
@@ -97,13 +93,15 @@ def _steps(
     learner: Booster | Condenser,
     wanted: Iterable[int],
     opinions: Singles | None,
-    finish: bool = False,
+    judge: Sample | None = None,
 ) -> Decided:
-    """Some of a learner's stages as steps of the path. To `finish` adds one, on all the rows."""
+    """Some of a learner's stages as steps of the path. A `judge` adds one, on all the rows."""
     choices, stages, count = learner.ledger.stages(wanted)
     found = measured(task, long.correction, choices, count, opinions=opinions)
     own = _decided(task, learner.vote.pool, choices[:count], stages, [one.rule for one in found])
-    if not (finish and (ending := finished(task, learner.vote.pool, choices, stages[-1], found))):
+    if not (judge and task.combed):
+        return own
+    if not (ending := finished(task, judge, learner.vote.pool, choices, stages[-1], found)):
         return own
     last = _decided(ending.task, ending.pool, ending.choices, [ending.stage], ending.rules)
     return last._replace(path=[*own.path, *last.path])

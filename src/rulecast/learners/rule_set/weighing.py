@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.search.combing import Comb
-from rulecast.search.grid import Bits, Conjunction, Rows
+from rulecast.search.grid import Bits, Conjunction
 from rulecast.search.offers import RIDGE
 from rulecast.search.target import Floats, Singles
 from rulecast.targets.classes import Classes
@@ -63,7 +63,9 @@ class Tier:
 class Scales:
     """Weighing a tier leaves its slopes in the comb."""
 
-    def __init__(self, comb: Comb, weights: Singles, tiers: Sequence[Tier], drawn: Rows) -> None:
+    def __init__(
+        self, comb: Comb, weights: Singles, tiers: Sequence[Tier], drawn: NDArray[np.intp]
+    ) -> None:
         self.comb, self.weights, self.drawn = comb, weights, drawn
         self.target: Any = comb.examples.target
         self.classes = isinstance(self.target, Classes)

@@ -10,13 +10,18 @@ from rulecast.learners.rule_set.finishing import Finisher
 from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
 from rulecast.rules.rule import AnyRule
+from rulecast.search.chance import Shuffler
 from rulecast.search.choice import Choice
 from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
 from rulecast.search.pool import Pool, Stage
-from rulecast.search.sample import draw_sample
+from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
 
 LUCK = 3.5  # To choose a condition flatters a model as much as to fit so many weights.
+TALL, DRAFT = (
+    4,
+    0.12,
+)  # Past so many samples of rows, a draft takes this share of one for each label.
 
 
 class Ending(NamedTuple):
@@ -29,8 +34,30 @@ class Ending(NamedTuple):
     rules: list[AnyRule]
 
 
+def for_a_draft(task: Task) -> Task:
+    """The task on a second sample, so that the first can judge a model that owes it no more than
+    other rows. Where the table is far larger, the draft needs fewer rows: all of them finish it.
+    """
+    sample, (random, threads, _) = task.sample, task.resources
+    if not task.combed or _is_dependent(task):
+        return task
+    tall = task.examples.table.rows > TALL * sample.table.rows and not sample.bins.many.any()
+    share = min(DRAFT * sample.target.labels, 1.0) if tall else 1.0
+    sample = draw_sample(task.examples, random, threads, True, share)
+    return task._replace(sample=sample, shuffler=Shuffler(sample, random, threads))
+
+
+def _is_dependent(task: Task) -> bool:
+    return task.examples.groups is not None or task.examples.times is not None
+
+
 def finished(
-    task: Task, pool: Pool, choices: Sequence[Choice], stage: Stage, found: Sequence[Measured]
+    task: Task,
+    judge: Sample,
+    pool: Pool,
+    choices: Sequence[Choice],
+    stage: Stage,
+    found: Sequence[Measured],
 ) -> Ending | None:
     """Carry on from the sample's best stage. None, if neither has a rule."""
     sample, known = task.sample, {}
@@ -43,12 +70,9 @@ def finished(
         known[counted.label, rule.conditions] = rule
         bits, listing = np.packbits(cover, bitorder="little"), bool(choices[place].lists)
         voters.append(Voter(counted.label, rule.conditions, bits, weight, fixed=listing))
-    # Only the true reruns know what groups, time and lists cost. Otherwise the model is judged on
-    # another sample, since the first has had far more say in it than the other rows.
-    rerun = task.examples.groups is not None or sample.times is not None
-    if not (rerun := rerun or any(one.fixed for one in voters)):
-        sample = draw_sample(task.examples, task.resources.random, task.resources.threads, True)
-        task, drawn = task._replace(sample=sample), sample.drawn[sample.order]
+    # Only the true reruns know what groups, time and lists cost.
+    if not (rerun := _is_dependent(task) or any(one.fixed for one in voters)):
+        task, sample, drawn = task._replace(sample=judge), judge, judge.drawn[judge.order]
     finisher = Finisher(task, stage.default, voters)
     finisher.play()
     if not (voters := finisher.voters) and not stage.members:
