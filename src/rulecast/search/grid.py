@@ -1,7 +1,7 @@
 """Every row of a large table, at one byte a cell, and the rows that conditions cover there."""
 
 import math
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from rulecast.threads import Threads
 OTHER, MISSING = 254, 255  # The codes after those of values. OTHER is another feature's category.
 MOST_FEATURES = 16  # Of one column of categories, whose commonest get a code.
 BLOCK_CELLS = 200_000  # An array may lie row by row, so all its columns are read while in cache.
-KEPT_COVERS = 256
+KEPT_COVERS = 128
 
 Bits = NDArray[np.uint8]  # One for each row, the first one lowest.
 Rows = NDArray[np.uint32]
@@ -63,7 +63,7 @@ class Grid:
         ]
         self.codes = np.empty((len(self.features), table.rows), np.uint8)
         self.first = {one.column.name: at for at, one in reversed(list(enumerate(self.features)))}
-        self.bits = lru_cache(KEPT_COVERS)(self._bits)
+        self._kept: dict[Condition, Bits] = {}
         self._everywhere = np.packbits(np.ones(table.rows, np.bool_), bitorder="little")
         self._edges = [_padded(one.marks) for one in self.features]
         lazy = isinstance(table, LazyTable)
@@ -82,6 +82,14 @@ class Grid:
                 codes[rows] = lookup.take(data, mode="clip")
             if missing is not None:
                 codes[rows][missing] = MISSING
+
+    def bits(self, condition: Condition) -> Bits:
+        """Not an `lru_cache`, whose cycle would keep the codes alive after the search."""
+        bits = self._kept.pop(condition, None)
+        self._kept[condition] = bits = self._bits(condition) if bits is None else bits
+        if len(self._kept) > KEPT_COVERS:
+            del self._kept[next(iter(self._kept))]
+        return bits
 
     def _bits(self, condition: Condition) -> Bits:
         name = condition.column.name

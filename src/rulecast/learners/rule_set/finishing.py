@@ -28,6 +28,7 @@ class Finisher:
     def __init__(self, task: Task, default: Sequence[float], voters: Sequence[Voter]) -> None:
         """It signs the weights of the `voters`, and changes them as it goes."""
         examples, self.limits = task.examples, task.settings.limits
+        weights = evidence_of(examples)
         self.comb = comb = Comb(examples, task.sample, task.resources.threads)
         if comb.labels == 2:
             self.tiers = [Tier((0, 1), default[1] - default[0])]
@@ -36,7 +37,6 @@ class Finisher:
         for voter in voters:
             voter.weight *= comb.sign(voter.label)
             self.tiers[voter.label % len(self.tiers)].voters.append(voter)
-        weights = evidence_of(examples)
         self.scales = Scales(comb, weights, self.tiers, task.sample.drawn[task.sample.order])
         self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * weights.sum(
             dtype=float

@@ -77,13 +77,14 @@ def finished(
     finisher.play()
     if not (voters := finisher.voters) and not stage.members:
         return None
+    labels, covers = sample.target.labels, [_lanes(one, drawn) for one in voters]
+    entries = [*range(labels), *(one.label for one in voters)]
+    weights = _weights(task, finisher, covers)
+    del finisher  # Its grid is most of the fit's memory.
     keys = [(one.label, one.conditions) for one in voters]
     new = [key for key in keys if key not in known]
     known |= {key: one.rule for key, one in zip(new, measured_unchecked(task, new), strict=True)}
 
-    labels, covers = sample.target.labels, [_lanes(one, drawn) for one in voters]
-    entries = [*range(labels), *(one.label for one in voters)]
-    weights = _weights(task, finisher, covers)
     own = weights[:, 0].tolist()
     chosen = [_choice(one, cover) for one, cover in zip(voters, covers, strict=True)]
     if rerun:
