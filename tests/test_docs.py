@@ -30,7 +30,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         for line in code.splitlines() if language == "sh" else ():
             if line.startswith("rulecast "):
                 result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
-                assert result.exit_code == 0, (line, result.output, result.exception)
+                status = 3 if line.endswith("# exits with 3") else 0
+                assert result.exit_code == status, (line, result.output, result.exception)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -167,7 +167,7 @@ class RuleSetClassifier(_RuleClassifier):
     class_weight : dict or "balanced", optional
         The cost of missing each class.
     label : class, optional
-        The class that the aims below, `monotone` and `forecast_` speak of. By default, the rarest.
+        The class that the aims below and `forecast_` speak of. By default, the rarest.
     alert_budget : float, optional
         Set the cut-off to flag at most this share of rows, in training and by the forecast.
     min_recall : float, optional
@@ -189,8 +189,8 @@ class RuleSetClassifier(_RuleClassifier):
         Codes that stand for a missing value, such as -999: a list for all columns, or a dict of
         them by column. The model remembers them.
     monotone : dict, optional
-        Columns whose higher values only raise (+1) or lower (-1) the odds of the second of two
-        classes.
+        Columns whose higher values only raise (+1) or lower (-1) the odds of `label` or, if none is
+        given, of the second of two classes in sorted order.
     n_jobs : int, optional
         Threads, or -1 for all. The result does not depend on them.
     random_state : int, default=0
@@ -302,8 +302,7 @@ class ScorecardClassifier(_RuleClassifier):
     max_rules : int, default=7
         The most items.
     label : class, optional
-        The class that points count toward, and that the aims and `monotone` speak of. By default,
-        the rarer.
+        The class that points count toward, and that the aims speak of. By default, the rarer.
     alert_budget, min_recall, min_precision, class_weight
         As in `RuleSetClassifier`. They set the total from which `label` is predicted.
     max_total_conditions, min_coverage, criterion, correction
