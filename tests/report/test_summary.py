@@ -96,7 +96,7 @@ def test_a_scorecard_shows_its_points_its_cut_off_and_its_risks(report):
         assert piece in page["summary"]
     assert all(f" {100 * band.risk:g}% " in page["rules"] for band in card.risks_)
     assert "whole points" in page["method"]
-    assert "A refresh." in report(rc.refresh(card, *loans(seed=1, senior=4)))["method"]
+    assert "A refresh." in report(rc.refresh(card, *loans(seed=1, senior=4), pin=1))["method"]
 
 
 def test_a_comparison_is_shown(report):
