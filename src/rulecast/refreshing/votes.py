@@ -97,7 +97,8 @@ class _Pool:
             while undo := self._least_sure(weights, covariance, free, price):
                 while undo:
                     entry, value = undo
-                    pull = covariance[entry] / covariance[entry, entry]
+                    # Rounding errors must not move a fixed weight: one off zero counts as a rule.
+                    pull = free * covariance[entry] / covariance[entry, entry]
                     weights = weights + pull * (value - weights[entry])
                     covariance = covariance - np.outer(pull, covariance[entry])
                     weights[entry], free[entry] = value, False
