@@ -127,7 +127,8 @@ class Audit(Period):
 
     def __repr__(self) -> str:
         conclusion = [" ".join([f"{self.headline}.", *map(str, self.causes), *self.remarks()])]
-        if failed := [one.name for one in self.failed_periods]:
+        periods = self.periods if len(self.periods) > 1 else ()  # A lone one is all the rows.
+        if periods and (failed := [one.name for one in self.failed_periods]):
             conclusion.append(f"Periods with an alarm, the worst first: {_some(failed)}.")
         if self.segment:
             conclusion.append(f"Worst new segment: {self.segment}. {self.describe_segment()}")
@@ -136,7 +137,7 @@ class Audit(Period):
             _rule_table(self.lines, self.labelled > 0) if self.rules else [],
             [f"{one.number:>4}. {one.rule!s}" for one in self.rules]
             + ["rest: the rows that no rule covers"] * bool(self.rules and self.rest),
-            _period_table(self.periods),
+            _period_table(periods),
             [*describe_unseen(self.unseen), *self.notes, *conclusion],
         ]
         return printable("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
