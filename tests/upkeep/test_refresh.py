@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -148,3 +149,29 @@ def test_too_few_rows_change_nothing_and_none_labelled_is_an_error():
         rc.refresh(fitted("set"), X)
     with pytest.raises(rc.InputError, match="colour is no setting"):
         rc.refresh(fitted("set"), X, y, colour=1)
+
+
+def test_a_policy_swaps_no_sound_rule_for_a_near_copy():
+    X = pd.read_csv(Path(__file__).parents[2] / "examples" / "payments.csv.gz")
+    y, month = X.pop("outcome"), X["date"].str[:7]
+    old = rc.RuleListClassifier(alert_budget=0.05).fit(X[month < "2024"], y[month < "2024"])
+    changes = refreshed(old, X[month == "2024-07"], y[month == "2024-07"]).changes_
+    for cause in "electronics", "abroad":
+        assert any(cause in wording(one.rule) for one in changes.kept)
+    assert any("wallet" in wording(one.rule) for one in changes.added)
+
+
+def test_a_budget_is_restored_though_no_alarm_rings():
+    def table(seed, shifts):
+        draw, days = np.random.default_rng(seed), np.arange(8000) // 40
+        debt = draw.normal(np.repeat(shifts, 2000))
+        bad = draw.random(8000) < 1 / (1 + np.exp(2 - 1.5 * debt))
+        return {"debt": debt, "date": np.datetime64("2024-01-01") + days}, bad
+
+    old = rc.RuleListClassifier(alert_budget=0.1).fit(*table(0, [-0.25, 0.25] * 2))
+    X, y = table(1, [0.35] * 4)
+    assert old.predict(X).mean() > 0.12
+    new = refreshed(old, X, y)
+    assert not new.changes_.audit.alarm
+    assert 0.08 < new.predict(X).mean() <= 0.1
+    assert "alert budget" in str(new.changes_)

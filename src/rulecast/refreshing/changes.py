@@ -149,6 +149,8 @@ def _why_retired(seen: RuleAudit, at: int, diagnosis: Diagnosis) -> str:
         opening = "Degraded, and no longer of use"
     elif at in diagnosis.swayed:
         opening = "Moved with the level, and no longer serves"
+    elif diagnosis.overspent:
+        opening = "Goes to keep within the alert budget"
     else:
         opening = "The new model does better without it"
     return f"{opening}: {_against_forecast(seen)}."

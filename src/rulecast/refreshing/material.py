@@ -18,6 +18,7 @@ from rulecast.models.learning import FIXED
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.inputs import inputs_of, on_columns
+from rulecast.rules.intervals import share_interval
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import AnyRule, Rule
 from rulecast.rules.rule_list import RuleList
@@ -27,6 +28,7 @@ from rulecast.table.frames import as_table
 from rulecast.table.schema import Table
 from rulecast.table.target import encode_groups
 
+OVERDRAFT = 0.1  # A budget may be passed by this share of it before a change is worth its cost.
 MOST_CORRECTIONS = 8  # The rules that are searched for on the old model's errors.
 
 
@@ -60,6 +62,16 @@ class Material:
     def covers(self, rules: list[Any]) -> Mask:
         """Rules by rows, whatever their order."""
         return Coverage([rule.conditions for rule in rules]).matrix(self.table)
+
+    def overspent_by(self, model: Any) -> bool:
+        """Whether a model surely flags more of these rows than the alert budget allows."""
+        budget, label = self.parameters.get("alert_budget"), getattr(model.forecast, "label", None)
+        if not budget or label is None:
+            return False
+        flagged = model.predict_codes(self.read_for(model)) == model.classes.index(label)
+        evidence = self.weights.sum() ** 2 / (self.weights @ self.weights)
+        least, _ = share_interval(float(np.average(flagged, weights=self.weights)), evidence)
+        return bool(least > budget * (1 + OVERDRAFT))
 
     def fit(self, baseline: Any = None, **changes: Any) -> Model:
         """A new model of the old one's kind."""

@@ -23,6 +23,7 @@ class Diagnosis(NamedTuple):
     degraded: frozenset[int]
     spent: frozenset[int]  # Those of them that have lost most of their edge, or all their rows.
     swayed: frozenset[int]  # Those that have moved with the level.
+    overspent: bool = False  # Whether they flag more than the alert budget allows.
 
     def fixed(self, place: int) -> bool:
         return place in self.pinned or not self.drifted

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.mending import Mended, clusters_of
 from rulecast.refreshing.plans import Diagnosis, Revision, choose, matched
+from rulecast.rules.coverage import Coverage
 from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.model import Model
 from rulecast.rules.rule_list import RuleList
@@ -19,6 +21,7 @@ from rulecast.rules.rule_list import RuleList
 AIMS = ("alert_budget", "min_recall", "min_precision")
 SCARCE = ("alert_budget", "min_recall", "max_rules", "max_total_conditions")
 MOST_CUTS = 6  # How many numbers of old rules to keep are tried.
+ALIKE = 0.8  # Two rules are near copies if they share so much of the rows that either covers.
 EVEN = 0.5  # A book with no aim takes no new rule that is less precise than this, or than itself.
 
 
@@ -56,6 +59,7 @@ def mend_policy(rows: Material, task: Task, diagnosis: Diagnosis) -> Mended:
     plans.sort(key=lambda one: one.changes(rows.model))
     if diagnosis.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
         plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
+    plans = [one for one in plans if not _rewords(one, plans, rows, diagnosis)]
     price = task.settings.limits.least_chance / task.census().rates[task.census().label]
     values, by_row = zip(*(_value(one.model, rows, code, price) for one in plans), strict=True)
     changes = [one.changes(rows.model) for one in plans]
@@ -101,12 +105,27 @@ def _built_on(rows: Material, kept: list[int]) -> Iterator[Revision]:
         yield Revision(model, (*kept, *(None if at in kept else at for at in new)))
 
 
+def _rewords(plan: Revision, plans: list[Revision], rows: Material, diagnosis: Diagnosis) -> bool:
+    """Whether it swaps sound rules for near copies, though another plan can keep them."""
+    old, new = rows.model.rules, plan.model.rules
+    gone = [at for at in range(len(old)) if at not in {*plan.origins, *diagnosis.degraded}]
+    added = [at for at, origin in enumerate(plan.origins) if origin is None]
+    if not gone or not added:
+        return False
+    before = rows.covers([old[at] for at in gone])[:, None]
+    after = Coverage([new[at].conditions for at in added]).matrix(rows.read_for(plan.model))
+    alike = (before & after).sum(axis=2) > ALIKE * (before | after).sum(axis=2)
+    copied = set(compress(gone, alike.any(axis=1)))
+    return bool(copied) and any(copied | {*plan.origins} <= {None, *one.origins} for one in plans)
+
+
 def _meets_aim(model: Any, rows: Material) -> bool:
     """Whether nothing shows that it fails to."""
     aims, forecast = rows.parameters, model.forecast
     tops = [one.forecast.interval[1] for one in model.rules if one.label == aims["label"]]
     return (
         forecast.least("flagged") <= (aims["alert_budget"] or 1)
+        and not rows.overspent_by(model)
         and forecast.least("recall") >= (aims["min_recall"] or 0)
         and (min(tops, default=1) >= (aims["min_precision"] or 0) or not rows.model.path)
     )

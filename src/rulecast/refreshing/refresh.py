@@ -96,6 +96,8 @@ def refresh(
     if groups is False:
         rows = replace(rows, groups=False)
     diagnosis = _diagnosis(found, pinned, bool(settings.keys() & set(AIMS)))
+    if rows.overspent_by(rows.model):
+        diagnosis = diagnosis._replace(drifted=True, overspent=True)
     revision = Revision(old, tuple(range(len(old.rules))))
     if found.labelled >= LEAST_ROWS:
         mended, rows = _mended(rows, diagnosis)
