@@ -23,26 +23,31 @@ def folds(y):
     return splits[:1] if len(y) > 5000 else splits
 
 
+def scores(model, X, y):
+    chances = model.predict_proba(X)
+    chances = chances[:, 1] if chances.shape[1] == 2 else chances
+    return {
+        "accuracy": model.score(X, y),
+        "auc": roc_auc_score(y, chances, multi_class="ovr"),
+        "n_conditions": sum(rule.size for rule in model.rules_),
+    }
+
+
 def measure(model, X, y):
-    rows = []
+    """The model's figures, and under "largest", those of the last model on its path."""
+    rows, largest = [], []
     for train, test in folds(y):
         start = time.process_time()
         model.fit(X.iloc[train], y[train])
         seconds = time.process_time() - start
-        chances = model.predict_proba(X.iloc[test])
-        chances = chances[:, 1] if chances.shape[1] == 2 else chances
         labels = [rule.label for rule in model.rules_]
+        most = max(map(labels.count, labels), default=0)
         rows.append(
-            {
-                "accuracy": model.score(X.iloc[test], y[test]),
-                "auc": roc_auc_score(y[test], chances, multi_class="ovr"),
-                "n_conditions": sum(rule.size for rule in model.rules_),
-                "per_class": max(map(labels.count, labels), default=0),
-                "fit_cpu_s": seconds,
-            }
+            scores(model, X.iloc[test], y[test]) | {"per_class": most, "fit_cpu_s": seconds}
         )
-    table = pd.DataFrame(rows)
-    return table.mean().to_dict() | {"per_class": table.per_class.max()}
+        largest.append(scores(model.smaller(), X.iloc[test], y[test]))
+    table, ends = pd.DataFrame(rows), pd.DataFrame(largest).mean().to_dict()
+    return table.mean().to_dict() | {"per_class": table.per_class.max(), "largest": ends}
 
 
 def run(folder, peers):
@@ -55,7 +60,11 @@ def run(folder, peers):
         if name in ripper:
             models[AT_RIPPERS_SIZE] = rc.RuleSetClassifier(max_total_conditions=round(ripper[name]))
         for peer, model in models.items():
-            yield {"dataset": name, "peer": peer, **measure(model, X, y)}
+            found = measure(model, X, y)
+            largest = found.pop("largest")
+            yield {"dataset": name, "peer": peer, **found}
+            if peer == "set":
+                yield {"dataset": name, "peer": "set, largest on its path", **largest}
 
 
 def summarise(results):

@@ -151,6 +151,8 @@ class Condenser:
         may_drop, may_take = self.standing.alone(sketch.label, np.array([cover, found.covers[0]]))
         may_take &= ~extends | (left >= 1)
         may_take[0] &= found.rules[0, 0, FEATURE, 0] not in sketch.lists
+        # A lone condition may be printed for the other class, and a change can bring it back.
+        may_take[0] &= lengths[0] > 1 or not self.ledger.is_full(sketch.label)
         rates = np.minimum(self.rates, old / lengths.clip(1)).clip(self.price)
         values = [
             old,
