@@ -105,7 +105,12 @@ def test_floors_last_through_a_file_and_a_cut(learner, tmp_path):
     assert cut
     assert None not in cut
     assert cut == floors_of(rc.load(tmp_path / "model.json").smaller(max_rules=2).rules_)
-    assert learner == "list" or cut == floors_of(rules[:2])  # A list's steps have their own rules.
+    if learner == "set":  # A step has rules of its own. In a set, a rule's floor is its alone.
+        floors = {rule.conditions: rule.guaranteed_precision for rule in rules}
+        members = [rule for step in model.path_ for rule in step.members]
+        shared = [rule for rule in members if rule.conditions in floors]
+        assert len(shared) > len(rules)
+        assert floors_of(shared) == [floors[rule.conditions] for rule in shared]
 
 
 @pytest.mark.parametrize(("learner", "kept"), [("set", [0, 2]), ("list", [0])])

@@ -45,7 +45,7 @@ def fitted():
 def test_a_random_code_makes_no_rule():
     for seed in range(8):
         X, y, odds = coded(600, 900, 0, seed, slope=2)
-        found = [kind().fit(X, y).rules_ for kind in CLASSIFIERS]
+        found = [kind(class_weight="balanced").fit(X, y).rules_ for kind in CLASSIFIERS]
         found += [rc.find_rules(X, y), rc.RuleSetRegressor().fit(X, odds + y).rules_]
         assert all(found)
         assert not any(map(lists_of, found))

@@ -40,7 +40,7 @@ class Fence(NamedTuple):
     least_coverage: float
     most_coverage: Any  # One number, or one for each lane.
     least_precision: Any  # Likewise.
-    clearance: float  # The standard errors by which its precision lies above the least.
+    clearance: Any  # The standard errors by which its precision lies above the least.
     throughout: bool = False  # Whether it must meet them all as it grows, and not only at the end.
     strides: Any = 1  # Where rows are thinned: how many each stands for.
 

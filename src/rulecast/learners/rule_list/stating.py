@@ -61,7 +61,7 @@ def _step(task: Task, editor: Editor, guide: Guide, lines: list[Line], whole: bo
         if not (faulty := {places[at] for at in _faults(task, rules, defaults[-1])}):
             break
         lines = [line for place, line in enumerate(lines) if place not in faulty]
-    last = defaults[-1]
+    last, lines = defaults[-1], lines if rules else []  # The reruns' rules say nothing of none.
     performance = np.append(_reruns(editor, lines), _own_accuracy(task, found, last))
     step = step_of(task, rules, Stage(len(rules), performance, last.probabilities))
     *_, outlook = outlooks(target, rules, defaults)

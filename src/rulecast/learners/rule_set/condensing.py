@@ -57,13 +57,13 @@ class Condenser:
         self.vote, self.ledger = self.lineup.vote, self.lineup.ledger
         self.vote.learn_from(teacher.vote, TRUST)
         self.standing = Standing(sample)
-        rows, by_conditions = len(sample.real), self.limits.max_total_conditions
+        rows, by_conditions = float(sample.weights.sum()), self.limits.max_total_conditions
         share = LIMITED if self.limits.sized else 1
         self.price, self.proof = share * PRICE * rows / (rows + FEW_ROWS), share * PROOF * rows**0.5
         self.power = LENGTH_POWER * (1 if by_conditions else min(1.0, PLENTY / rows) ** 0.25)
         self.rates = np.full(WIDTH, -WORST)  # The least that a new rule has gained for a condition.
         self.misses = np.zeros(WIDTH, np.int64)
-        noise = teacher.stopping.losses[teacher.stopping.best] / sample.weights.sum(dtype=float)
+        noise = teacher.stopping.losses[teacher.stopping.best] / rows
         self.stopping = Stopping(True, self.proof * noise, 0.0)
         self.vote.refit(range(self.labels), 0.0)
         self._record()
@@ -109,13 +109,14 @@ class Condenser:
 
     def _search(self, label: int) -> Addition:
         room, left, least = self.lineup.room(), self.lineup.left(), self.limits.min_coverage
-        fence = self.standing.fence(label, least, self.lineup.aim(label))
+        strict = self.lineup.rules > 0  # The test for any rule has passed, so the first is taken.
+        fence = self.standing.fence(label, least, self.lineup.aim(label), strict)
         shape = Shape(int(room.max()), 1, self.price, max(left[0], 1.0))
         found = self.finder.grow(label, self.everywhere, shape, self.lineup.ridge, fence)
         lengths = found.lengths[:, None]
-        worthy = (lengths <= room) & (found.scores > self.price * lengths)
+        worthy = (lengths <= room) & (found.scores > self.price * (lengths - 1 + strict))
         merits = np.where(worthy, found.scores, 0) / lengths**self.power
-        allowed = merits * self.standing.alone(label, found.covers)
+        allowed = merits * self.standing.alone(label, found.covers, strict)
         picks, best = allowed.argmax(axis=0), allowed.max(axis=0)
         sketch = blank(label, self.limits.max_conditions, len(self.everywhere))
         slots = sketch.first(found.lengths[picks] * (best > 0))
@@ -158,7 +159,7 @@ class Condenser:
             old,
             np.where(may_take, found.scores[0] - rates * np.where(extends, EXTEND, SWAP), WORST),
             np.where(may_drop & ~extends, shorter + STAY * rates, WORST),
-            STAY * self.price * lengths,
+            np.where(self.lineup.rules > 1, STAY * self.price * lengths, WORST),
         ]
         moves: NDArray[np.intp] = np.argmax(values, axis=0) * (lengths > 0)
         if not moves.any():
