@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 from rulecast.cli import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *GUIDES]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -29,9 +30,12 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), names)
         for line in code.splitlines() if language == "sh" else ():
             if line.startswith("rulecast "):
-                result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
+                command, _, output = line.partition(" > ")
+                result = CliRunner().invoke(app, shlex.split(command, comments=True)[1:])
                 status = 3 if line.endswith("# exits with 3") else 0
                 assert result.exit_code == status, (line, result.output, result.exception)
+                if output:
+                    Path(output).write_text(result.stdout, "utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
