@@ -52,6 +52,11 @@ def matched(model: Model, old: Model) -> Revision:
     return Revision(model, tuple(places.pop(wording(rule), None) for rule in model.rules))
 
 
+def error_of(gaps: Numbers, clusters: Numbers) -> float:
+    """The standard error of the sum of the rows' gaps between two plans."""
+    return float(np.linalg.norm(np.bincount(clusters, gaps - gaps.mean())))
+
+
 def choose(
     values: Sequence[float],
     by_row: Numbers,
@@ -66,8 +71,7 @@ def choose(
     """
 
     def error(first: int, second: int) -> float:
-        gaps = by_row[first] - by_row[second]
-        return float(np.linalg.norm(np.bincount(clusters, gaps - gaps.mean())))
+        return error_of(by_row[first] - by_row[second], clusters)
 
     gains = np.subtract(values, values[0])
     least = 0.0 if broken else WORTHWHILE * abs(values[0])

@@ -12,7 +12,7 @@ from rulecast.learners.policy.learning import with_default_aim
 from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.refreshing.mending import Mended, clusters_of
-from rulecast.refreshing.plans import Diagnosis, Revision, choose, matched
+from rulecast.refreshing.plans import SURE, Diagnosis, Revision, choose, error_of, matched
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.flagging import flagged_classes
 from rulecast.rules.model import Model
@@ -59,11 +59,23 @@ def mend_policy(rows: Material, task: Task, diagnosis: Diagnosis) -> Mended:
     plans.sort(key=lambda one: one.changes(rows.model))
     if diagnosis.drifted:  # Otherwise the old rules stand, and the learner adds within the aim.
         plans = [one for one in plans if _meets_aim(one.model, rows)] or plans[-1:]
-    plans = [one for one in plans if not _rewords(one, plans, rows, diagnosis)]
     price = task.settings.limits.least_chance / task.census().rates[task.census().label]
-    values, by_row = zip(*(_value(one.model, rows, code, price) for one in plans), strict=True)
-    changes = [one.changes(rows.model) for one in plans]
-    at = choose(values, np.array(by_row), changes, clusters_of(task), diagnosis.broken)
+    valued, clusters = [_value(one.model, rows, code, price) for one in plans], clusters_of(task)
+
+    def needless(at: int) -> bool:
+        """Whether it has near copies of sound rules, and does not surely beat keeping one."""
+        copied, own = _copied(plans[at], rows, diagnosis), valued[at][1]
+        return any(
+            copied & {*other.origins}
+            and {*plans[at].origins} <= {None, *other.origins}
+            and (own - parts).sum() <= SURE * error_of(own - parts, clusters)
+            for other, (_, parts) in zip(plans, valued, strict=True)
+        )
+
+    left = [at for at in range(len(plans)) if not needless(at)]
+    values, by_row = zip(*(valued[at] for at in left), strict=True)
+    changes = [plans[at].changes(rows.model) for at in left]
+    at = left[choose(values, np.array(by_row), changes, clusters, diagnosis.broken)]
     return Mended(plans[at], [], at == 0)
 
 
@@ -105,18 +117,17 @@ def _built_on(rows: Material, kept: list[int]) -> Iterator[Revision]:
         yield Revision(model, (*kept, *(None if at in kept else at for at in new)))
 
 
-def _rewords(plan: Revision, plans: list[Revision], rows: Material, diagnosis: Diagnosis) -> bool:
-    """Whether it swaps sound rules for near copies, though another plan can keep them."""
+def _copied(plan: Revision, rows: Material, diagnosis: Diagnosis) -> set[int]:
+    """The places of the sound old rules that a plan swaps for near copies."""
     old, new = rows.model.rules, plan.model.rules
     gone = [at for at in range(len(old)) if at not in {*plan.origins, *diagnosis.degraded}]
     added = [at for at, origin in enumerate(plan.origins) if origin is None]
     if not gone or not added:
-        return False
+        return set()
     before = rows.covers([old[at] for at in gone])[:, None]
     after = Coverage([new[at].conditions for at in added]).matrix(rows.read_for(plan.model))
     alike = (before & after).sum(axis=2) > ALIKE * (before | after).sum(axis=2)
-    copied = set(compress(gone, alike.any(axis=1)))
-    return bool(copied) and any(copied | {*plan.origins} <= {None, *one.origins} for one in plans)
+    return set(compress(gone, alike.any(axis=1)))
 
 
 def _meets_aim(model: Any, rows: Material) -> bool:
