@@ -385,3 +385,12 @@ def test_a_gain_that_may_be_a_loss_is_named():
     limits = Limits(4, gainful=True)
     assert "may lose" in unmet(limits, Flags(**figures, gain_interval=(-1.0, 5.0)))[0]
     assert unmet(limits, Flags(**figures, gain_interval=(1.0, 3.0))) == ()
+
+
+def test_a_set_too_coarse_for_its_budget_gives_way_to_one_that_flags():
+    draw = np.random.default_rng(0)
+    X = {name: draw.normal(size=3000) for name in "abc"}
+    y = draw.random(3000) < np.where(X["a"] > 1, 0.5, 0.08) + 0.04 * (X["b"] > 0)
+    model = rc.RuleSetClassifier(alert_budget=0.1).fit(X, y)
+    assert model.forecast_.recall >= 0.8 * max(step.forecast.recall for step in model.path_)
+    assert 0 < model.predict(X).mean() <= 0.1

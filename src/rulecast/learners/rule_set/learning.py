@@ -28,6 +28,7 @@ from rulecast.targets.classes import Classes
 
 LONG = 2 * RULES_PER_LABEL  # Of the set that the short one learns from.
 NEARLY = 2 / 3
+MOST_OF_THE_CATCH = 0.8  # Under a budget: of the best recall on the path.
 SPACING = 1.4  # Past the model, each step of the path has so many times the rules of the last.
 
 
@@ -55,8 +56,15 @@ def learn_set(task: Task) -> Model:
     path = rising(own.path[::-1], -1)[::-1]
     model = path[-1]
     if isinstance(learner, Condenser) and not limits.sized and model.rules and not task.combed:
-        larger = _steps(task, long, long, _larger(long, learner), opinions).path
+        stages = _larger(long, learner)
+        larger = _steps(task, long, long, stages, opinions).path
         path[-1:] = rising([model, *larger], 1)
+        if limits.budgeted and (finer := _fine_enough(model, path)) is not model:
+            # The trade-off and the notes are those of the last stage that is asked for.
+            at = [step is finer for step in (*own.path, *larger)].index(True)
+            beyond = at - len(own.path)
+            source, stage = (learner, at) if beyond < 0 else (long, stages[beyond])
+            own, model = _steps(task, long, source, [stage], opinions), finer
     pairs = zip(model.members, model.weights, strict=True)
     rules = [replace(rule, weight=weight) for rule, weight in pairs]
     reliable = verdict.reliable or bool(rules)
@@ -77,6 +85,16 @@ def _last_sound(steps: list[Step]) -> int:
         if all((rule.lift or 0) > 1 for rule in steps[place].members if isinstance(rule, Rule)):
             return place
     return len(steps) - 1
+
+
+def _fine_enough(model: Step, path: list[Step]) -> Step:
+    """The model or, if its few scores leave much of a budget unspent, a step that catches more."""
+
+    def recall(step: Any) -> float:
+        return float(step.forecast.recall or 0)
+
+    enough = MOST_OF_THE_CATCH * max(map(recall, path))
+    return next(step for step in (model, *path) if recall(step) >= enough)
 
 
 def _larger(long: Booster, short: Condenser) -> list[int]:
