@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
 from rulecast.learners.task import Task
@@ -142,3 +143,21 @@ def test_the_grid_covers_what_a_condition_does():
                 part = Threshold(table.columns[0], operator, value, missing)
                 wanted = np.flatnonzero(part.covers(table.values["a"]))
                 assert np.array_equal(grid.rows(grid.cover((part,))), wanted)
+
+
+@pytest.mark.parametrize("groups", [0, 3000])
+def test_the_forecast_is_of_the_finished_model(groups):
+    def draw(rows, count, seed):
+        random = np.random.default_rng(seed)
+        X, own = random.normal(size=(rows, 6)), random.integers(count, size=rows)
+        X[:, 0] = random.normal(size=count)[own]
+        odds = X[:, :3] @ [1, 0.7, 0.4] + X[:, 3] * X[:, 4] + random.normal(size=count)[own]
+        return X, odds + random.logistic(size=rows) > 0, own
+
+    new, labels, _ = draw(50_000, 500_000, 99)
+    errors = []
+    for seed in range(6):
+        X, y, own = draw(20_000, groups or 500_000, seed)
+        model = rc.RuleSetClassifier().fit(X, y, groups=own if groups else False)
+        errors.append(model.forecast_.auc - roc_auc_score(labels, model.predict_proba(new)[:, 1]))
+    assert np.mean(errors) == pytest.approx(0, abs=0.01)

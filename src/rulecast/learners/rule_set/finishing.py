@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.learners.rule_set.ledger import LEAST_WEIGHT, RULES_PER_LABEL
 from rulecast.learners.rule_set.standing import CLEARANCE
@@ -25,8 +26,13 @@ STAY = 0.5  # The share of its price that a condition must earn to stay.
 
 
 class Finisher:
-    def __init__(self, task: Task, default: Sequence[float], voters: Sequence[Voter]) -> None:
-        """It signs the weights of the `voters`, and changes them as it goes."""
+    def __init__(
+        self, task: Task, default: Sequence[float], voters: Sequence[Voter], drawn: NDArray[np.intp]
+    ) -> None:
+        """It signs the weights of the `voters`, and changes them as it goes.
+
+        Each tier keeps the gradients of the rows that are `drawn`.
+        """
         examples, self.limits = task.examples, task.settings.limits
         weights = evidence_of(examples)
         self.comb = comb = Comb(examples, task.sample, task.resources.threads)
@@ -37,7 +43,7 @@ class Finisher:
         for voter in voters:
             voter.weight *= comb.sign(voter.label)
             self.tiers[voter.label % len(self.tiers)].voters.append(voter)
-        self.scales = Scales(comb, weights, self.tiers, task.sample.drawn[task.sample.order])
+        self.scales = Scales(comb, weights, self.tiers, drawn)
         self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * weights.sum(
             dtype=float
         ) ** 0.5

@@ -1,9 +1,10 @@
 """The last step of a set's path on a large table: finished on all the rows, and forecast."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.learners.figures import Measured, measured_unchecked
 from rulecast.learners.rule_set.finishing import Finisher
@@ -39,16 +40,13 @@ def for_a_draft(task: Task) -> Task:
     other rows. Where the table is far larger, the draft needs fewer rows: all of them finish it.
     """
     sample, (random, threads, _) = task.sample, task.resources
-    if not task.combed or _is_dependent(task):
+    if not task.combed or sample.times is not None:
         return task
     tall = task.examples.table.rows > TALL * sample.table.rows and not sample.bins.many.any()
+    tall &= task.examples.groups is None
     share = min(DRAFT * sample.target.labels, 1.0) if tall else 1.0
     sample = draw_sample(task.examples, random, threads, True, share)
     return task._replace(sample=sample, shuffler=Shuffler(sample, random, threads))
-
-
-def _is_dependent(task: Task) -> bool:
-    return task.examples.groups is not None or task.examples.times is not None
 
 
 def finished(
@@ -70,16 +68,15 @@ def finished(
         known[counted.label, rule.conditions] = rule
         bits, listing = np.packbits(cover, bitorder="little"), bool(choices[place].lists)
         voters.append(Voter(counted.label, rule.conditions, bits, weight, fixed=listing))
-    # Only the true reruns know what groups, time and lists cost.
-    if not (rerun := _is_dependent(task) or any(one.fixed for one in voters)):
-        task, sample, drawn = task._replace(sample=judge), judge, judge.drawn[judge.order]
-    finisher = Finisher(task, stage.default, voters)
+    task, sample, drawn = task._replace(sample=judge), judge, judge.drawn[judge.order]
+    rows, testing = _held_out(task)
+    finisher = Finisher(task, stage.default, voters, rows)
     finisher.play()
     if not (voters := finisher.voters) and not stage.members:
         return None
     labels, covers = sample.target.labels, [_lanes(one, drawn) for one in voters]
     entries = [*range(labels), *(one.label for one in voters)]
-    weights = _weights(task, finisher, covers)
+    weights = _weights(finisher, rows, testing)
     del finisher  # Its grid is most of the fit's memory.
     keys = [(one.label, one.conditions) for one in voters]
     new = [key for key in keys if key not in known]
@@ -87,7 +84,7 @@ def finished(
 
     own = weights[:, 0].tolist()
     chosen = [_choice(one, cover) for one, cover in zip(voters, covers, strict=True)]
-    if rerun:
+    if sample.times is not None:  # Only the true reruns know what time costs, so they stay.
         assert stage.pooled is not None
         reruns = labels + np.flatnonzero(stage.pooled[labels:, 1:].any(axis=1))
         weights[:, 1:] = 0
@@ -105,7 +102,7 @@ def finished(
     return Ending(task, vote.pool, chosen, last, [known[key] for key in keys])
 
 
-def _lanes(voter: Voter, drawn: Any) -> Masks:
+def _lanes(voter: Voter, drawn: NDArray[np.intp]) -> Masks:
     return np.asarray((voter.cover[drawn >> 3] >> (drawn & 7) & 1) * EVERY_LANE, np.uint16)
 
 
@@ -115,14 +112,25 @@ def _choice(voter: Voter, cover: Masks) -> Choice:
     return Choice(voter.label, 0.0, np.empty((0, 0), np.int32), lengths, cover, cover, {})
 
 
-def _weights(task: Task, finisher: Finisher, covers: list[Masks]) -> Floats:
+def _held_out(task: Task) -> tuple[NDArray[np.intp], Masks]:
+    """The rows that the sample's lanes hold out, with the rest of their groups, and those lanes."""
+    sample, groups = task.sample, task.examples.groups
+    drawn = sample.drawn[sample.order]
+    if groups is None:
+        return drawn, sample.folds.testing
+    lanes = np.zeros(groups.max() + 1, np.uint16)
+    lanes[groups[drawn]] = sample.folds.testing
+    rows = np.flatnonzero(lanes[groups])
+    return rows, lanes[groups[rows]]
+
+
+def _weights(finisher: Finisher, rows: NDArray[np.intp], testing: Masks) -> Floats:
     """Entries by lanes: the weights, less the pull of the rows that each lane holds out.
 
     One Newton step takes that pull back. It is lengthened, for those rows' say in the conditions.
     """
-    sample, voters = task.sample, finisher.voters
-    labels = sample.target.labels
-    held = (sample.folds.testing[:, None] & BITS > 0).astype(np.float32)
+    labels, voters = finisher.comb.labels, finisher.voters
+    held = (testing[:, None] & BITS.astype(np.uint16) > 0).astype(np.float32)
     held[:, 1:] -= held[:, 1:].mean(
         axis=1, keepdims=True
     )  # The sample is no fair share of a class.
@@ -134,7 +142,9 @@ def _weights(task: Task, finisher: Finisher, covers: list[Masks]) -> Floats:
     for tier in finisher.tiers:
         own = [places[one] for one in tier.voters]
         pulls = held * tier.misfits[:, None]
-        gradients = np.array([pulls.sum(axis=0), *((covers[at] & 1) @ pulls for at in own)])
+        gradients = np.array(
+            [pulls.sum(axis=0), *((_lanes(one, rows) & 1) @ pulls for one in tier.voters)]
+        )
         signs = np.array([1, *(finisher.comb.sign(one.label) for one in tier.voters)])
         entries = [tier.labels[-1], *(labels + at for at in own)]
         weights[entries] = signs[:, None] * (
