@@ -154,9 +154,9 @@ def test_the_forecast_is_of_the_finished_model(groups):
         odds = X[:, :3] @ [1, 0.7, 0.4] + X[:, 3] * X[:, 4] + random.normal(size=count)[own]
         return X, odds + random.logistic(size=rows) > 0, own
 
-    new, labels, _ = draw(50_000, 500_000, 99)
+    new, labels, _ = draw(300_000, 3_000_000, 98)
     errors = []
-    for seed in range(6):
+    for seed in range(20):
         X, y, own = draw(20_000, groups or 500_000, seed)
         model = rc.RuleSetClassifier().fit(X, y, groups=own if groups else False)
         errors.append(model.forecast_.auc - roc_auc_score(labels, model.predict_proba(new)[:, 1]))
