@@ -34,7 +34,7 @@ HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts 
 SLACK = 0.3  # Of the `Rota`.
 REFITTED = 6  # The rules of its label whose weights are revisited after each new one.
 WIDENING = 1.05  # Of `min_coverage`, for another search where a printed list falls short of it.
-SETTLING = 6  # More steps for the weight of a rule with a list.
+SETTLING = 6  # More steps for a weight that must not be left short.
 LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn for each so many.
 PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
 
@@ -133,7 +133,8 @@ class Booster:
         self.turns[label] -= 1
         queue = [*self.voters[label], entry]
         self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
-        if choice.lists:  # Left short, its weight would be made up by a near copy of the list.
+        # Left short, a weight is made up by a near copy of its list, or under a limit, never.
+        if choice.lists or self.settings.limits.sized:
             self.vote.refit([entry, label] * SETTLING, self.ridge)
         self.vote.refit([entry, label, entry, *sorted(queue[:REFITTED]), label], self.ridge)
 

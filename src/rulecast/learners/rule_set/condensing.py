@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.learners.limits import Limits
 from rulecast.learners.rule_set.boosting import LABELS_PER_TURN, SLACK, Booster
 from rulecast.learners.rule_set.lineup import Lineup, Member
 from rulecast.learners.rule_set.sketches import LANES, Sketch, blank
 from rulecast.learners.rule_set.standing import Standing
-from rulecast.learners.task import Settings
 from rulecast.learners.turns import Rota, Stopping
 from rulecast.search.coded import FEATURE
 from rulecast.search.decoding import printed_share
@@ -31,7 +31,8 @@ EASING = 0.25  # Of the ridge, which has little noise left to hold back.
 PRICE, FEW_ROWS = 1.4, 300
 # What it must also gain on held-out rows, in roots of the rows, since the long set had luck too.
 PROOF = 0.01
-LIMITED = 0.25  # Of both, where the user has set the size, and a condition need only be of use.
+LEAST_NOISE = 0.05  # Of the first loss. On exact labels, conditions would otherwise be free.
+GENEROUS = 0.25  # Of both, where the user has set the size, or a cut-off needs fine scores.
 # A rule's gain is divided by its length to this power. Past so many rows the power fades, since
 # the number of rules is what runs out.
 LENGTH_POWER, PLENTY = 1.1, 1_000
@@ -48,9 +49,9 @@ class Addition(NamedTuple):
 
 
 class Condenser:
-    def __init__(self, teacher: Booster, settings: Settings) -> None:
+    def __init__(self, teacher: Booster, limits: Limits, generous: bool) -> None:
         self.sample = sample = teacher.sample
-        self.limits, self.labels, self.finder = settings.limits, teacher.labels, teacher.finder
+        self.limits, self.labels, self.finder = limits, teacher.labels, teacher.finder
         self.everywhere, self.fence = sample.everywhere(), self.limits.fence()
         self.most_turns = 2 * teacher.taken
         self.lineup = Lineup(self.finder, self.limits, 3 * self.most_turns)
@@ -58,12 +59,13 @@ class Condenser:
         self.vote.learn_from(teacher.vote, TRUST)
         self.standing = Standing(sample)
         rows, by_conditions = float(sample.weights.sum()), self.limits.max_total_conditions
-        share = LIMITED if self.limits.sized else 1
+        share = GENEROUS if generous else 1
         self.price, self.proof = share * PRICE * rows / (rows + FEW_ROWS), share * PROOF * rows**0.5
         self.power = LENGTH_POWER * (1 if by_conditions else min(1.0, PLENTY / rows) ** 0.25)
         self.rates = np.full(WIDTH, -WORST)  # The least that a new rule has gained for a condition.
         self.misses = np.zeros(WIDTH, np.int64)
-        noise = teacher.stopping.losses[teacher.stopping.best] / rows
+        losses = teacher.stopping.losses
+        noise = max(losses[teacher.stopping.best], LEAST_NOISE * losses[0]) / rows
         self.stopping = Stopping(True, self.proof * noise, 0.0)
         self.vote.refit(range(self.labels), 0.0)
         self._record()
@@ -98,11 +100,11 @@ class Condenser:
         """Drop the rules that others have made needless, and then the weakest, while that pays."""
         lineup, stopping = self.lineup, self.stopping
         stopping.least, count = math.inf, 0  # The model is one of the stages that follow.
+        lineup.refit()
         while not count or (stopping.waited < PATIENCE and lineup.rules[0] > 1):
-            worths = lineup.worths()
-            ranks = worths.argsort(axis=0).argsort(axis=0)
-            unwanted = (ranks < count) | (worths < self.proof)
-            lineup.drop(unwanted & (ranks < lineup.rules - 1))
+            alone, replaced = lineup.worths()  # Two that replace each other must not both go.
+            ranks = replaced.argsort(axis=0).argsort(axis=0)
+            lineup.drop(((ranks < count) | (alone < self.proof)) & (ranks < lineup.rules - 1))
             self._record()
             count = stride
         lineup.finish()

@@ -43,7 +43,8 @@ def learn_set(task: Task) -> Model:
         free = Limits(limits.max_conditions, wanted, min_coverage=limits.min_coverage)
         long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, LONG)
         long.play()
-        learner: Booster | Condenser = Condenser(long, settings)
+        generous = limits.sized or task.settings.aimed
+        learner: Booster | Condenser = Condenser(long, settings.limits, generous)
     else:  # Another criterion or correction is there to choose the rules, so they stay its own.
         learner = long = Booster(task.sample, settings, verdict, task.resources)
     learner.play()

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,8 @@ class Lineup:
         self.members = deque[Member]()  # The longest unvisited first.
         self.entries, self.everywhere, self.ridge = self.labels, sample.everywhere(), 0.0
         self.rules, self.sizes = np.zeros((2, WIDTH), np.int64)
-        self._curvatures = np.zeros_like(self.pool.weights)  # In each weight, at its last refit.
+        # In each weight, at the last `refit`: if the others stay, and if they make up for it.
+        self._curvatures = np.zeros((2, *self.pool.weights.shape), np.float32)
         # Entries whose weights bear on each other: those of one label, or of both if there are two.
         self._waiting = [deque[int]() for _ in range(1 if self.labels == 2 else self.labels)]
 
@@ -62,7 +63,7 @@ class Lineup:
 
     def add(self, sketch: Sketch) -> None:
         self.members.append(member := self._enter(sketch, 0))
-        self.settle(sketch.label, member.entry)
+        self._settle(sketch.label, member.entry)
 
     def revise(self, revised: Callable[[Member, LaneArray], Sketch]) -> None:
         """Take the next rule out, and put back what `revised` makes of it, given its weights."""
@@ -81,15 +82,18 @@ class Lineup:
         steps = np.array([default - self.pool.weights[label], weights]) * (new.sizes > 0)
         self.vote.move(np.array([label, new.entry]), steps)
         if new is not old:
-            self.settle(label, new.entry)
+            self._settle(label, new.entry)
         self.members.append(new._replace(visits=new.visits + 1))
 
     def worths(self) -> LaneArray:
-        """Members by lanes: about what each of a rule's conditions gains. Inf, where it is gone."""
+        """Twice members by lanes: what each of a rule's conditions gains, or inf where it is gone.
+
+        The first is as the other weights stand, and the second once they have made up for it.
+        """
         entries, sizes = map(
             list, zip(*((one.entry, one.sizes) for one in self.members), strict=True)
         )
-        gains = self.pool.weights[entries] ** 2 * self._curvatures[entries]
+        gains = self.pool.weights[entries] ** 2 * self._curvatures[:, entries]
         return np.where(sizes, gains / np.maximum(sizes, 1), np.inf)
 
     def drop(self, unwanted: NDArray[np.bool_]) -> None:
@@ -105,28 +109,40 @@ class Lineup:
             self.rules, self.sizes = self.rules - lanes, self.sizes - member.sizes * lanes
             self.members[place] = member._replace(sizes=member.sizes * ~lanes)
             groups.add(member.sketch.label % len(self._waiting))
-        for group in sorted(groups):
-            self.settle(group)
+        self.refit(sorted(groups))
 
     def finish(self) -> None:
         """Give the dropped rules their covers back, for the stages that had them."""
         for member in self.members:
             self.pool.covers[member.entry] = member.cover
 
-    def settle(self, label: int, *new: int) -> None:
-        """Refit the label's default and any new weight, with those that have waited longest."""
-        waiting, finder, pool = self._waiting[label % len(self._waiting)], self.finder, self.pool
-        entries = np.array([*dict.fromkeys([label, *new, *list(waiting)[:TOGETHER]])])
+    def refit(self, labels: Iterable[int] | None = None) -> None:
+        """Refit all the weights that bear on these labels, and see how much each is needed."""
+        for label in range(len(self._waiting)) if labels is None else labels:
+            entries = np.array([label, *self._waiting[label]])
+            lower = self._stepped(entries).T.reshape(WIDTH, len(entries), -1).astype(float)
+            whole, own = lower[:, :1, 0] + 1e-6, lower[:, :, 0]
+            matrix = lower + np.tril(lower, -1).mT + self.ridge * np.eye(len(entries))
+            self._curvatures[0, entries] = (own * (1 - own / whole)).T
+            self._curvatures[1, entries] = 1 / np.einsum("lii->il", np.linalg.inv(matrix))
+
+    def _settle(self, label: int, entry: int) -> None:
+        """Refit a new weight and its label's default, with those that have waited longest."""
+        waiting = self._waiting[label % len(self._waiting)]
+        self._stepped(np.array([*dict.fromkeys([label, entry, *list(waiting)[:TOGETHER]])]))
         waiting.rotate(-min(TOGETHER, len(waiting)))
-        longest = self.vote.longest_step
+
+    def _stepped(self, entries: NDArray[np.int64]) -> LaneArray:
+        """Take Newton steps until they are short. Returns the last one's curvatures."""
+        finder, longest = self.finder, self.vote.longest_step
         for _ in range(MOST_STEPS):
-            self.aim(label)
-            found = finder.channels, finder.folds.training, pool, entries, self.ridge, longest
+            self.aim(int(entries[0]))
+            found = finder.channels, finder.folds.training, self.pool, entries, self.ridge, longest
             steps, curvatures = newton_steps(*found)
             self.vote.move(entries, steps)
             if np.abs(steps).max() < longest / 3:
                 break
-        self._curvatures[entries] = curvatures * (1 - curvatures / (curvatures[0] + 1e-30))
+        return curvatures
 
     def _enter(self, sketch: Sketch, visits: int) -> Member:
         choice, entry = sketch.choice(self.everywhere), self.entries

@@ -20,7 +20,7 @@ def newton_steps(
     ridge: float,
     longest: float,
 ) -> tuple[LaneArray, LaneArray]:
-    """The steps, and the curvature over each entry's rows.
+    """The steps, and for each pair of entries up to the diagonal, the curvature on both's rows.
 
     The first entry is the default of the label that the channels are for. A rule for another label
     counts against it. No rule's weight goes below zero, and no step is longer than `longest`.
@@ -47,7 +47,6 @@ def newton_steps(
                 store(shared, at, load(shared, at) + where(masks[other], own, 0.0))
 
     steps = np.zeros((count, WIDTH), dtype=np.float32)
-    curvatures = np.empty((count, WIDTH), dtype=np.float32)
     whole, most = load(shared, 0) + 1e-6, spread(longest)
     for _ in range(SWEEPS):
         for place in range(1, count):  # The default follows each step, or they would zigzag.
@@ -70,5 +69,4 @@ def newton_steps(
     for place in range(count):
         sign = 1.0 if pool.labels[entries[place]] == entries[0] else -1.0
         store(steps, place, load(steps, place) * sign * (longest / most))
-        store(curvatures, place, load(shared, count * place))
-    return steps, curvatures
+    return steps, shared
