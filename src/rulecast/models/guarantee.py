@@ -12,7 +12,7 @@ from rulecast.rules.rule import Rule
 from rulecast.table.schema import Table
 from rulecast.table.target import class_named, encode_target, labels_of
 from rulecast.theory import Conjunction, Conjunctions, Overfitting
-from rulecast.theory.columns import Feature, feature_of
+from rulecast.theory.columns import RankedColumn, feature_of
 from rulecast.theory.weights import COUNTED
 
 
@@ -110,7 +110,7 @@ def guarantee(
     return Guarantee(summary, family, bounds[0], sampled[0])
 
 
-def conditions_of(rule: Conjunction, features: Sequence[Feature]) -> Iterator[Condition]:
+def conditions_of(rule: Conjunction, features: Sequence[RankedColumn]) -> Iterator[Condition]:
     """A rule on the features' ranks, in their columns' own terms."""
     for feature, sign, rank in zip(features, rule.signs, rule.thresholds, strict=True):
         if rank is None:

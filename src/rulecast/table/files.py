@@ -14,7 +14,7 @@ from rulecast.table.frames import as_table
 from rulecast.table.io.fetching import FEW_ROWS, coded, fetch_cells
 from rulecast.table.io.open_table import open_table
 from rulecast.table.io.table_file import ROW_NUMBER, TableFile
-from rulecast.table.lazy import HEAD_ROWS, LazyTable, LazyValues, Scratch
+from rulecast.table.lazy import HEAD_ROWS, LazyTable, LazyValues, ScratchFile
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Table, Values
 from rulecast.table.spellings import Typed
@@ -120,7 +120,7 @@ def _lazy_copy(file: TableFile, expressions: dict[str, str]) -> Table:
     casts = [("::VARCHAR", "::HUGEINT") if one.id == "hugeint" else ("", "") for one in typed.types]
     stored = (f"{place}{cast} AS {place}" for place, (cast, _) in zip(places, casts, strict=True))
     restored = (place + cast for place, (_, cast) in zip(places, casts, strict=True))
-    copy = Scratch()
+    copy = ScratchFile()
     typed.project(", ".join(stored)).write_parquet(str(copy), row_group_size=FEW_ROWS)
     with open_table(copy) as again:
         return _lazy_table(copy, again, dict(zip(expressions, restored, strict=True)))

@@ -66,7 +66,7 @@ class LazyTable(Table):
         return LazyTable(self.columns, values, len(places))
 
 
-class Scratch:
+class ScratchFile:
     """The path of a temporary file, which is deleted once nothing refers to this."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Shelf:
     """Columns that are asked for again and again. Each is decoded once, and then kept on disk."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.files = table, dict[str, list[Scratch | None]]()
+        self.table, self.files = table, dict[str, list[ScratchFile | None]]()
 
     def values(self, name: str) -> Values:
         if name not in self.files:
@@ -92,10 +92,10 @@ class Shelf:
         return Values(*arrays)
 
 
-def _saved(array: NDArray[Any] | None) -> Scratch | None:
+def _saved(array: NDArray[Any] | None) -> ScratchFile | None:
     if array is None:
         return None
-    with open(file := Scratch(), "wb") as stream:
+    with open(file := ScratchFile(), "wb") as stream:
         np.save(stream, array)
     return file
 

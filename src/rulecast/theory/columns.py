@@ -11,7 +11,7 @@ from rulecast.table.words import no_such_column, some_of
 from rulecast.theory.measure import Floats
 
 
-class Feature(NamedTuple):
+class RankedColumn(NamedTuple):
     """A column as ranks, which are exact where a float could not hold the value itself."""
 
     column: Column
@@ -20,7 +20,7 @@ class Feature(NamedTuple):
     category: str | None  # If given, the value is 1 for this category and 0 for the others.
 
 
-def feature_of(table: Table, name: str) -> Feature:
+def feature_of(table: Table, name: str) -> RankedColumn:
     """A number, a date or a two-valued column; or `column=value`, one category against the rest."""
     columns = {column.name: column for column in table.columns}
     category = None
@@ -40,7 +40,7 @@ def feature_of(table: Table, name: str) -> Feature:
         data = data == column.categories.index(category)
     ranks = np.full(table.rows, np.nan)
     values, ranks[known] = np.unique(data[known], return_inverse=True)
-    return Feature(column, ranks, values, category)
+    return RankedColumn(column, ranks, values, category)
 
 
 def _category(column: Column, asked: str | None) -> str:

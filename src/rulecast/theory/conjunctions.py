@@ -313,7 +313,7 @@ class _Orthant:
         self.counts = inside, np.bincount(index) - inside
 
     @cached_property
-    def grid(self) -> corners.Grid:
+    def grid(self) -> corners.PointGrid:
         return corners.make_grid(self.points, *self.counts, len(self.axes))
 
     @cached_property

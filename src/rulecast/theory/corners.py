@@ -17,7 +17,7 @@ from rulecast.theory.measure import Integers, Mask
 CORNER, CORE, POSITIVES, NEGATIVES = range(4)  # The columns of a table of corners.
 
 
-class Grid(NamedTuple):
+class PointGrid(NamedTuple):
     """Distinct points, with the objects of each class in them; one row per axis, sorted by it."""
 
     points: Integers
@@ -42,13 +42,15 @@ def unpack(points: Integers, dimension: int) -> Integers:
     return (points >> (63 // dimension * np.arange(dimension))[:, None]) & highest_rank(dimension)
 
 
-def make_grid(points: Integers, positives: Integers, negatives: Integers, dimension: int) -> Grid:
+def make_grid(
+    points: Integers, positives: Integers, negatives: Integers, dimension: int
+) -> PointGrid:
     ranks, width = unpack(points, dimension), 63 // dimension
     order = np.argsort(ranks, axis=1, kind="stable")
     size = ranks.max() + 1
     starts = np.array([np.bincount(axis, minlength=size).cumsum() for axis in ranks])
     guards = sum(1 << (width * axis + width - 1) for axis in range(dimension))
-    return Grid(points[order], positives[order], negatives[order], starts, width, guards)
+    return PointGrid(points[order], positives[order], negatives[order], starts, width, guards)
 
 
 @kernel
@@ -75,7 +77,7 @@ def _fields(guards: int, width: int, axis: int) -> tuple[int, int, int]:
 
 
 @kernel
-def extend(grid: Grid, prefixes: Integers, axis: int) -> Integers:
+def extend(grid: PointGrid, prefixes: Integers, axis: int) -> Integers:
     """The tight corners up to `axis` that begin with the given tight corners of the axes before."""
     points, positives, negatives = grid.points[axis], grid.positives[axis], grid.negatives[axis]
     guards, width = grid.guards, grid.width
@@ -101,7 +103,7 @@ def extend(grid: Grid, prefixes: Integers, axis: int) -> Integers:
 
 
 @kernel
-def describe(grid: Grid, corners: Integers, ceiling: int) -> Integers:
+def describe(grid: PointGrid, corners: Integers, ceiling: int) -> Integers:
     """m′, m″, q′, q″ and u of each corner, from the points next to its faces.
 
     q″ counts the negatives covered outside the core. q′ counts the uncovered positives that the
@@ -207,13 +209,13 @@ def _at_most(allowed: int, points: Integers, count: int, corner: int, guards: in
     return True
 
 
-def object_grid(ranks: Integers, positive: Mask, bits: Integers) -> Grid:
+def object_grid(ranks: Integers, positive: Mask, bits: Integers) -> PointGrid:
     """A grid for `error_sets`: a point per object, with its bit in place of `negatives`."""
     return make_grid(pack(ranks), positive.astype(np.int64), bits, len(ranks))
 
 
 @kernel
-def error_sets(objects: Grid, corners: Integers, misses: Words) -> Words:
+def error_sets(objects: PointGrid, corners: Integers, misses: Words) -> Words:
     """Each rule's errors. `misses` are those of the empty rule.
 
     From one rule to the next, only the objects between their thresholds are looked at.
