@@ -1,6 +1,7 @@
 """The SQL that reads text as numbers, dates or categories. Files and frames both come here."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from rulecast.errors import InputError
@@ -71,6 +72,11 @@ class Spellings:
         shown = {form for own in values if not {"word", "capitals"} & own.keys() for form in own}
         self.habits = doubts.Habits(reading.decimal, reading.date_order, delimiter, shown)
 
+    @cached_property
+    def _first(self) -> "DuckDBPyRelation":
+        """Made once, and only if needed, since DuckDB binds every column for it."""
+        return self.raw.limit(FIRST_ROWS)
+
     def inferred(self, position: int) -> Typed:
         """Read a column as what it holds. A few words among many numbers are an error."""
         forms = self.forms[position]
@@ -138,9 +144,8 @@ class Spellings:
         units = {unit for form in numbers for unit in forms[form].signs}
         if len(units - {""}) > 1 or {"", "%"} <= units:
             raise InputError(f"it mixes units: {' and '.join(sorted(u or 'none' for u in units))}")
-        first = self.raw.limit(FIRST_ROWS)
         mark = doubts.decimal_mark(
-            forms, self.habits, column, lambda mark: extent_of(first, _undressed(cell, mark))
+            forms, self.habits, column, lambda mark: extent_of(self._first, _undressed(cell, mark))
         )
         dressed = not numbers.isdisjoint(("markless", "dressed.", "unsure,"))
         formatted = mark == "," or dressed or units != {""}
