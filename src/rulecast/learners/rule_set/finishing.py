@@ -22,6 +22,7 @@ from rulecast.search.sample import evidence_of
 # The χ² that a condition must gain, in roots of the rows. Where the user has set the size, less.
 PRICE, LIMITED_PRICE = 0.042, 0.01
 LEAST_GAIN = 0.01  # A round that adds less than this share of the rules' worth is the last.
+FULL_GAIN = 0.3  # The same, once a new rule must push another out.
 STAY = 0.5  # The share of its price that a condition must earn to stay.
 
 
@@ -64,7 +65,7 @@ class Finisher:
                 self.scales.weigh(tier)
             full, first = self._prune(), False
             added = sum(one.worth for one in self.voters if one not in before)
-            if full or added <= LEAST_GAIN * sum(one.worth for one in self.voters):
+            if added <= (FULL_GAIN if full else LEAST_GAIN) * sum(one.worth for one in self.voters):
                 break
         while True:  # The last weighing has the last word on each rule's sign and worth.
             for tier in self.tiers * (1 if len(self.tiers) == 1 else 3):
@@ -90,7 +91,7 @@ class Finisher:
         # A rule that is added to a full set must be worth more than the one that it pushes out.
         bar = min(map(self._rate, self._crowded(1)), default=0.0)
         rules = [one.conditions for one in tier.voters if len(one.conditions) < longest]
-        stems = [*rules, *(own[:1] for own in rules)] * (not bar)
+        stems = [*rules, *(own[:1] for own in rules)] * (not bar or not first)
         for lead in self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first):
             failures = 0 if self._take(tier, lead, bar) else failures + 1
             if failures == PATIENCE:
