@@ -60,7 +60,7 @@ def accuracy(tables, draws):
                 fitted = lightgbm(**options).fit(coded.iloc[train], y[train])
                 row[peer] = fitted.score(coded.iloc[rest], y[rest])
             theirs = cpu_seconds(cross_val_score, lightgbm(), coded.iloc[train], y[train])
-            size = model.path_[-1].conditions
+            size = sum(rule.size for rule in model.rules_)
             rows.append(row | {"conditions": size, "CPU s": ours, "speed": theirs / ours})
     table = pd.DataFrame(rows).groupby("table").mean()
     speed = np.exp(np.log(table.speed).mean())
