@@ -105,7 +105,8 @@ def test_a_forecast_is_held_to_the_rows_that_it_speaks_of(kind, error, bias):
             covers=lambda _: np.array(covered, bool),
             label=label,
             forecast=SimpleNamespace(precision=precision),
-            conditions=(1, 2),
+            theory_precision=None,
+            size=2,
         )
 
     fitted = SimpleNamespace(
