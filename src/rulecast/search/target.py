@@ -53,6 +53,7 @@ class Vote(Protocol):
 
     pool: Pool
     length_power: float  # A rule's score is divided by its length to this power.
+    sharpness: float = 1.0  # The first deviation of the noise over today's, where it scales scores.
     longest_step: float  # A Newton step on a weight is trusted only so far.
     tolerance: float  # The share by which the held-out loss may rise again before the set ends.
 

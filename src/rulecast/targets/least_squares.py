@@ -73,6 +73,7 @@ class LeastSquares(Vote):
         """The performance is the `_moments` of each reading."""
         loss, means, squares = _held_out(self.state)
         self.variance = max(loss / self.tested, LEAST_VARIANCE)
+        self.sharpness = 0.5 / self.variance**0.5
         weights = self.state.weights * (self.reruns > 0)
         return loss, np.array(
             [

@@ -60,7 +60,8 @@ class Condenser:
         self.standing = Standing(sample)
         rows, by_conditions = float(sample.weights.sum()), self.limits.max_total_conditions
         share = GENEROUS if generous else 1
-        self.price, self.proof = share * PRICE * rows / (rows + FEW_ROWS), share * PROOF * rows**0.5
+        self._price = share * PRICE * rows / (rows + FEW_ROWS)
+        self.proof = share * PROOF * rows**0.5
         self.power = LENGTH_POWER * (1 if by_conditions else min(1.0, PLENTY / rows) ** 0.25)
         self.rates = np.full(WIDTH, -WORST)  # The least that a new rule has gained for a condition.
         self.misses = np.zeros(WIDTH, np.int64)
@@ -69,6 +70,11 @@ class Condenser:
         self.stopping = Stopping(True, self.proof * noise, 0.0)
         self.vote.refit(range(self.labels), 0.0)
         self._record()
+
+    @property
+    def price(self) -> float:
+        """It rises as a number's noise falls, or a precise target would get endless small steps."""
+        return self._price * self.vote.sharpness
 
     def play(self) -> None:
         """Add rules until they are no longer worth their conditions, and then prune."""
