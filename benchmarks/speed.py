@@ -16,6 +16,7 @@ import rulecast as rc
 from benchmarks import peers
 from benchmarks.tables import load, markdown, name_of, table_paths
 
+PEERS = "lightgbm", "boomer", "pysubgroup", "ripper", "rulefit"
 RIPPER_ROWS = 19_500  # On larger tables it takes minutes.
 
 
@@ -28,43 +29,43 @@ def seconds(work, *arguments, **options):
     return min(times)
 
 
-def pairs(X, y, threads):
+def pairs(X, y, threads, wanted):
     """Each comparison's name, our time and the peer's."""
     ours = seconds(rc.RuleSetClassifier(n_jobs=threads).fit, X, y)
     label = pd.Series(y).value_counts().idxmin()
-    yield (
-        "LightGBM, 5-fold cross-validation",
-        ours,
-        seconds(peers.lightgbm_cross_validated, X, y, threads),
-    )
-    yield "BOOMER, default", ours, seconds(peers.boomer, X, y, threads)
-    if threads == 1:  # These have no threads.
+    if "lightgbm" in wanted:
+        theirs = seconds(peers.lightgbm_cross_validated, X, y, threads)
+        yield "LightGBM, 5-fold cross-validation", ours, theirs
+    if "boomer" in wanted:
+        yield "BOOMER, default", ours, seconds(peers.boomer, X, y, threads)
+    if threads > 1:  # The others have no threads.
+        return
+    if "pysubgroup" in wanted:
         finding = seconds(rc.find_rules, X, y, label, max_conditions=3, beam_width=10)
-        yield (
-            "pysubgroup, against find_rules",
-            finding,
-            seconds(peers.subgroups, X, y, label, 3, 10),
-        )
-        if len(y) <= RIPPER_ROWS:
-            yield "RIPPER", ours, seconds(peers.ripper, X, y)
-        if len(set(y)) == 2:
-            yield "RuleFit", ours, seconds(peers.rulefit, X, y)
+        theirs = seconds(peers.subgroups, X, y, label, 3, 10)
+        yield "pysubgroup, against find_rules", finding, theirs
+    if "ripper" in wanted and len(y) <= RIPPER_ROWS:
+        yield "RIPPER", ours, seconds(peers.ripper, X, y)
+    if "rulefit" in wanted and len(set(y)) == 2:
+        yield "RuleFit", ours, seconds(peers.rulefit, X, y)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--csv", help="a file for every table's times")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = {name_of(path): load(path) for path in table_paths(arguments.folder)}
-    list(pairs(*min(tables.values(), key=lambda table: table[0].size), 1))  # Imports and compiles.
+    smallest = min(tables.values(), key=lambda table: table[0].size)
+    list(pairs(*smallest, 1, arguments.peers))  # Imports and compiles.
     rows = []
     for threads in arguments.threads:
         with threadpool_limits(threads):
             for name, (X, y) in tables.items():
-                rows += [(name, threads, *pair) for pair in pairs(X, y, threads)]
+                rows += [(name, threads, *pair) for pair in pairs(X, y, threads, arguments.peers)]
     times = pd.DataFrame(rows, columns=["table", "threads", "peer", "ours", "theirs"])
     if arguments.csv:
         times.to_csv(arguments.csv, index=False)
