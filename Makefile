@@ -10,7 +10,7 @@ demo: .venv/base
 	head -n 4 build/scored.csv
 
 test: .venv/dev
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-engines: .venv/engines
 	PYTHON=$(BIN)/python tests/engines/run

@@ -155,7 +155,7 @@ def test_audit_exits_with_3_on_an_alarm(rulecast):
     assert json.loads(rulecast("audit model.json new.csv --json").out)["unseen"] == {"job": 2}
     save(MODEL, "model.json")
     rows().to_csv("steady.csv", index=False)
-    rows(high=(300, 200)).assign(region="[red]\x1b").to_csv("fallen.csv", index=False)
+    rows(high=(300, 200)).assign(region=["[red]\x1b", "b"] * 500).to_csv("fallen.csv", index=False)
     assert rulecast("audit model.json steady.csv").status == 0
     ran = rulecast("audit model.json fallen.csv --by region")
     assert ran.status == 3

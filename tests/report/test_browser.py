@@ -3,6 +3,7 @@
 import base64
 import re
 import shutil
+import time
 import zlib
 
 import numpy as np
@@ -80,6 +81,10 @@ class Firefox:
         self.driver.switch_to_frame()
         self.ask(f"document.querySelector('iframe').width = {width}")
         self.driver.switch_to_frame(0)
+        for _ in range(100):  # The frame is laid out again a moment later.
+            if self.ask("innerWidth") == width:
+                break
+            time.sleep(0.05)
 
     def ask(self, script):
         return self.driver.execute_script(f"return {script}")
