@@ -111,6 +111,8 @@ def real(folder, size, draws):
             train, rest = draw(len(y), size, seed)
             for learner in LEARNERS:
                 rules = learn(learner, X.iloc[train], y[train], seed, max_rules=RULES)[0]
+                if any(rule.why_no_floor for rule in rules):  # The draw holds copies.
+                    continue
                 truths = [
                     np.mean(y[rest][covered] == rule.label) if covered.sum() >= 30 else None
                     for rule, covered in zip(
