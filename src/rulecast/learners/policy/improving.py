@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rulecast.learners.policy.picking import Picker
-from rulecast.learners.policy.union import Union, mask_of
+from rulecast.learners.policy.union import Union
 from rulecast.learners.task import Task
 from rulecast.search.folds import covered_sums
-from rulecast.search.lanes import BITS, WIDTH, Masks
+from rulecast.search.lanes import BITS, WIDTH, Masks, mask_of
 from rulecast.search.merit import WORST
 from rulecast.search.target import Floats, Singles
 

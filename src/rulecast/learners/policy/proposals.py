@@ -11,7 +11,7 @@ from rulecast.learners.figures import Measured, measured, measured_as_given
 from rulecast.learners.limits import alerts
 from rulecast.learners.next_period import flags_in_next_period
 from rulecast.learners.policy.guide import Worth
-from rulecast.learners.policy.union import Union, mask_of
+from rulecast.learners.policy.union import Union
 from rulecast.learners.task import Task
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.detection import Flags
@@ -19,7 +19,7 @@ from rulecast.rules.rule import Forecast, Rule
 from rulecast.search.choice import Choice, Lists
 from rulecast.search.coded import FEATURE
 from rulecast.search.folds import covered_sums
-from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
+from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, mask_of
 from rulecast.search.merit import NEWTON
 from rulecast.search.target import Floats, Singles, Tally
 from rulecast.targets.detection import reckoned

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.search.coded import FIELDS
-from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
+from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, all_but, mask_of
 
 Marks = NDArray[np.bool_]  # Whether something holds, with the lanes on the last axis.
 Sizes = NDArray[np.int64]
@@ -20,11 +20,6 @@ class Pick(NamedTuple):
     sizes: Sizes  # The conditions that it counts as, which for a list of categories are several.
     holds: Masks
     condition: NDArray[np.int32]  # Lane 0's.
-
-
-def mask_of(lanes: Marks) -> Masks:
-    """The last axis as bits."""
-    return np.asarray(lanes @ BITS, dtype=np.uint16)
 
 
 class Union(NamedTuple):
@@ -67,7 +62,7 @@ class Union(NamedTuple):
 
     def rest(self, rule: int, slot: int) -> Masks:
         """The rows that meet a rule's conditions in all its other slots."""
-        return _all(self.holds[rule], slot)
+        return all_but(self.holds[rule], slot, EVERY_LANE)
 
     def stakes(self, rules: NDArray[np.intp], slots: NDArray[np.intp]) -> Masks:
         """The rows flagged, those that each rule alone flags, and each slot alone keeps out."""
@@ -109,7 +104,7 @@ class Union(NamedTuple):
 
     def _update(self, rule: int) -> None:
         present = mask_of(np.asarray(self.counts[rule].any(axis=0)))
-        self.covers[rule] = _all(self.holds[rule], -1) & present
+        self.covers[rule] = all_but(self.holds[rule], -1, EVERY_LANE) & present
 
 
 @kernel
@@ -118,15 +113,6 @@ def _any(covers: Masks, but: int) -> Masks:
     for index in range(len(covers)):
         for row in range(len(result) if index != but else 0):
             result[row] |= covers[index, row]
-    return result
-
-
-@kernel
-def _all(holds: Masks, but: int) -> Masks:
-    result = np.full(holds.shape[1], EVERY_LANE, np.uint16)
-    for index in range(len(holds)):
-        for row in range(len(result) if index != but else 0):
-            result[row] &= holds[index, row]
     return result
 
 
@@ -141,7 +127,7 @@ def _stakes(
         for row in range(rows):
             result[1 + rule, row] = others[row] if rule < 0 else covers[rule, row] & ~others[row]
     for index in range(len(rules)):
-        rest, lanes = _all(holds[rules[index]], slots[index]), filled[index]
+        rest, lanes = all_but(holds[rules[index]], slots[index], EVERY_LANE), filled[index]
         for row in range(rows):
             result[1 + count + index, row] = rest[row] & ~result[0, row] & lanes
     return result

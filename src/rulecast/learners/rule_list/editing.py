@@ -12,14 +12,7 @@ import numpy as np
 
 from rulecast.learners.resources import Resources
 from rulecast.learners.rule_list.guide import Guide
-from rulecast.learners.rule_list.lines import (
-    Counts,
-    Line,
-    Marks,
-    counts_of,
-    reaching,
-    sizes_of,
-)
+from rulecast.learners.rule_list.lines import Counts, Line, Marks, counts_of, reaching, sizes_of
 from rulecast.learners.rule_list.revising import Stakes, revised
 from rulecast.learners.rule_list.worth import (
     class_sums,
@@ -33,14 +26,13 @@ from rulecast.search.beam import Candidates, scratch
 from rulecast.search.coded import FIELDS
 from rulecast.search.finder import Finder, Shape
 from rulecast.search.folds import covered_sums
-from rulecast.search.lanes import WIDTH, Masks, empty
+from rulecast.search.lanes import LANES, WIDTH, Masks, empty
 from rulecast.search.merit import WORST
 from rulecast.search.target import Singles
 
 BREADTH = 1.5  # The m of the m-estimate, in roots of the class's weight that is to be won.
 FLOOR_BREADTH = 45.0  # Each rule lowers the floors of those after it, so few and broad are best.
 LEAST_HITS = 1.5  # Real rows of its class stand behind each rule, and not made-up ones alone.
-LANES = np.arange(WIDTH)
 
 
 class Offer(NamedTuple):

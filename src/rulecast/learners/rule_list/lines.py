@@ -10,7 +10,7 @@ from rulecast.compiling import kernel
 from rulecast.search.beam import condition_covers
 from rulecast.search.choice import Choice, lists_of
 from rulecast.search.coded import CUT, FEATURE, FIELDS
-from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks
+from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, all_but
 from rulecast.search.ranking import Rankings
 from rulecast.table.binning import Bins
 
@@ -88,16 +88,6 @@ def lanes_of(counts: Counts) -> Masks:
         for lane in range(WIDTH):
             lanes[slot] |= (counts[slot, lane] > 0) << lane
     return lanes
-
-
-@kernel
-def all_but(holds: Masks, but: int, lanes: int) -> Masks:
-    """The rows for which all the slots hold, leaving one out, in some lanes."""
-    result = np.full(holds.shape[1], lanes, np.uint16)
-    for slot in range(len(holds)):
-        for row in range(len(result) if slot != but else 0):
-            result[row] &= holds[slot, row]
-    return result
 
 
 @kernel

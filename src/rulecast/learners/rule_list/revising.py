@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
-from rulecast.learners.rule_list.lines import Conditions, Counts, Marks, all_but, lanes_of
+from rulecast.learners.rule_list.lines import Conditions, Counts, Marks, lanes_of
 from rulecast.search.beam import Scratch, condition_covers
 from rulecast.search.coded import CUT, FEATURE, FIELDS
 from rulecast.search.histograms import BLOCK, SLOTS, Rows, fill_histograms, fill_ranked, list_rows
-from rulecast.search.lanes import WIDTH, LaneArray, Masks
+from rulecast.search.lanes import WIDTH, LaneArray, Masks, all_but
 from rulecast.search.merit import LIMITS, NET, WORST
 from rulecast.search.ranking import Rankings
 from rulecast.search.splitting import best_condition, best_list

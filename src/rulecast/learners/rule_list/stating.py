@@ -9,7 +9,7 @@ import numpy as np
 from rulecast.learners.assembly import step_of
 from rulecast.learners.figures import Measured, measured
 from rulecast.learners.rule_list.answers import Default, with_answers
-from rulecast.learners.rule_list.editing import LANES, Editor
+from rulecast.learners.rule_list.editing import Editor
 from rulecast.learners.rule_list.guide import Guide
 from rulecast.learners.rule_list.lines import Line, reaching
 from rulecast.learners.rule_list.outlook import outlooks
@@ -19,6 +19,7 @@ from rulecast.rules.rule import AnyRule, Rule
 from rulecast.search.choice import Choice
 from rulecast.search.coded import NEGATED
 from rulecast.search.decoding import reads_better_reversed
+from rulecast.search.lanes import LANES
 from rulecast.search.pool import Stage
 from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from rulecast.learners.limits import Limits
 from rulecast.learners.rule_set.boosting import LABELS_PER_TURN, SLACK, Booster
 from rulecast.learners.rule_set.lineup import Lineup, Member
-from rulecast.learners.rule_set.sketches import LANES, Sketch, blank
+from rulecast.learners.rule_set.sketches import Sketch, blank
 from rulecast.learners.rule_set.standing import Standing
 from rulecast.learners.turns import Rota, Stopping
 from rulecast.search.coded import FEATURE
 from rulecast.search.decoding import printed_share
 from rulecast.search.finder import Shape
-from rulecast.search.lanes import WIDTH, LaneArray
+from rulecast.search.lanes import LANES, WIDTH, LaneArray
 from rulecast.search.merit import NEWTON, WORST, score_sums
 
 TRUST = 0.9  # The long set's share in what a row aims at. The rest is the row's own outcome.

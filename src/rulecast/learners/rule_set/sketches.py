@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from rulecast.search.beam import Candidates, condition_covers
 from rulecast.search.choice import Choice, Lists, lists_of
 from rulecast.search.coded import FEATURE, FIELDS
-from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
+from rulecast.search.lanes import EVERY_LANE, LANES, WIDTH, Masks, mask_of
 from rulecast.table.binning import Bins
 
 Slots = NDArray[np.bool_]  # A rule's places for conditions, by lanes.
-LANES = np.arange(WIDTH)
 
 
 class Sketch(NamedTuple):
@@ -27,7 +26,7 @@ class Sketch(NamedTuple):
         return np.asarray(self.filled.sum(axis=0))
 
     def choice(self, among: Masks) -> Choice:
-        cover = self.stem() & _masks(self.lengths > 0)
+        cover = self.stem() & mask_of(self.lengths > 0)
         conditions = self.conditions[self.filled[:, 0]]
         lists = {key: one for key, one in self.lists.items() if key in conditions[:, FEATURE]}
         return Choice(self.label, 0.0, conditions, self.lengths, cover, among, lists)
@@ -46,7 +45,7 @@ class Sketch(NamedTuple):
         return np.asarray(np.arange(len(order))[:, None] == order[turns, LANES])
 
     def without(self, slots: Slots) -> "Sketch":
-        holds = self.holds | _masks(slots)[:, None]
+        holds = self.holds | mask_of(slots)[:, None]
         return self._replace(filled=self.filled & ~slots, holds=holds)
 
     def with_found(
@@ -59,7 +58,7 @@ class Sketch(NamedTuple):
         places, lanes = np.nonzero(slots)
         sources = slots.cumsum(axis=0)[places, lanes] - 1
         parts[places, :, lanes] = found.rules[picks[lanes], sources, :, lanes]
-        holds = self.holds & condition_covers(bins, found.rankings, parts, _masks(slots))
+        holds = self.holds & condition_covers(bins, found.rankings, parts, mask_of(slots))
         conditions = np.where(slots[:, :1], parts[:, :, 0], self.conditions)
         lists = self.lists | lists_of(conditions[slots[:, 0]], found.rankings)
         return Sketch(self.label, self.filled | slots, holds, conditions, lists)
@@ -71,7 +70,3 @@ def blank(label: int, slots: int, rows: int) -> Sketch:
         np.full((slots, rows), EVERY_LANE, np.uint16),
     )
     return Sketch(label, filled, holds, np.zeros((slots, FIELDS), np.int32), {})
-
-
-def _masks(lanes: NDArray[np.bool_]) -> Masks:
-    return np.asarray(lanes @ BITS, np.uint16)
