@@ -104,16 +104,18 @@ def command(
     if parameters.pop("baseline", None) is not None:
         per_row["baseline"] = _baseline(str(baseline), features, output)
 
-    from rulecast.models.estimators import BY_KIND, RuleSetRegressor
+    from rulecast.models.learning import learn
+    from rulecast.models.parameters import with_defaults
     from rulecast.rules.storage import save
 
+    kind = "sum" if task == "number" else kind
+    weights, groups = per_row.pop("sample_weight", None), per_row.pop("groups", None)
+    parameters = with_defaults(kind, parameters)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
+        model, _ = learn(kind, features, labels, weights, groups, parameters, **per_row)
     if task == "number":
-        fitted = RuleSetRegressor(**parameters).fit(features, labels, **per_row)
-        model: Any = replace(fitted.model_, notation=notation)
-    else:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*RuleSetRegressor")  # The user has said which.
-            model = BY_KIND[kind](**parameters).fit(features, labels, **per_row).model_
+        model = replace(model, notation=notation)
     model = replace(model, target=target, weights_column=settings.get("weight"), gain_column=gain)
     if settings.get("groups") and model.dependence.groups:
         dependence = replace(model.dependence, groups_column=settings["groups"])
@@ -122,7 +124,6 @@ def command(
         save(model, output)
     print_model(model, as_json)
     if report is not None:
-        weights = per_row.get("sample_weight")
         write_report(model, report, features, labels, training=True, sample_weight=weights)
 
 

@@ -1,6 +1,5 @@
 """What the estimators share."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulecast.applying.new_rows import table_for, warn_of_novelties
 from rulecast.errors import InputError
+from rulecast.models.parameters import Parameters
 from rulecast.rules import storage
 from rulecast.rules.listing import Rules
 from rulecast.rules.model import Model, Step
@@ -22,28 +22,12 @@ from rulecast.writing import PathLike
 if TYPE_CHECKING:
     from rulecast.rules.explanation import Explanation
 
-Columns = Iterable[str | int] | None
 Held = TypeVar("Held", bound=Model)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RuleEstimator(BaseEstimator, Generic[Held]):  # type: ignore[misc]
+class RuleEstimator(BaseEstimator, Parameters, Generic[Held]):  # type: ignore[misc]
     kind: ClassVar[str]
-
-    max_rules: int | None = None
-    max_conditions: int = 5
-    max_total_conditions: int | None = None
-    min_coverage: float = 0.0
-    correction: str = "resample"
-    derived: Mapping[str, str] | None = None
-    ignore: Columns = None
-    keep: Columns = None
-    time: str | int | None = None
-    missing: Any = None
-    monotone: Mapping[str | int, int] | None = None
-    n_jobs: int | None = None
-    random_state: Any = 0
-    progress: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn rules from a table.

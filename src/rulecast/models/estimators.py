@@ -1,9 +1,8 @@
 """The scikit-learn estimators: thin wrappers that fit, and then hold, a plain `Model`."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, cast, overload
+from typing import Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from rulecast.errors import InputError
 from rulecast.models.base import RuleEstimator
+from rulecast.models.parameters import CardParameters, ClassParameters, ListParameters
 from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
 from rulecast.rules.model import ClassModel, Model
@@ -18,19 +18,11 @@ from rulecast.rules.reasons import Reasons, plan_reasons
 from rulecast.rules.risks import Band
 from rulecast.rules.rule_sum import RuleSum
 from rulecast.rules.scorecard import Scorecard
-from rulecast.table.schema import Label
 from rulecast.writing import PathLike
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel]):  # type: ignore[misc]
-    criterion: str = "newton"
-    class_weight: Mapping[Label, float] | str | None = None
-    label: Label | None = None
-    alert_budget: float | None = None
-    min_recall: float | None = None
-    min_precision: float | None = None
-
+class _RuleClassifier(ClassifierMixin, RuleEstimator[ClassModel], ClassParameters):  # type: ignore[misc]
     def fit(
         self,
         X: Any,
@@ -232,7 +224,7 @@ class RuleSetClassifier(_RuleClassifier):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RuleListClassifier(_RuleClassifier):
+class RuleListClassifier(ListParameters, _RuleClassifier):
     """Ordered rules, of which the first that matches decides, each with its forecast.
 
     With an aim for one class it learns a *policy*: a few rules that are chosen together, by default
@@ -287,14 +279,9 @@ class RuleListClassifier(_RuleClassifier):
 
     kind = "list"
 
-    guaranteed: bool = False
-    criterion: str = "m_estimate"
-    beam_width: int = 2
-    guided: bool = True
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ScorecardClassifier(_RuleClassifier):
+class ScorecardClassifier(CardParameters, _RuleClassifier):
     """A few items of one condition, whose small whole points add up to a risk. For two classes.
 
     Parameters
@@ -335,9 +322,6 @@ class ScorecardClassifier(_RuleClassifier):
     """
 
     kind = "scorecard"
-
-    max_rules: int | None = 7
-    max_conditions: ClassVar[int] = 1  # type: ignore[misc]  # It is no parameter here.
 
     @property
     def risks_(self) -> tuple[Band, ...]:

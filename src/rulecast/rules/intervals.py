@@ -1,15 +1,15 @@
 """90% intervals for a share and for a mean, from so many independent rows."""
 
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from rulecast.rules.rule import INTERVAL_LEVEL
 
 QUANTILE = (1 + INTERVAL_LEVEL) / 2
-REACH = float(ndtri(QUANTILE))  # In standard errors.
+REACH = NormalDist().inv_cdf(QUANTILE)  # In standard errors.
 
 
 def share_interval(share: float, rows: float) -> tuple[float, float]:
@@ -24,6 +24,8 @@ def mean_interval(mean: Any, variance: Any, third: Any, rows: Any) -> tuple[Any,
 
     It is Student's, bent by Hall's cubic transformation, so it reaches further into a long tail.
     """
+    from scipy.special import stdtrit  # Slow to import, and applying a model does without it.
+
     freedom = np.maximum(rows - 1, 1)
     deviation = np.sqrt(np.maximum(variance, 0) * rows / freedom)
     skew = third / np.where(deviation > 0, deviation, 1) ** 3
