@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.dependence.codes import Codes, codes_of, numbered
+from rulecast.compiling import kernel
+from rulecast.table.codes import Codes, codes_of, numbered
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Table, Values
 
@@ -99,27 +100,36 @@ def _patterns(columns: Iterable[Values], rows: int) -> Codes | None:
         return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) < LEAST_PATTERNS)
 
     for count, values in enumerate(columns, 1):
-        digests += _digests(values, count)
+        _digests(values, count, digests)
         if count.bit_count() == 1 and hardly_any():
             return None
     return None if hardly_any() else numbered(digests)
 
 
-def _digests(values: Values, salt: int) -> Digests:
-    """Scrambled bits, whose sum over the columns tells rows apart."""
-    data = values.data
+def _digests(values: Values, salt: int, total: Digests | None = None) -> Digests:
+    """Scrambled bits, whose sum over the columns tells rows apart. A `total` takes them in."""
+    data, missing = values
     bits = data.astype(np.float64 if data.dtype.kind == "f" else np.int64).view(np.uint64)
-    if values.missing is not None:
-        bits[values.missing] = 2**64 - 12_345
-    bits += salt * 0x9E3779B97F4A7C15 % 2**64
-    for _ in range(2):
-        bits ^= bits >> 32
-        bits *= 0xD6E8FEB86659FD93
-    return np.asarray(bits ^ bits >> 32, np.uint64)
+    if missing is not None:
+        bits[missing] = 2**64 - 12_345
+    total = np.zeros(len(bits), np.uint64) if total is None else total
+    _add_scrambled(bits, salt, total)
+    return total
+
+
+@kernel
+def _add_scrambled(bits: Digests, salt: int, total: Digests) -> None:
+    half = np.uint64(32)
+    for row in range(len(bits)):
+        mixed = np.add(bits[row], np.multiply(np.uint64(salt), np.uint64(0x9E3779B97F4A7C15)))
+        for _ in range(2):
+            mixed = np.multiply(mixed ^ mixed >> half, np.uint64(0xD6E8FEB86659FD93))
+        total[row] = np.add(total[row], mixed ^ mixed >> half)
 
 
 def _paired(first: Codes, second: NDArray[Any]) -> Codes:
-    return numbered(first * len(first) + numbered(second))
+    second = numbered(second)
+    return numbered(first * (second.max() + 1) + second)
 
 
 def _common_divisor(cells: Codes) -> int:
@@ -158,11 +168,16 @@ def _beyond_chance(columns: list[Codes], sizes: Codes, agree: bool) -> bool:
         if np.median(sizes.sum() * np.exp(shares)[sizes > 1]) < UNLIKELY:
             return True
     digests = [_digests(Values(one, None), salt) for salt, one in enumerate(columns, 1)]
-    whole, near = sum(digests), np.zeros(len(sizes), np.bool_)
+    whole, repeated = sum(digests), np.flatnonzero(sizes > 1)
+    near = np.zeros(len(repeated), np.bool_)
     for own in digests:
-        rest = numbered(whole - own)
-        near |= np.bincount(rest)[rest] > 1
-    return bool(near[sizes > 1].mean() < LONELY)
+        rest = whole - own
+        ordered = np.sort(rest)
+        before = ordered.searchsorted(rest[repeated], side="right") - 2
+        near |= (before >= 0) & (ordered[before] == rest[repeated])
+        if near.mean() >= LONELY:
+            return False
+    return True
 
 
 def _without_dummies(columns: list[Codes]) -> list[Codes]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.dependence.codes import Codes, codes_of, numbered
 from rulecast.dependence.names import BIRTH, CALENDAR, COUNTER, STAMP, TRAIT, names_a_time, words_of
 from rulecast.errors import InputError
 from rulecast.search.periods import LEAST_PERIODS, PERIODS, spans
+from rulecast.table.codes import Codes, codes_of, numbered
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table
 

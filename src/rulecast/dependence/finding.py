@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rulecast.dependence.codes import Codes, numbered
 from rulecast.dependence.copies import find_twins
 from rulecast.dependence.dates import find_time, given_times, left_behind, may_move
 from rulecast.dependence.joins import joined_columns
@@ -15,6 +14,7 @@ from rulecast.dependence.series import is_series
 from rulecast.errors import InputError
 from rulecast.rules.dependence import Dependence
 from rulecast.search.sample import Examples, likeness
+from rulecast.table.codes import Codes, numbered
 from rulecast.table.schema import Column, Table
 from rulecast.table.words import some_of
 
@@ -70,7 +70,7 @@ def examine(
 
 
 def _grouped(found: Findings, groups: Codes, name: str | None = None) -> Findings:
-    count = len(np.unique(groups))
+    count = int(np.count_nonzero(np.bincount(groups)))
     if count == len(groups):
         return found
     dependence = replace(found.dependence, groups=count, groups_column=name)

@@ -5,14 +5,18 @@ that record's other columns far more often than any two rows do, and in the rest
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.dependence.names import names_a_code
 from rulecast.table.binning import as_floats
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table
+
+Floats = NDArray[np.float64]
 
 LEAST_PAIRS = 30
 LEAST_COLUMNS = 3
@@ -38,33 +42,75 @@ def _shared(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     cells = np.array([as_floats(head_of(table, one.name)) for one in columns])
     cells[np.isnan(cells)] = -np.inf
     ordered = np.sort(cells, axis=1)
-    distinct = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+    distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
     rows, varied = cells.shape[1], distinct > 1
+    half = np.count_nonzero(varied) / 2
     repeating = np.flatnonzero((rows - distinct >= LEAST_PAIRS) & (distinct * MOST_ROWS >= rows))
-    for fine in repeating[np.argsort(-distinct[repeating], kind="stable")[:FINE_COLUMNS]]:
+    if not len(repeating):
+        return ()
+    finest = repeating[np.argsort(-distinct[repeating], kind="stable")[:FINE_COLUMNS]]
+    by_row, kappas = np.ascontiguousarray(cells.T), np.empty(len(cells))
+    for fine, order in zip(finest.tolist(), _in_order(cells[finest]), strict=True):
         # Two records may share one value by chance, so the finest column that follows it joins in.
-        following = _agreements(cells, [fine]) > FOLLOWING
-        if following.sum() <= varied.sum() / 2:
+        _agreements(by_row, order, fine, fine, kappas)
+        if np.count_nonzero(following := kappas > FOLLOWING) <= half:
             continue
         following[fine] = False
-        shared = _agreements(cells, [fine, np.argmax(distinct * following)]) > AGREEMENT
-        if shared.sum() > varied.sum() / 2 and _own(cells[shared], cells[fine]) >= LEAST_COLUMNS:
+        second = int(np.argmax(distinct * following))
+        order = order[cells[second, order].argsort(kind="stable")]
+        _agreements(by_row, order, fine, second, kappas)
+        shared = kappas > AGREEMENT
+        if shared.sum() > half and _own(cells[shared], cells[fine]) >= LEAST_COLUMNS:
             return tuple(one for one, kept in zip(columns, shared | ~varied, strict=True) if kept)
     return ()
 
 
-def _agreements(cells: NDArray[np.float64], keys: list[np.intp]) -> NDArray[np.float64]:
-    """Cohen's kappa in each column, over pairs of rows that are equal in the `keys`."""
-    # Shuffled first, since neighbours in a file may be alike for other reasons.
-    order = np.lexsort((np.random.default_rng(0).permutation(cells.shape[1]), *cells[keys]))
-    ordered = cells[keys][:, order]
-    tied = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).all(axis=0))
-    first, second = cells[:, order[tied]], cells[:, order[tied + 1]]
-    by_chance = np.mean(first == np.roll(second, len(tied) // 2, axis=1), axis=1)
-    return np.asarray((np.mean(first == second, axis=1) - by_chance) / (1 - by_chance + 1e-9))
+def _in_order(cells: Floats) -> NDArray[np.int64]:
+    """Each column's rows, with equal values side by side.
+
+    Those are shuffled, since neighbours in a file may be alike for other reasons. A row's place in
+    the shuffle replaces the last bits of its value, as a stable sort takes far longer.
+    """
+    places, rows = _shuffle(cells.shape[1])
+    last_bits = (1 << len(rows).bit_length()) - 1
+    return np.asarray(rows[np.sort(cells.view(np.int64) & ~last_bits | places) & last_bits])
 
 
-def _own(cells: NDArray[np.float64], fine: NDArray[np.float64]) -> int:
+@lru_cache(1)
+def _shuffle(rows: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each row's place, and each place's row."""
+    places = np.random.default_rng(0).permutation(rows)
+    return places, places.argsort()
+
+
+@kernel
+def _agreements(
+    cells: Floats, order: NDArray[np.int64], key: int, also: int, kappas: Floats
+) -> None:
+    """Fill in each column's Cohen's kappa, over neighbours in `order` that are equal in both keys.
+
+    `cells` is rows by columns.
+    """
+    tied, pairs = np.empty(len(order), dtype=np.int64), 0
+    for place in range(len(order) - 1):
+        one, other = order[place], order[place + 1]
+        tied[pairs] = place
+        pairs += (cells[one, key] == cells[other, key]) & (cells[one, also] == cells[other, also])
+    by_chance = np.empty(len(kappas))
+    for column in range(len(kappas)):
+        kappas[column] = by_chance[column] = 0.0
+    for pair in range(pairs):
+        far = tied[pair - pairs // 2 + pairs * (pair < pairs // 2)]
+        one, other, stranger = order[tied[pair]], order[tied[pair] + 1], order[far + 1]
+        for column in range(len(kappas)):
+            kappas[column] += cells[one, column] == cells[other, column]
+            by_chance[column] += cells[one, column] == cells[stranger, column]
+    for column in range(len(kappas)):
+        chance = by_chance[column] / pairs
+        kappas[column] = (kappas[column] / pairs - chance) / (1 - chance + 1e-9)
+
+
+def _own(cells: Floats, fine: Floats) -> int:
     """How many columns there are, if the fine one's logarithm, bands and the like count as it."""
     ordered = cells[:, np.argsort(fine)]
     rises, falls = ordered[:, 1:] > ordered[:, :-1], ordered[:, 1:] < ordered[:, :-1]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from rulecast.dependence.codes import Codes
 from rulecast.dependence.names import PERSON, words_of
 from rulecast.table.cells import Cells
+from rulecast.table.codes import Codes
 from rulecast.table.schema import Column, Table
 from rulecast.table.screening import is_saved_index
 from rulecast.table.target import encode_groups

@@ -1,7 +1,9 @@
 """What a column's name says of it. The patterns are on its `words_of`."""
 
 import re
+from functools import lru_cache
 
+KEPT_NAMES = 4096  # Each check asks again about every column.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _WHO = (
     "account|acct|applicant|borrower|card ?holder|child|client|cust|customer|employee|household"
@@ -42,6 +44,7 @@ COUNTER = re.compile(
 )
 
 
+@lru_cache(KEPT_NAMES)
 def words_of(name: str) -> str:
     """`customerID`, `Customer.Id` and `customer_id` are all "customer id"."""
     return " ".join(_WORD.findall(name)).lower()
@@ -51,6 +54,7 @@ def names_a_code(name: str) -> bool:
     return bool(CODE.fullmatch(words_of(name)))
 
 
+@lru_cache(KEPT_NAMES)
 def names_a_time(name: str) -> bool:
     words = words_of(name)
     return bool(EVENT.search(words) or CALENDAR.fullmatch(words) or COUNTER.fullmatch(words))

@@ -8,7 +8,7 @@ a few columns stand still and then jump. In a series, columns creep and wander o
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.dependence.codes import Codes, codes_of
+from rulecast.table.codes import Codes, codes_of
 from rulecast.table.schema import Table
 
 LEAST_ROWS, JUDGED_ROWS = 40, 20_000
@@ -61,17 +61,23 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
     return len(varied) > 1 and not switches and sum(map(_wanders, varied)) >= 0.9 * len(varied)
 
 
-def _correlation(codes: Codes, lag: int) -> float:
-    """One less half the mean squared step, in variances. A trend does not distort it."""
-    steps = (codes[lag:] - codes[:-lag]).astype(np.float64)
-    return float(1 - steps @ steps / len(steps) / (2 * codes.var() + 1e-300))
+def _correlation(codes: Codes, *lags: int) -> float:
+    """One less half the mean squared step, in variances. A trend does not distort it.
+
+    Of several lags, it is the mean.
+    """
+    centred, squares = codes - codes.sum() / len(codes), 0.0
+    for lag in lags:
+        steps = centred[lag:] - centred[:-lag]
+        squares += steps.dot(steps) / len(steps) / len(lags)
+    return float(1 - squares / (2 * centred.dot(centred) / len(codes) + 1e-300))
 
 
 def _persists(codes: Codes) -> bool:
     error, first = len(codes) ** -0.5, _correlation(codes, 1)
     if first < error or first > max(CLEAR * error, FAINT):  # Most tables are settled at once.
         return bool(first >= error)
-    mean = np.mean([_correlation(codes, lag + 1) for lag in range(NEAR)])
+    mean = _correlation(codes, *range(1, NEAR + 1))
     return bool(mean > max(CLEAR * error / NEAR**0.5, FAINT))
 
 
@@ -99,8 +105,9 @@ def _wanders(codes: Codes) -> bool:
 
 def _runs_if_sorted(codes: NDArray[np.int64]) -> int:
     """Its runs of equal values, if values repeat and each has one run; or else 0."""
-    runs = int(np.count_nonzero(np.diff(codes))) + 1
-    return runs if runs < ONE_WAY * len(codes) and runs == len(np.unique(codes)) else 0
+    runs = int(np.count_nonzero(codes[1:] != codes[:-1])) + 1
+    is_sorted = runs < ONE_WAY * len(codes) and runs == np.count_nonzero(np.bincount(codes))
+    return runs if is_sorted else 0
 
 
 def _goes_one_way(codes: NDArray[np.int64]) -> bool:

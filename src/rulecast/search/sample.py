@@ -11,6 +11,7 @@ from rulecast.search.lanes import EVERY_LANE, Masks
 from rulecast.search.periods import spans
 from rulecast.search.target import Floats, Target
 from rulecast.table.binning import Bins, bin_table, has_many
+from rulecast.table.codes import numbered
 from rulecast.table.schema import Table
 from rulecast.threads import Threads
 
@@ -133,10 +134,7 @@ def draw_sample(
     random.shuffle(order)
     bins = bins._replace(codes=bins.codes.take(order, axis=1))
     target, real = target.take(order), real[order]
-    groups, times = (
-        None if one is None else np.unique(one[order], return_inverse=True)[1]
-        for one in (groups, times)
-    )
+    groups, times = (None if one is None else numbered(one[order]) for one in (groups, times))
     clusters = [] if groups is None else [groups]
     clusters += [] if times is None else [blocks_of(times)]
     weights = _as_evidence(target, real * target.costs[target.strata], clusters, bins)

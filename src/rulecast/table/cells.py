@@ -89,8 +89,8 @@ def spread(cells: Cells, codes: NDArray[Any], missing: NDArray[np.bool_] | None 
     if not len(data):
         return empty_cells(len(codes))
     if absent is not None:
-        missing = absent[codes] if missing is None else missing | absent[codes]
-    return cells._replace(values=Values(data[codes], mask_or_none(missing)))
+        missing = absent.take(codes) if missing is None else missing | absent.take(codes)
+    return cells._replace(values=Values(data.take(codes), mask_or_none(missing)))
 
 
 def text_of(value: Any) -> str:
@@ -148,6 +148,9 @@ def _from_moments(array: NDArray[Any], missing: NDArray[np.bool_] | None) -> Cel
 def _from_pandas(array: Any, pandas: Any) -> Cells:
     """Read directly: through narwhals, a small frame would take longer to read than to fit."""
     dtype = array.dtype
+    if isinstance(array, pandas.arrays.ArrowStringArray) and len(array):
+        text = array.__arrow_array__().dictionary_encode("encode").combine_chunks()
+        return spread(_from_distinct(text.dictionary.to_pylist()), text.indices.to_numpy())
     if isinstance(dtype, np.dtype) or type(array) is pandas.arrays.NumpyExtensionArray:
         return _from_array(np.asarray(array))
     if dtype.kind in "biuf":

@@ -69,7 +69,8 @@ def as_table(
             raise InputError(f"column {name!r} does not have one value for each of {rows} rows")
         if columns is None:
             found.append(cells.column(name, place))
-            untyped |= {name} if cells.untyped else set()
+            if cells.untyped:
+                untyped.add(name)
     if columns is not None:
         return Table(tuple(columns), values, rows, frame.named)
     table = Table(tuple(found), values, rows, frame.named)
@@ -238,17 +239,12 @@ def _array_frame(array: NDArray[Any]) -> Frame:
 
 
 def _pandas_frame(frame: Any) -> Frame:
-    labels = frame.columns.tolist()
-
-    def select(positions: Sequence[int]) -> list[Any]:
-        if positions == range(len(labels)):
-            return [series for _, series in frame.items()]
-        if frame.columns.is_unique:
-            return [frame[labels[at]] for at in positions]
-        return [frame.iloc[:, at] for at in positions]
-
+    labels = frame.columns.to_numpy(object).tolist()
+    # pandas' own way to a column's values is private, but a series takes twenty times as long.
+    column = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at])
     numbered = labels == list(range(len(labels)))
-    return Frame(list(map(str, labels)), frame.shape, select, frame.index, numbered)
+    names, shape = list(map(str, labels)), frame.shape
+    return Frame(names, shape, lambda positions: [*map(column, positions)], frame.index, numbered)
 
 
 def _other_frame(X: Any) -> Frame:

@@ -46,6 +46,9 @@ class Column:
     # Training had only the numbers 0 and 1, which the rules read as two categories.
     binary: bool = field(default=False, repr=False)
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # Its categories may be many.
+
     @property
     def ordered(self) -> bool:
         """Whether conditions on it are thresholds, not sets of categories."""
@@ -101,7 +104,8 @@ class Values(NamedTuple):
     def extent(self) -> tuple[float, float] | None:
         """The least and the greatest finite value, if there is any."""
         data = self.present()
-        data = data[np.isfinite(data)]
+        if data.dtype.kind == "f":
+            data = data[np.isfinite(data)]
         return (float(data.min()), float(data.max())) if len(data) else None
 
 

@@ -16,6 +16,7 @@ from rulecast.search.folds import Folds
 from rulecast.search.forecast import drawn_to_own
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
+from rulecast.table.codes import numbered
 from rulecast.table.schema import Label
 from rulecast.targets.costs import stated_costs, without_costs
 from rulecast.targets.softmax import Softmax
@@ -46,7 +47,7 @@ class Classes(Target):
     def keys(self) -> NDArray[np.int64]:
         if self.gains is None:
             return self.strata
-        return np.unique(self.gains, return_inverse=True)[1] * self.labels + self.strata
+        return numbered(self.gains) * self.labels + self.strata
 
     def values(self, label: int) -> Singles:
         return np.asarray(self.strata == label, dtype=np.float32)
@@ -57,7 +58,7 @@ class Classes(Target):
 
     def scatter(self, weights: Floats, groups: NDArray[np.intp]) -> float:
         shares = np.bincount(self.strata, weights) / weights.sum()
-        places = np.unique(groups * self.labels + self.strata, return_inverse=True)[1]
+        places = numbered(groups * self.labels + self.strata)
         cells, sizes = np.bincount(places, weights), np.bincount(groups, weights)
         expected = np.bincount(groups, weights * shares[self.strata])
         return float(cells @ cells + sizes @ (sizes * (shares @ shares) - 2 * expected))

@@ -10,8 +10,11 @@ from rulecast.table.schema import Values
 Codes = NDArray[np.intp]
 
 
-def numbered(data: Any) -> Codes:
+def numbered(data: NDArray[Any]) -> Codes:
     """Each value's rank among the distinct ones, from 0."""
+    if data.dtype.kind in "iu" and len(data) and 0 <= data.min() <= data.max() < 4 * len(data):
+        data = data.astype(np.intp, copy=False)  # Small enough to be counted, and not sorted.
+        return np.asarray((np.bincount(data).astype(np.bool_).cumsum() - 1)[data])
     return np.asarray(np.unique(data, return_inverse=True)[1])
 
 
