@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ from rulecast.writing import PathLike
 
 LAZY_CELLS = 100_000_000  # Past this, a file's columns stay on disk.
 DISTINCT = 0.99  # Text with so large a share of different values names its rows, and groups none.
-PACKING = 50  # A file of text holds fewer cells than this in a byte, however it is compressed.
 
 
 def read_table(
@@ -51,8 +49,8 @@ def read_table(
         unread = _identifiers(file, expressions, kept) if kept is not None else frozenset()
         expressions |= dict.fromkeys(unread, "NULL::FLOAT")
         most = LAZY_CELLS if held_cells is None else held_cells
-        small = not file.in_place and PACKING * Path(path).stat().st_size < most
-        if small or file.count() * len(file.names) <= most:
+        rows = most // len(file.names)
+        if (file.most_rows and file.most_rows <= rows) or file.count() <= rows:
             table = file.fetch(expressions)
         elif file.in_place:
             table = _lazy_table(path, file, expressions)
@@ -95,7 +93,7 @@ def _identifiers(
 ) -> frozenset[str]:
     """The columns of text that differ in nearly every row, found without holding their words."""
     spoken_of = {*kept, *file.declared.categorical, *file.declared.orders, *file.reading.order}
-    if file.raw.limit(1, FEW_ROWS).count("*").fetchall() == [(0,)]:
+    if not file.long or file.raw.limit(1, FEW_ROWS).count("*").fetchall() == [(0,)]:
         return frozenset()
     found, types = set(), file.select(dict(expressions)).types
     for (name, sql), kind in zip(expressions.items(), types, strict=True):

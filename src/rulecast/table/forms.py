@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from rulecast.table.database import listed, literal, matches
+from rulecast.table.database import FIRST_ROWS, listed, literal, matches
 from rulecast.table.totals import IS_TOTAL, TOTAL_WORDS
 from rulecast.table.words import MISSING_AMONG_NUMBERS, MISSING_AMONG_TEXT, SPACES, folded
 
@@ -56,14 +56,15 @@ NUMBER_FORMS = {
 }
 DATE_FORMS = ("iso", "date", "dmy", "mdy", "unsure date", "unsure century", "unsure zone")
 BLANK_FORMS = ("blank", "dash", "missing code")
-# The commonest spellings of numbers, each under one cell that stands for them all.
+NOT_VALUES = (*BLANK_FORMS, "padded")
+# The commonest spelling of each of these forms, and one cell that stands for all so spelled.
 _USUAL = {
-    "a-b": "(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})",  # A UUID, which is a word.
-    "0.5": r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?",
-    "1": r"-?(0|[1-9]\d{0,17})",
-    "1.234": r"-?[1-9]\d{0,2}\.\d{3}",
-    "0,5": r"-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d{3})",
-    "1,234": r"-?[1-9]\d{0,2},\d{3}",
+    "plain.": (r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?", "0.5"),
+    "integer": (r"-?(0|[1-9]\d{0,17})", "1"),
+    "unsure.": (r"-?[1-9]\d{0,2}\.\d{3}", "1.234"),
+    "dressed,": (r"-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d{3})", "0,5"),
+    "unsure,": (r"-?[1-9]\d{0,2},\d{3}", "1,234"),
+    "word": ("(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})", "a-b"),  # A UUID.
 }
 
 ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d.*)?"
@@ -77,6 +78,9 @@ _ZONE = r".*:\d\d[\d.]*( [AP]M)? ?([A-Z]{2,4}T|MSK)"  # BST is British, or Bangl
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p")
 _NAMED_MONTHS = ("%d %b", "%d %B", "%b %d", "%B %d")
 _VALUE = "|".join([*NUMBER_FORMS.values(), ISO, _SPELLED])
+_PLAIN_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[-+]\d\d:\d\d)?)?"
+_MEANINGFUL = "|".join(map(re.escape, (*MISSING_AMONG_NUMBERS, *TOTAL_WORDS, "true", "false")))
+_NO_WORD = f"{_VALUE}|(?i:{_MEANINGFUL})|[A-Z]{{2,4}}|(?s:[{SPACES}].*|.*[{SPACES}])"
 
 
 def may_be_value(word: str) -> bool:
@@ -116,11 +120,60 @@ def survey(
     raw: "DuckDBPyRelation",
     columns: Mapping[int, Text],
     totals: bool,
+    long: bool = False,
 ) -> dict[int, Forms]:
-    """The forms that the cells of each of these columns take, by position, from one pass.
+    """The forms that the cells of each of these columns take, by position.
 
     With `totals`, the first column is also searched for words that may start a row of totals.
+    In a `long` table, cells like those of the first rows are passed over after one test. They are
+    counted only where a column mixes numbers, dates and words, as no other count decides anything.
     """
+    if not long:
+        return _counted(connection, raw, columns, totals)
+    first, others = _counted(connection, raw.limit(FIRST_ROWS), columns, False), dict(columns)
+    for position, text in columns.items():
+        if test := _is_like(text, first[position]):
+            others[position] = Text(f"CASE WHEN NOT ({test}) THEN {text.cell} END")
+    found, mixed = _counted(connection, raw, others, totals), {}
+    for position in columns:
+        if others[position] != columns[position]:
+            found[position] = _joined(first[position], found[position])
+            if _are_mixed(found[position]):
+                mixed[position] = columns[position]
+    return found | _counted(connection, raw, mixed, False)
+
+
+def _is_like(text: Text, forms: Forms) -> str | None:
+    """A quick SQL test that only cells of these forms pass, with no unit and no padding."""
+    if text.codes or _are_mixed(forms):
+        return None
+    if "word" in forms:
+        return f"NOT {matches(text.cell, _NO_WORD)}"
+    if "iso" in forms:
+        return f"{matches(text.cell, _PLAIN_ISO)} AND TRY_CAST({text.cell} AS TIMESTAMP) NOTNULL"
+    usual = [_USUAL[form][0] for form in forms if form in _USUAL and "" in forms[form].signs]
+    return matches(text.cell, "|".join(usual)) if usual else None
+
+
+def _are_mixed(forms: Forms) -> bool:
+    filled = forms.keys() - NOT_VALUES
+    return len({(form in NUMBER_FORMS, form in DATE_FORMS) for form in filled}) > 1
+
+
+def _joined(first: Forms, later: Forms) -> Forms:
+    both = {**first, **later}
+    for form in first.keys() & later.keys():
+        both[form] = later[form]._replace(signs=list({*first[form].signs, *later[form].signs}))
+    return dict(sorted(both.items()))
+
+
+def _counted(
+    connection: "DuckDBPyConnection",
+    raw: "DuckDBPyRelation",
+    columns: Mapping[int, Text],
+    totals: bool,
+) -> dict[int, Forms]:
+    """Every cell's form, from one pass."""
     found: dict[int, dict[str, Seen]] = {position: {} for position in columns}
     selected = [f"{text.cell} AS c{position}" for position, text in columns.items()]
     if totals and 0 not in found:
@@ -131,7 +184,7 @@ def survey(
         f"WHEN {matches('cell', pattern)} THEN '{form}'" for form, pattern in NUMBER_FORMS.items()
     )
     usual = " ".join(
-        f"WHEN {matches('cell', pattern)} THEN '{sample}'" for sample, pattern in _USUAL.items()
+        f"WHEN {matches('cell', pattern)} THEN '{sample}'" for pattern, sample in _USUAL.values()
     )
     query = f"""
         WITH cells AS (

@@ -11,6 +11,7 @@ from rulecast.table.forms import (
     BLANK_FORMS,
     DATE_FORMS,
     ISO,
+    NOT_VALUES,
     NUMBER_FORMS,
     UNIT,
     Seen,
@@ -27,7 +28,6 @@ from rulecast.table.words import MISSING_AMONG_NUMBERS, MISSING_AMONG_TEXT, SPAC
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-_NOT_VALUES = (*BLANK_FORMS, "padded")
 _FRACTIONS = ("unsure.", "unsure,", "plain.", "dressed.", "dressed,")
 
 
@@ -65,9 +65,10 @@ class Spellings:
         columns: Mapping[int, Text],
         reading: Reading,
         delimiter: str | None,
+        long: bool = False,
     ) -> None:
         self.raw, self.columns = raw, columns
-        self.forms = survey(connection, raw, columns, totals=delimiter is not None)
+        self.forms = survey(connection, raw, columns, delimiter is not None, long)
         values = [self.forms[position] for position in columns]
         shown = {form for own in values if not {"word", "capitals"} & own.keys() for form in own}
         self.habits = doubts.Habits(reading.decimal, reading.date_order, delimiter, shown)
@@ -80,7 +81,7 @@ class Spellings:
     def inferred(self, position: int) -> Typed:
         """Read a column as what it holds. A few words among many numbers are an error."""
         forms = self.forms[position]
-        filled = {form: seen for form, seen in forms.items() if form not in _NOT_VALUES}
+        filled = {form: seen for form, seen in forms.items() if form not in NOT_VALUES}
         if filled.keys() == {"boolean"}:
             return Typed(f"({self._present(position)})::BOOLEAN")
         for family, read in ((NUMBER_FORMS, self._number), (DATE_FORMS, self._moment)):
@@ -101,7 +102,7 @@ class Spellings:
         """Read a column as the numbers or dates that a model was fitted on."""
         numeric = column.kind in ("number", "integer")
         for form, seen in self.forms[position].items():
-            if form not in (*_NOT_VALUES, *(NUMBER_FORMS if numeric else DATE_FORMS)):
+            if form not in (*NOT_VALUES, *(NUMBER_FORMS if numeric else DATE_FORMS)):
                 wanted = "numbers" if numeric else "dates"
                 advice = "correct that, or use --missing"
                 if form in NUMBER_FORMS:
@@ -117,7 +118,7 @@ class Spellings:
         if forms.keys().isdisjoint(("blank", "padded")):
             return Typed(cell)
         present = f"lower({trimmed(cell)}) NOT IN ({listed(MISSING_AMONG_TEXT)})"
-        if forms.keys() - _NOT_VALUES == {"capitals"}:
+        if forms.keys() - NOT_VALUES == {"capitals"}:
             present += f" OR {trimmed(cell)} = 'NA'"  # North America, or Namibia.
         return Typed(f"CASE WHEN {present} THEN {trimmed(cell)} END")
 

@@ -14,10 +14,12 @@ FEW_ROWS = 100_000  # Up to here, Python encodes text sooner than a query for ea
 _BATCH_ROWS = 100_000  # Ctrl-C is heard between batches.
 
 
-def fetch_cells(connection: DuckDBPyConnection, relation: DuckDBPyRelation) -> list[Cells]:
+def fetch_cells(
+    connection: DuckDBPyConnection, relation: DuckDBPyRelation, long: bool = True
+) -> list[Cells]:
     """Each column of a relation whose names need no quotes."""
     types = dict(zip(relation.columns, (kind.id for kind in relation.types), strict=True))
-    if "varchar" not in types.values():
+    if not long or "varchar" not in types.values():
         return list(_plain(relation, types).values())
     held = f"held_{uuid4().hex}"
     relation.create(held)  # So that the file is read once.

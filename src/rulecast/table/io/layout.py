@@ -27,6 +27,7 @@ STARTS_ARFF = r"(?i)(\s*%.*\n)*\s*@relation\s"
 _DELIMITERS = ",;\t|"
 _ROWS_SEEN = 60
 _TAIL_BYTES = 100_000
+_BARE_LINE = re.compile(rb"\n(?:[^\n0-9A-Za-z]*+\n|[^\n0-9A-Za-z]++\Z)")
 _ONE_NUMBER = re.compile(r"(-?\d{1,3}( \d{3})+([.,]\d+)?|[-\d.,]+)? ?[$€£¥₹%]?")
 
 
@@ -38,6 +39,14 @@ class Layout(NamedTuple):
     skipped: int  # Rows above the first row of data.
     names: list[str]  # Empty where the header cell is.
     categorical: frozenset[str] = frozenset()
+
+    def may_have_empty_rows(self) -> bool:
+        """Whether a line has no letter or digit. To filter rows slows every later pass."""
+        with self.path.open("rb") as stream:
+            while lines := stream.read(MAX_LINE_BYTES) + stream.readline(MAX_LINE_BYTES):
+                if b"\n" not in lines or _BARE_LINE.search(b"\n" + lines):
+                    return True
+        return False
 
 
 def local(path: Path) -> str:

@@ -129,10 +129,11 @@ def _below_groups(rows: Sequence[Row], place: int, reading: Reading, notes: list
     if len(rows) < place + 4 or reading.missing or reading.text:
         return place
     first, second = ([cell.strip() for cell in row] for row in rows[place : place + 2])
+    if not all(map(_is_word, filter(None, second))):
+        return place
     columns = columns_of(rows[place + 2 :])
-    words = all(map(_is_word, filter(None, second))) and len(second) >= max(2, len(columns))
     recurs = any(cell in cells for cell, cells in zip(second, columns, strict=False))
-    if not words or recurs or not _names_values(second, columns):
+    if len(second) < max(2, len(columns)) or recurs or not _names_values(second, columns):
         return place
     if len(set(first) - {""}) < len(first) and len(set(second) - {""}) == len(second):
         notes.append(f"Rows {place + 1} and {place + 2} both hold names; the second is the header.")

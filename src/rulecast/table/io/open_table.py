@@ -139,7 +139,7 @@ def _open_text(
             columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
             delim = {literal(found.delimiter)}, quote = '"', escape = '"', skip = {found.skipped},
             compression = 'none', hive_partitioning = false, max_line_size = {MAX_LINE_BYTES})""")
-    if not keep_empty:
+    if not keep_empty and found.may_have_empty_rows():
         first, whole = has_content("c0"), has_content(f"concat({', '.join(cells)})")
         raw = raw.filter(f"CASE WHEN {first} THEN true ELSE {whole} END")
 
@@ -158,7 +158,8 @@ def _open_text(
         name for name, old in zip(names[:1], kept, strict=False) if found.names[old] in _LABELS
     ]
     declared = Declared(categorical=found.categorical, indexes=frozenset(labels))
-    return TableFile(connection, raw, names, reading, found.delimiter, declared)
+    most = found.path.stat().st_size // len(cells) + 1  # A cell takes a byte at the least.
+    return TableFile(connection, raw, names, reading, found.delimiter, declared, most_rows=most)
 
 
 def _told_apart(raw: DuckDBPyRelation, names: list[str], notes: list[str]) -> list[str]:

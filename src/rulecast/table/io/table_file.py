@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -13,7 +14,7 @@ from rulecast.table.describing import codes_by_column
 from rulecast.table.forms import Text
 from rulecast.table.frames import as_table, positions_of, require_distinct
 from rulecast.table.io.casting import as_categories, as_values, stored_as_typed, with_codes
-from rulecast.table.io.fetching import fetch_cells
+from rulecast.table.io.fetching import FEW_ROWS, fetch_cells
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Notation, Table, Tick
 from rulecast.table.spellings import Spellings, Typed, text_of_column
@@ -49,6 +50,12 @@ class TableFile:
     delimiter: str | None  # None for Parquet, which has types of its own.
     declared: Declared = field(default_factory=Declared)
     in_place: bool = False  # Parquet that needed no copy, and so is cheap to open again.
+    most_rows: int | None = None  # What its size allows, where to count would take a pass.
+
+    @cached_property
+    def long(self) -> bool:
+        """Whether it may have so many rows that a query costs less than Python does."""
+        return (self.most_rows or self.count()) > FEW_ROWS
 
     def select(self, expressions: dict[str, str]) -> DuckDBPyRelation:
         """A relation of SQL expressions over `raw`, by name."""
@@ -148,7 +155,8 @@ class TableFile:
         numbered = self.raw.limit(max(rows, default=-1) + 1).project(f"*, {ROW_NUMBER} AS place")
         # As one string, since a long list of literals is slow to bind.
         chosen = numbered.filter(f"place IN (SELECT unnest('{list(rows)}'::BIGINT[]))")
-        return replace(self, raw=chosen.order("place").project("* EXCLUDE (place)"))
+        raw = chosen.order("place").project("* EXCLUDE (place)")
+        return replace(self, raw=raw, most_rows=len(rows) + 1)
 
     def fetch(self, expressions: dict[str, str]) -> Table:
         """The table that these expressions give."""
@@ -156,13 +164,15 @@ class TableFile:
             return Table((), {}, self.count())
         relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
         columns, values = list[Column](), {}
-        for name, cells in zip(expressions, fetch_cells(self.connection, relation), strict=True):
+        fetched = fetch_cells(self.connection, relation, self.long)
+        for name, cells in zip(expressions, fetched, strict=True):
             columns.append(cells.column(name, len(columns)))
             values[name] = cells.values
         return Table(tuple(columns), values, len(cells.values.data))
 
     def _spellings(self, texts: Mapping[int, Text]) -> Spellings:
-        spellings = Spellings(self.connection, self.raw, texts, self.reading, self.delimiter)
+        long = bool(texts) and self.long
+        spellings = Spellings(self.connection, self.raw, texts, self.reading, self.delimiter, long)
         total = spellings.forms.get(0, {}).get("total")
         doubtful = self.delimiter and self.names[0] not in self.reading.text
         if doubtful and total and total.cells == 1 and is_sum_of_others(self.raw):
