@@ -20,7 +20,7 @@ from rulecast.comparing.contenders import (
     sought_class,
 )
 from rulecast.comparing.findings import Comparison, Rows, RuleCatch
-from rulecast.comparing.retiring import Switchboard
+from rulecast.comparing.retiring import switchboard
 from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
 from rulecast.errors import InputError
 from rulecast.rules.captions import formulas
@@ -210,13 +210,14 @@ def _catches(
     if covers is None:
         return ()
     model, own, other = models[side], groups.flags[side], groups.flags[1 - side]
-    board, catches = Switchboard(model, covers, groups.codes[side]), []
-    twins = _identities(models[1 - side], groups.codes[1 - side])
+    board, catches = switchboard(model, covers, groups.codes[side]), []
+    others = _identities(models[1 - side], groups.codes[1 - side])
+    twins = {one: number for number, one in reversed(list(enumerate(others, 1)))}
     for at, identity in enumerate(_identities(model, groups.codes[side])):
         covered, flags = board.without(at)
         parts = (own[covered] & ~flags, ~own[covered] & flags, own[covered] & ~other[covered])
         unique, cleared, swapped = (groups.counted(covered[part]) for part in parts)
-        twin = twins.index(identity) + 1 if identity in twins else None
+        twin = twins.get(identity)
         rows = int(groups.rows[covered].sum())
         catches.append(
             RuleCatch(at + 1, model.rules[at], rows, unique, cleared, swapped, False, twin)
@@ -231,7 +232,8 @@ def _catches(
     beside = other & (side == 0)
     tried = [one for one in catches if side or not one.twin]
     tried.sort(key=lambda one: (one.unique.hits, one.covered, -one.number))
-    gone = board.retired([one.number - 1 for one in tried], own & valued & ~beside, own | beside)
+    order = [one.number - 1 for one in tried]
+    gone = set(board.retired(order, own & valued & ~beside, own | beside))
     return tuple(replace(one, retire=at in gone) for at, one in enumerate(catches))
 
 

@@ -18,6 +18,12 @@ MAX_DECIMALS = 9
 COST_DECIMALS = 6  # Of a cost's logarithm.
 
 
+def winners(totals: NDArray[Any]) -> NDArray[np.intp]:
+    """Of classes by rows: each row's highest class; of equals, the first."""
+    # `argmax` pays a fixed price for each row, which is most of the work with two classes.
+    return (totals[1] > totals[0]).astype(np.intp) if len(totals) == 2 else totals.argmax(axis=0)
+
+
 @dataclass(frozen=True)
 class RuleSet(ClassModel):
     """A class's score is its `default` plus the weights of its rules that hold.
@@ -77,8 +83,7 @@ class RuleSet(ClassModel):
     def predict_codes(self, table: Table) -> NDArray[np.intp]:
         result = np.empty(table.rows, dtype=np.intp)
         for rows, totals in self.decision_points.totals(self.coverage, table):
-            # `argmax` pays a fixed price for each row, which is most of the work with two classes.
-            result[rows] = totals[1] > totals[0] if len(totals) == 2 else totals.argmax(axis=0)
+            result[rows] = winners(totals)
         return result
 
     def _at(self, step: Step) -> Self:
