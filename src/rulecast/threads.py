@@ -36,6 +36,11 @@ class Threads(NamedTuple):
                 other.result()
         return [results[index] for index in range(len(results))]
 
+    def shares(self, count: int) -> list[slice]:
+        """So many items, divided among the threads."""
+        size = self.size
+        return [slice(count * part // size, count * (part + 1) // size) for part in range(size)]
+
     def for_columns(self, rows: int) -> "Threads":
         """Work on a short column is mostly Python, in which threads only hinder each other."""
         return self if rows >= LONG_COLUMN else ALONE

@@ -56,6 +56,9 @@ class Prior:
         self._numbers = lru_cache(KEPT_COLUMNS)(
             lambda name: _numbers(table.values[name].take(rows))
         )
+        self._totals = lru_cache(KEPT_COLUMNS)(
+            lambda name, count: np.bincount(table.values[name].take(rows).present(), None, count)
+        )
 
     def costs(self, condition: Condition, owners: Owners, rules: int) -> Numbers:
         """Costs, and then hits to set aside: when every row votes, and without each rule's hits."""
@@ -108,9 +111,8 @@ class Prior:
                 weight *= 1 - AS_VALUE
         spellings = np.array([_spelling_cost(column, code) for code in members])
         vote = (1 - BY_SPELLING) / len(self.voters)
-        category_costs(
-            self._numbers(column.name), owners, np.array(members), vote, spellings, *result
-        )
+        codes, totals = self._numbers(column.name), self._totals(column.name, count)
+        category_costs(codes, owners, np.array(members), totals, vote, spellings, result)
         result[0] -= math.log(weight) + math.lgamma(size + 1)  # The members come in any order.
         return result
 

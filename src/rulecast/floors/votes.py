@@ -26,7 +26,6 @@ USUAL_OPERATOR = 0.9  # Of the weight that needs no row. The other operator gets
 ZERO, NEGATIVE, NEXT_MAGNITUDE = 0.25, 0.15, 0.6
 
 
-@kernel
 def hit_owners(
     covers: NDArray[np.uint8],
     labels: NDArray[np.int64],
@@ -34,12 +33,11 @@ def hit_owners(
     voters: NDArray[np.int64],
 ) -> Owners:
     """`covers` hold a bit for each row and do not overlap. `wanted` is each one's class."""
-    owners = np.zeros(len(voters), dtype=np.int32)
-    for rule in range(len(covers)):
-        for place, row in enumerate(voters):
-            hit = (covers[rule, row >> 3] >> (row & 7)) & (labels[row] == wanted[rule])
-            owners[place] += hit * (rule + 1)
-    return owners
+    owners = np.zeros(len(labels), dtype=np.int32)
+    for rule, (cover, label) in enumerate(zip(covers, wanted, strict=True), 1):
+        covered = np.unpackbits(cover, count=len(labels), bitorder="little").view(np.bool_)
+        owners[(covered & (labels == label)).nonzero()] = rule
+    return owners if len(voters) == len(labels) else owners[voters]
 
 
 @kernel
@@ -52,14 +50,13 @@ def threshold_costs(
     weights: tuple[float, float, float],
     costs: Numbers,
 ) -> None:
-    """Fill `costs` with minus the log weight of a cut at `value`.
+    """Turn `costs` from zeros into minus the log weight of a cut at `value`.
 
     The condition holds `below` the cut or above it, and `value` itself is below a `closed` one.
     `weights` are those of one row's vote, of the code by digits, and of any value at all.
     """
     vote, by_digits, least = weights
     count, power = _decimal(value)
-    costs[:] = 0.0
     total, is_usual = 0.0, closed != _is_open(value)
     coded = 0.0 if math.isnan(count) else _digit_code(count, power)
     unvoted = (by_digits * coded + least) * (USUAL_OPERATOR if is_usual else 1 - USUAL_OPERATOR)
@@ -163,29 +160,26 @@ def category_costs(
     codes: Numbers,
     owners: Owners,
     members: NDArray[np.int64],
+    totals: NDArray[np.int64],
     vote: float,
     spellings: Numbers,
-    costs: Numbers,
-    spent: Numbers,
+    result: Numbers,
 ) -> None:
-    """Fill `costs` with minus the log of the product of the members' shares of the votes.
+    """Add to `result` minus the log of the product of the members' shares of the votes.
 
-    `members` ascend. One that only hits hold gets one vote, and that hit is added to `spent`. One
-    that no row holds has its cost in `spellings`.
+    `totals` has each category's rows. A member that only hits hold gets one vote, and that hit is
+    counted below the costs, to be set aside. One that no row holds has its cost in `spellings`.
     """
-    slots = np.full(members[-1] + 2, len(members))
+    rules = result.shape[1]
+    hits = np.empty(len(totals) * rules, dtype=np.int64)
+    for place in range(len(hits)):
+        hits[place] = 0
+    for row in range(len(codes) if rules > 1 else 0):
+        if owners[row] and not math.isnan(codes[row]):
+            hits[int(codes[row]) * rules + owners[row]] += 1
     for slot in range(len(members)):
-        slots[members[slot]] = slot
-    votes = np.zeros((len(members) + 1, len(costs)), dtype=np.int64)
-    for row in range(len(codes)):
-        code = int(codes[row]) if codes[row] <= members[-1] else len(slots) - 1  # Also for NaN.
-        votes[slots[code], owners[row]] += 1
-    costs[:], spent[:] = 0.0, 0.0
-    for slot in range(len(members)):
-        total = 0
-        for rule in range(len(costs)):
-            total += votes[slot, rule]
-        for rule in range(len(costs)):
-            left = total - votes[slot, rule] if rule else total
-            costs[rule] += -math.log(vote * max(left, 1)) if total else spellings[slot]
-            spent[rule] += left == 0 < total
+        total = totals[members[slot]]
+        for rule in range(rules):
+            left = total - hits[members[slot] * rules + rule]
+            result[0, rule] += -math.log(vote * max(left, 1)) if total else spellings[slot]
+            result[1, rule] += left == 0 < total

@@ -28,17 +28,21 @@ class Curve:
         self.sample, self.census, self.scores = sample, census, scores
         self.gains: Floats | None = getattr(sample.target, "gains", None)
         values = sample.target.values(census.label)
-        gains = 0 * values if self.gains is None else self.gains
+        amounts = [sample.real, sample.real * values]
+        amounts += [] if self.gains is None else [sample.real * self.gains]
+        amounts = [one.astype(float) for one in amounts]
         self.cuts, self.sums = [], []  # For each lane. Its sums are as `reckoned` takes them.
-        for bit, own in zip(BITS, scores.T, strict=True):
-            levels, places = np.unique(-own, return_inverse=True)
+        for lane, own in enumerate(np.negative(scores.T, order="C")):
+            levels, places = np.unique(own, return_inverse=True)
             levels = np.concatenate([levels[:1] - 2, levels, levels[-1:] + 2]).astype(float)
             self.cuts.append(-(levels[1:] + levels[:-1]) / 2)
-            weights = [sample.real * (masks & bit > 0) for masks in sample.folds]
-            sums = [
-                [np.bincount(places + 1, one * by) for by in (1, values, gains)] for one in weights
-            ]
-            self.sums.append(np.cumsum(sums, axis=-1))
+            trained, tested = (masks >> lane & 1 for masks in sample.folds)
+            # A level's four cells: rows in neither part, trained on, tested on, and both.
+            cells, count = 4 * places + (4 + trained + 2 * tested), len(levels) - 1
+            sums = np.zeros((3, count, 4))
+            for total, amount in zip(sums, amounts, strict=False):
+                total[:] = np.bincount(cells, amount, 4 * count).reshape(count, 4)
+            self.sums.append((sums[..., 1:3] + sums[..., 3:]).transpose(2, 0, 1).cumsum(axis=-1))
         self.totals = np.stack([one[:, :2, -1] for one in self.sums], axis=-1)
         self.shares = [one[0, 0] / max(one[0, 0, -1], 1e-300) for one in self.sums]
         self.picks = np.array([nearest(own, self.shares[0]) for own in self.shares]).T

@@ -16,8 +16,10 @@ from rulecast.search.corrections import Uncorrected
 from rulecast.search.decoding import Decoder
 from rulecast.search.forecast import Trials, forecast_unchecked
 from rulecast.search.grid import Conjunction
+from rulecast.search.lanes import WIDTH
+from rulecast.search.sample import Sample
 from rulecast.search.tally import as_searched, tally
-from rulecast.search.target import Singles, Tally
+from rulecast.search.target import Floats, Singles, Tally
 from rulecast.targets.classes import Classes
 
 
@@ -52,14 +54,13 @@ def measured(
     tallies = trained = listed[len(above) :]
     if correction.checked and any(choice.lists for choice in kept):
         tallies = as_searched(task.examples, sample, trained, [choice.cover for choice in kept])
-    means = None
+    sums, means = _sums(sample, choices), None
     if opinions is not None and sample.times is None:  # No rerun is tested on the earliest rows.
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
-    sums = [sample.sums(one.label, np.array([one.cover, one.among])) for one in choices]
     lengths = np.array([choice.lengths for choice in choices])
-    totals = np.array(sums, float) if sample.times is None else less_drift(np.array(sums, float))
-    trials = Trials(totals, lengths, tallies, means, ordered and means is not None)
+    sums = sums if sample.times is None else less_drift(sums)
+    trials = Trials(sums, lengths, tallies, means, ordered and means is not None)
     forecasts = rules_in_next_period(task.examples, tallies, correction.forecast(choices, trials))
     pairs = zip(trained, forecasts, strict=True)
     rules = [sample.target.rule(one, *forecast) for one, forecast in pairs]
@@ -67,6 +68,21 @@ def measured(
         theory = map(correction.theory_precision, kept, tallies)
         rules = _with_floors(task, list(map(_with_theory, rules, theory)), listed, ordered)
     return list(map(Measured, rules, tallies))
+
+
+def _sums(sample: Sample, choices: Sequence[Choice]) -> Floats:
+    """As `Trials` has them. Searches that were open to the same rows share those rows' sums."""
+    sums = np.empty((len(choices), 2, 2, 3, WIDTH))
+    for label in {one.label for one in choices}:
+        own = [at for at, one in enumerate(choices) if one.label == label]
+        covers, among = [choices[at].cover for at in own], list[int]()
+        for at in own:
+            if not among or (choices[at].among != covers[-1]).any():
+                covers.append(choices[at].among)
+            among.append(len(covers) - 1)
+        found = sample.sums(label, np.array(covers))
+        sums[own, 0], sums[own, 1] = found[: len(own)], found[among]
+    return sums
 
 
 def measured_unchecked(task: Task, found: Sequence[tuple[int, Conjunction]]) -> list[Measured]:

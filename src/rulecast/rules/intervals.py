@@ -15,8 +15,9 @@ REACH = NormalDist().inv_cdf(QUANTILE)  # In standard errors.
 def share_interval(share: float, rows: float) -> tuple[float, float]:
     """On the arcsine scale, where a share's variance depends on the rows alone."""
     centre, reach = math.asin(math.sqrt(share)), REACH / (2 * math.sqrt(rows + 1e-9))
-    low, high = max(centre - reach, 0), min(centre + reach, math.pi / 2)
-    return min(math.sin(low) ** 2, share), max(math.sin(high) ** 2, share)
+    low = math.sin(centre - reach) ** 2 if centre > reach else 0.0
+    high = math.sin(centre + reach) ** 2 if centre + reach < math.pi / 2 else 1.0
+    return low if low < share else share, high if high > share else share
 
 
 def mean_interval(mean: Any, variance: Any, third: Any, rows: Any) -> tuple[Any, Any]:

@@ -13,12 +13,16 @@ from rulecast.table.schema import Column, Table
 def with_spans(rules: Sequence[SomeRule], table: Table) -> list[SomeRule]:
     """The rules, with a `span` on each of their numeric or dated columns that the table has."""
     columns: dict[str, Column] = {}
-    for column in (
-        one for rule in rules for part in rule.conditions for one in sources_of(part.column)
-    ):
-        if column.span or column.binary or column.name not in columns:
-            columns[column.name] = column if column.span else with_span(column, table)
-    return [replace(rule, conditions=on_columns(rule.conditions, columns)) for rule in rules]
+    parts = {id(part): part for rule in rules for part in rule.conditions}  # Rules share them.
+    for part in parts.values():
+        for column in sources_of(part.column):
+            if column.span or column.binary or column.name not in columns:
+                columns[column.name] = column if column.span else with_span(column, table)
+    spanned = dict(zip(parts, on_columns(parts.values(), columns), strict=True))
+    return [
+        replace(rule, conditions=tuple([spanned[id(part)] for part in rule.conditions]))
+        for rule in rules
+    ]
 
 
 def with_span(column: Column, table: Table) -> Column:

@@ -16,6 +16,7 @@ from rulecast.rules.conditions import (
     Absence,
     Condition,
     Equality,
+    Mask,
     Membership,
     Threshold,
     ranks,
@@ -36,6 +37,10 @@ class Decoder:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
+        # A column with a direction keeps its thresholds, which hold to it on any later value.
+        free = np.flatnonzero((sample.bins.sizes == 2) & ~sample.directions.any(axis=0))
+        self._two_valued = {sample.table.columns[feature].name for feature in free.tolist()}
+        self._flags: dict[Condition, Condition] = {}
 
     def decode(
         self, conditions: NDArray[np.int32], lists: Lists | None = None
@@ -57,18 +62,11 @@ class Decoder:
 
     def printed(self, choice: Choice, table: Table) -> tuple[Condition, ...]:
         """Lane 0's rule as a model holds it. `table` has the rows that were not searched too."""
-        sample = self.sample
-        features = choice.conditions[:, FEATURE].tolist()
-        # A column with a direction keeps its thresholds, which hold to it on any later value.
-        free = {
-            sample.table.columns[one].name
-            for one in features
-            if sample.bins.sizes[one] == 2 and not sample.directions[:, one].any()
-        }
-        return tuple(
-            as_flag(part, table) if part.column.name in free else part
-            for part in self.decode(choice.conditions, choice.lists)
-        )
+        parts = list(self.decode(choice.conditions, choice.lists))
+        for index, part in enumerate(parts):
+            if part.column.name in self._two_valued:
+                parts[index] = self._flags[part] = self._flags.get(part) or as_flag(part, table)
+        return tuple(parts)
 
 
 def as_flag(part: Condition, table: Table) -> Condition:
@@ -88,13 +86,15 @@ class _Searched(NamedTuple):
     codes: Values
     numbers: NDArray[np.float64]
     size: int
+    # Each threshold that has been placed, and its rows. Rules share many.
+    placed: dict[tuple[str, bool, float, float], tuple[Condition, Mask]]
 
 
 def _in_sample_order(sample: Sample, feature: int) -> _Searched:
     data, missing = sample.table.values[sample.table.columns[feature].name]
     values = Values(data[sample.order], None if missing is None else missing[sample.order])
     codes = Values(sample.bins.codes[feature, : len(data)], values.missing)
-    return _Searched(values, codes, as_floats(values), int(sample.bins.sizes[feature]))
+    return _Searched(values, codes, as_floats(values), int(sample.bins.sizes[feature]), {})
 
 
 def _holds_for(code: int, parts: list[list[int]]) -> bool:
@@ -155,23 +155,28 @@ def _simplified(merged: list[tuple[Condition, _Searched]]) -> tuple[Condition, .
         absent = column.values.missing
         if absent is None or not condition.missing or isinstance(condition, Absence):
             continue
-        if not masks[:, absent].all(axis=0).any():
+        if not (masks.all(axis=0) & absent).any():
             merged[index] = replace(condition, missing=False), column
             masks[index] &= ~absent
     kept: dict[int, Condition] = {}
-    for index, (condition, (values, codes, numbers, size)) in enumerate(merged):
+    others = np.empty(masks.shape[1] // 8 + 1, np.int64)
+    work = others.view(np.bool_), others
+    for index, (condition, (values, codes, numbers, size, known)) in enumerate(merged):
         cut = int(condition.value) if isinstance(condition, Threshold) else -1
-        needed, low, high = _border(masks, index, codes.data, numbers, cut, size)
+        needed, low, high = _border(masks, index, codes.data, numbers, cut, size, *work)
         if not needed and (kept or index < len(merged) - 1):
             masks[index] = True
             continue
         if isinstance(condition, Threshold):
-            condition = placed(condition, values.data.item(low), values.data.item(high))
-            masks[index] = condition.covers(values)
+            ends = values.data.item(low), values.data.item(high)
+            if (key := (condition.operator, condition.missing, *ends)) not in known:
+                moved = placed(condition, *ends)
+                known[key] = moved, moved.covers(values)
+            condition, masks[index] = known[key]
         kept[index] = condition
     # A threshold that has moved may now do an earlier condition's work.
     for index in list(kept)[:-1]:
-        if not _border(masks, index, codes.data, numbers, -1, size)[0]:
+        if not _border(masks, index, codes.data, numbers, -1, size, *work)[0]:
             masks[index] = True
             del kept[index]
     return tuple(kept.values())
@@ -183,8 +188,8 @@ def placed(coded: Threshold, low: Any, high: Any) -> Condition:
         return ranks(coded.column, coded.operator, (low + high - 1) // 2, coded.missing)
     value, operator = shortest(coded.column, low, high)
     if coded.operator == ">":
-        return replace(coded, operator=">" if operator == "<=" else ">=", value=value)
-    return replace(coded, operator=operator, value=value)
+        return Threshold(coded.column, ">" if operator == "<=" else ">=", value, coded.missing)
+    return Threshold(coded.column, operator, value, coded.missing)
 
 
 @kernel
@@ -195,12 +200,17 @@ def _border(
     numbers: NDArray[np.float64],
     cut: int,
     size: int,
+    others: Mask,
+    eights: NDArray[np.int64],
 ) -> tuple[bool, int, int]:
     """Among the rows that the other conditions cover: whether this one turns any away, and the
     nearest rows below and above its `cut`. A side that has none of those takes from all rows.
+
+    `others` is room to work in, and `eights` the same bytes.
     """
     rows = len(codes)
-    others = np.ones(rows, dtype=np.bool_)
+    for row in range(len(others)):
+        others[row] = row < rows
     for other in range(len(masks)):
         for row in range(rows if other != index else 0):
             others[row] &= masks[other, row]
@@ -217,13 +227,12 @@ def _border(
         at_top, at_bottom = codes[row] == top, codes[row] == bottom
         others[row] = at_top & (others[row] | none_below) | at_bottom & (others[row] | none_above)
     low = high = -1
-    for row in range(rows if cut >= 0 else 0):
-        if not others[row]:
-            continue
-        if codes[row] == top:
-            low = row if low < 0 or numbers[row] > numbers[low] else low
-        else:
-            high = row if high < 0 or numbers[row] < numbers[high] else high
+    for eight in range(len(eights) if cut >= 0 else 0):
+        for row in range(8 * eight, 8 * eight + 8 * (eights[eight] != 0)):
+            if others[row] and codes[row] == top:
+                low = row if low < 0 or numbers[row] > numbers[low] else low
+            elif others[row]:
+                high = row if high < 0 or numbers[row] < numbers[high] else high
     return needed, low, high
 
 

@@ -95,7 +95,10 @@ class Sample(NamedTuple):
 
     def sums(self, label: int, covers: Masks) -> NDArray[np.float32]:
         """The `covered_sums` of the real weight, times a row's value to the powers 0, 1 and 2."""
-        return covered_sums(_powers(self.real, self.target.values(label)), covers, *self.folds)
+        values, powers = self.target.values(label), np.empty((len(self.real), 3, 1), np.float32)
+        powers[:, 0, 0], powers[:, 1, 0] = self.real, (weighted := self.real * values)
+        powers[:, 2, 0] = weighted * values
+        return covered_sums(powers, covers, *self.folds)
 
 
 def likeness(target: Target, weights: Floats, groups: NDArray[np.intp]) -> float:
@@ -232,13 +235,3 @@ def _digests(
             mixed = (digests[row] ^ digests[row] >> 21) * 1_000_003 + codes[feature, row]
             digests[row] = mixed & (2**43 - 1)
     return digests
-
-
-@kernel
-def _powers(weights: NDArray[np.float32], values: NDArray[np.float32]) -> NDArray[np.float32]:
-    powers = np.empty((len(values), 3, 1), dtype=np.float32)
-    for row in range(len(values)):
-        powers[row, 0, 0] = weights[row]
-        powers[row, 1, 0] = weights[row] * values[row]
-        powers[row, 2, 0] = weights[row] * values[row] * values[row]
-    return powers

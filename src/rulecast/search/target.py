@@ -116,8 +116,11 @@ class Target(Protocol):
     def statistics(self, weights: Floats) -> list[Floats]:
         """What to sum over a rule's rows, beside their weight, for `moments`."""
 
-    def moments(self, label: int, sums: Floats) -> Floats:
-        """The sums of the values' first three powers, from each stratum's weight and statistics."""
+    def moments(self, labels: NDArray[np.intp], sums: Floats) -> Floats:
+        """Each rule's sums of its values' first three powers.
+
+        `sums` is rules by strata by their weight and statistics.
+        """
 
     def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         """A forecast of a rule's mean value, with its interval."""

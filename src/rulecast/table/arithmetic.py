@@ -75,7 +75,9 @@ def _operands(operand: Operand) -> Iterator[Column | float]:
 
 def sources_of(operand: Operand) -> list[Column]:
     """The columns of a user's table that a formula reads, or that a column stands for."""
-    formula = (isinstance(operand, Column) and operand.formula) or operand
+    if isinstance(operand, Column) and not operand.formula:
+        return [operand]
+    formula = operand.formula if isinstance(operand, Column) and operand.formula else operand
     return list({one.name: one for one in _operands(formula) if isinstance(one, Column)}.values())
 
 

@@ -66,8 +66,8 @@ class Classes(Target):
     def statistics(self, weights: Floats) -> list[Floats]:
         return []
 
-    def moments(self, label: int, sums: Floats) -> Floats:
-        return sums[label].repeat(3)  # type: ignore[no-any-return]
+    def moments(self, labels: NDArray[np.intp], sums: Floats) -> Floats:
+        return np.asarray(sums[np.arange(len(labels)), labels].repeat(3, axis=1))
 
     def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         value = min(max(value, 0.0), 1.0)

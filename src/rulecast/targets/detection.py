@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ SPREAD, FLAGGED_SPREAD, AUC_SPREAD = 1.25, 1.15, 0.85
 DRIFT = 0.5  # Of the change in the reruns' share flagged once held out, the part that is real.
 REGAINED = 0.1  # Of the reruns' overfit, by a quarter more rows: it falls as their root.
 OWN_SHARE = 0.3  # Of a small difference between the model and its reruns, the part that is real.
+_FIELDS = [field.name for field in fields(Flags) if not field.name.startswith("gain")]
 
 
 def reckoned(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, Any]:
@@ -44,13 +45,13 @@ def reckoned(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, 
 
 def _one_side(sums: Floats, totals: Floats, share: Any, mean: Any) -> tuple[Any, Any]:
     rate = totals[..., 0, 1, :1] / totals[..., 0, 0, :1]
-    rows, all_cases = np.moveaxis(totals[..., 1:].sum(axis=-1), -1, 0)
-    weight, cases = np.moveaxis(sums[..., 1:].sum(axis=-1), -1, 0)
+    every, own = totals[..., 1:].sum(axis=-1), sums[..., 1:].sum(axis=-1)
+    rows, all_cases, weight, cases = every[..., 0], every[..., 1], own[..., 0], own[..., 1]
     # The reruns' rows may hold more cases than all do, as those of later periods can.
     others = np.maximum(weight - cases, 0) * (1 - rate) * rows / (rows - all_cases + 1e-9)
     cases = cases * rate * rows / (all_cases + 1e-9)
     (weight, held_weight), (hits, held_hits), (rows, held_rows) = (
-        np.moveaxis(one, -1, 0) for one in (cases + others, cases, rows)
+        (one[..., 0], one[..., 1]) for one in (cases + others, cases, rows)
     )
     # One row like those in training keeps the ratios finite where the reruns flag next to nothing.
     trained = (hits + mean) / (weight + 1)
@@ -104,56 +105,57 @@ class Census:
 
     def flags(self, label: int, flagged: float, precision: float) -> dict[str, Any]:
         """The fields of `Flags`, but for the gain."""
-        rate, cases, others = self.rates[label], self.rows[label], self.other_rows[label]
-        hits = min(max(flagged * min(precision, 1), flagged + rate - 1, 0), rate)
-        recall, alarms = hits / (rate or 1), min((flagged - hits) / (1 - rate), 1)
-        per_case, per_other = rate / (cases or 1), (1 - rate) / others
+        rate, others = self.rates[label], self.other_rows[label]
+        hits, own = _hits(flagged, precision, rate), self._of_class(label, flagged, precision)
+        if 1e-12 < flagged < 1 - 1e-12:
+            share = _stated(flagged, self._evidence(label, hits / flagged) / FLAGGED_SPREAD)
+            alarms = min((flagged - hits) / (1 - rate), 1)
+            specificity = _stated(1 - alarms, others / FLAGGED_SPREAD)
+        else:
+            share, specificity = _certain(flagged), _certain(1 - flagged)
+        rest = self._among(label, 1 - flagged, rate - hits, 1)  # The search moves it little.
+        return dict(zip(_FIELDS, (*share, *own, *specificity, *rest), strict=True))
 
-        def among(share: float, of_class: float, spread: float) -> tuple[Any, Any]:
-            if share < 1e-12:
-                return None, None
-            mean = min(of_class / share, 1.0)
-            return _stated(mean, share / ((1 - mean) * per_case + mean * per_other) / spread)
-
-        mixed = hits / flagged if flagged else 0.0
-        rows = 1 / (mixed * per_case + (1 - mixed) * per_other)
-        pairs = {
-            "flagged": _stated(flagged, rows / FLAGGED_SPREAD),
-            "recall": _stated(recall, cases / SPREAD),
-            "precision": among(flagged, hits, SPREAD),
-            "specificity": _stated(1 - alarms, others / FLAGGED_SPREAD),
-            "unflagged_rate": among(1 - flagged, rate - hits, 1),  # The search moves it little.
-        }
-        if not 1e-12 < flagged < 1 - 1e-12:  # To flag none or all leaves no doubt.
-            for key, value in (
-                ("flagged", flagged),
-                ("recall", flagged),
-                ("specificity", 1 - flagged),
-            ):
-                pairs[key] = float(round(value)), (float(round(value)),) * 2
+    def _of_class(self, label: int, flagged: float, precision: float) -> tuple[Any, ...]:
+        """The recall and the precision, each followed by its interval."""
+        rate = self.rates[label]
+        hits = _hits(flagged, precision, rate)
         if not rate:
-            pairs["recall"] = None, None
-        fields: dict[str, Any] = {key: value for key, (value, _) in pairs.items()}
-        return fields | {f"{key}_interval": ends for key, (_, ends) in pairs.items()}
+            recall: Any = None, None
+        elif 1e-12 < flagged < 1 - 1e-12:
+            recall = _stated(hits / rate, self.rows[label] / SPREAD)
+        else:
+            recall = _certain(flagged)
+        return *recall, *self._among(label, flagged, hits, SPREAD)
+
+    def _among(self, label: int, share: float, of_class: float, spread: float) -> tuple[Any, Any]:
+        if share < 1e-12:
+            return None, None
+        mean = min(of_class / share, 1.0)
+        return _stated(mean, share * self._evidence(label, 1 - mean) / spread)
+
+    def _evidence(self, label: int, mixed: float) -> float:
+        """The rows in all, were they as dense as a mix of so many cases and the rest others."""
+        rate, cases, others = self.rates[label], self.rows[label], self.other_rows[label]
+        return float(1 / (mixed * rate / (cases or 1) + (1 - mixed) * (1 - rate) / others))
 
     def completed(self, forecast: Any, outlook: Outlook, whole: bool) -> AccuracyForecast:
         """A forecast of accuracy, with all the other figures."""
         shares, precisions, areas = outlook
-        listed = whole or len(self.names) <= FEW_CLASSES
-        labels = range(len(self.names)) if listed else [self.label]
-        found = {label: self.flags(label, shares[label], precisions[label]) for label in labels}
-        keys = "recall", "recall_interval", "precision", "precision_interval"
-        by_class = [ClassForecast(self.names[k], *map(found[k].get, keys)) for k in found]
-        auc, auc_interval = self.auc(areas)
-        return replace(  # type: ignore[no-any-return]
-            forecast,
-            label=self.names[self.label],
-            leading=self.leading,
-            aimed=self.aimed,
-            auc=auc,
-            auc_interval=auc_interval,
-            by_class=tuple(by_class) if listed else (),
-            **found[self.label],
+        listed = self.names if whole or len(self.names) <= FEW_CLASSES else ()
+        by_class = [
+            ClassForecast(name, *self._of_class(label, shares[label], precisions[label]))
+            for label, name in enumerate(listed)
+        ]
+        return AccuracyForecast(
+            forecast.accuracy,
+            forecast.interval,
+            *self.auc(areas),
+            tuple(by_class),
+            self.names[self.label],
+            self.leading,
+            self.aimed,
+            **self.flags(self.label, shares[self.label], precisions[self.label]),
         )
 
     def point(self, flagged: float, precision: float, **gain: Any) -> Flags:
@@ -189,6 +191,16 @@ def area_under_roc(cases: Floats, others: Floats) -> Any:
     below = others.cumsum(axis=-1) - others / 2
     pairs = cases.sum(axis=-1) * others.sum(axis=-1)
     return ((cases * below).sum(axis=-1) + 0.5e-300) / (pairs + 1e-300)
+
+
+def _hits(flagged: float, precision: float, rate: float) -> float:
+    """The share of all rows that are flagged rightly, as far as the class's own share allows."""
+    return min(max(flagged * min(precision, 1), flagged + rate - 1, 0), rate)
+
+
+def _certain(share: float) -> tuple[float, Interval]:
+    """To flag none or all leaves no doubt."""
+    return float(round(share)), (float(round(share)),) * 2
 
 
 def _stated(share: float, rows: float) -> tuple[float, Interval]:

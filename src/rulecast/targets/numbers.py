@@ -81,8 +81,8 @@ class Numbers(Target):
         first = weights * self.true
         return [first, first * self.true, first * self.true * self.true]
 
-    def moments(self, label: int, sums: Floats) -> Floats:
-        return np.asarray(sums[:, 1:].sum(axis=0) * (2 * label - 1) ** np.arange(1, 4))
+    def moments(self, labels: NDArray[np.intp], sums: Floats) -> Floats:
+        return np.asarray(sums[:, :, 1:].sum(axis=1) * (2 * labels[:, None] - 1) ** np.arange(1, 4))
 
     def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         mean, squares, cubes = tally.moments.tolist()

@@ -37,7 +37,7 @@ def decided(
     """The path with its whole forecasts and, under an aim, the costs that set each cut-off."""
     sample, census, aimed = task.sample, task.census(), task.settings.aimed
     target, checked = sample.target, task.settings.correction.checked
-    leans = np.array([np.add(one.moved, np.log(target.costs))[:, None] for one in stages])
+    leans = np.add([one.moved for one in stages], np.log(target.costs))[:, :, None]
     leans, points, notes = leans.repeat(WIDTH, axis=2), list[Flags](), tuple[str, ...]()
     path, curve = list(path), None
     for index, stage in enumerate(stages):
@@ -54,12 +54,12 @@ def decided(
             notes = unmet(task.settings.limits, points[-1], nearest)
     if not checked:
         return Decided(path, (), notes)
+    evidence = float(sample.real.sum())
     for index, (outlook, accuracies) in enumerate(replayed(sample, pool, stages, leans)):
-        forecast = target.forecast(accuracies, float(sample.real.sum()))
+        forecast = target.forecast(accuracies, evidence)
         forecast = census.completed(forecast, outlook, index == len(path) - 1)
-        path[index] = replace(
-            path[index], forecast=replace(forecast, **vars(points[index]) if aimed else {})
-        )
+        forecast = replace(forecast, **vars(points[index])) if aimed else forecast
+        path[index] = replace(path[index], forecast=forecast)
     return Decided(path, curve.trade_off() if curve else (), notes)
 
 
