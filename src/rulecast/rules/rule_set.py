@@ -18,7 +18,7 @@ MAX_DECIMALS = 9
 COST_DECIMALS = 6  # Of a cost's logarithm.
 
 
-def winners(totals: NDArray[Any]) -> NDArray[np.intp]:
+def winners(totals: NDArray[Any]) -> Any:
     """Of classes by rows: each row's highest class; of equals, the first."""
     # `argmax` pays a fixed price for each row, which is most of the work with two classes.
     return (totals[1] > totals[0]).astype(np.intp) if len(totals) == 2 else totals.argmax(axis=0)
