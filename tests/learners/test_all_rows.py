@@ -8,8 +8,18 @@ from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
 from rulecast.learners.task import Task
+from rulecast.learners.pockets import aim_at
+from rulecast.models.options import Options
+from rulecast.models.outcomes import read_classes
+from rulecast.models.training import prepared
+from rulecast.rules.coverage import all_hold
+from rulecast.search.combing import Comb
+from rulecast.search.passes import Rows
+from rulecast.search.questions import GAIN, Counts
+from rulecast.search.tuning import grown
 from rulecast.rules.conditions import Threshold
 from rulecast.search import sample
+from rulecast.search.blocks import Among, Block, Facts
 from rulecast.search.chance import Verdict
 from rulecast.search.grid import Grid
 from rulecast.table.frames import as_table
@@ -136,13 +146,14 @@ def test_the_grid_covers_what_a_condition_does():
     random = np.random.default_rng(0)
     cells = np.where(random.random(5001) < 0.1, np.nan, random.normal(size=5001).round(2))
     table = as_table({"a": cells.astype(np.float32)})
-    grid = Grid(table, table.take(slice(400)), ALONE)
+    grid, facts = Grid(table, table.take(slice(400))), Facts(None, cells, None)
+    block = Block(grid, grid.coded(table, ALONE), table.values.get, facts)
     for value in (-9.0, 0.4, 0.123, 9.0, *grid.features[0].marks[[0, 70, -1]].tolist()):
         for operator in ("<", "<=", ">", ">="):
             for missing in (False, True):
                 part = Threshold(table.columns[0], operator, value, missing)
                 wanted = np.flatnonzero(part.covers(table.values["a"]))
-                assert np.array_equal(grid.rows(grid.cover((part,))), wanted)
+                assert np.array_equal(block.rows(Among((part,))), wanted)
 
 
 @pytest.mark.parametrize("groups", [0, 3000])
@@ -161,3 +172,21 @@ def test_the_forecast_is_of_the_finished_model(groups):
         model = rc.RuleSetClassifier().fit(X, y, groups=own if groups else False)
         errors.append(model.forecast_.auc - roc_auc_score(labels, model.predict_proba(new)[:, 1]))
     assert np.mean(errors) == pytest.approx(0, abs=0.01)
+
+
+def test_a_search_among_the_rows_that_rules_leave():
+    X, random = shops(8)
+    pocket, taken = POCKETS["a category and a tail"](X), X.b > 0.5
+    y = random.random(ROWS) < np.where(pocket & ~taken, 0.95, np.where(taken, 0.8, 0.3))
+    gains = random.normal(size=ROWS)
+    with prepared(X, y, None, None, Options(), read_classes, gain=gains) as task:
+        comb = Comb(task.all_rows(), task.sample.directions)
+    aim_at(comb, 1, [(Threshold(task.columns[1], ">", 0.5),)])
+    leads = comb.leads([1], (), 3, True)[:3]
+    rules = comb.run(grown(comb, lead, 3, 10.0) for lead in leads)
+    assert rules == Rows.run(comb.rows, (grown(comb, lead, 3, 10.0) for lead in leads), comb.loss)
+    inside = all_hold(rules[0], task.examples.table) & ~taken.to_numpy()
+    assert (inside & pocket).sum() > 0.8 * (inside | (pocket & ~taken)).sum()
+    (counts,) = comb.rows.summed([Counts(comb.among(rules[0]))])
+    assert counts[:, 0].tolist() == np.bincount(y[inside], minlength=2).tolist()
+    assert counts[:, GAIN] == pytest.approx(np.bincount(y[inside], gains[inside], 2))

@@ -3,79 +3,110 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulecast.learners.figures import Measured, measured_unchecked
 from rulecast.learners.task import Task
 from rulecast.rules.conditions import Membership
-from rulecast.search.combing import LEVEL, PATIENCE, Comb
-from rulecast.search.grid import Bits, Conjunction
+from rulecast.search.blocks import Among, Block, Slopes
+from rulecast.search.combing import LEVEL, Comb, Lead
+from rulecast.search.grid import Conjunction
 from rulecast.search.merit import NEWTON
 from rulecast.search.offers import RIDGE
-from rulecast.search.sample import evidence_of
+from rulecast.search.passes import Search
+from rulecast.search.questions import Overlaps, Squares, Total
+from rulecast.search.tuning import grown, printed, tuned
 
 PRICE = 4.0  # The χ² that a condition must add, to stay in a rule.
 MOST_GROWN = 10  # Unless more rules are asked for.
+
+Chance = tuple[Conjunction, float | None]  # A rule, and its p-value.
+
+
+class Surplus(NamedTuple):
+    """The loss of a model that has no rule: its gradient is each row's value for a label."""
+
+    label: int
+    sign: int
+    variance: float = 1.0
+
+    def slopes(self, block: Block) -> Slopes:
+        slopes, facts = np.empty(block.size, np.complex64), block.facts
+        slopes.real = facts.target.values(self.label) * facts.evidence * self.sign
+        slopes.imag = facts.evidence * self.variance
+        return slopes
+
+
+def aim_at(comb: Comb, label: int, unless: Sequence[Conjunction] = ()) -> None:
+    """At the rows whose value for a label is high, among those that no rule `unless` covers."""
+    loss, among = Surplus(label, comb.sign(label)), Among((), tuple(unless))
+    total, squares = comb.rows.summed([Total(among), Squares(among)], loss)
+    weight = total.imag + 1e-30
+    variance = max(squares / weight - (total.real / weight) ** 2, 1e-12)
+    comb.aim(loss._replace(variance=variance), unless, complex(total.real, weight * variance))
 
 
 def on_all_rows(
     task: Task, label: int, found: Sequence[Measured], max_p_value: float, most_overlap: float
 ) -> list[Measured]:
     """The best first. By another criterion than Newton's, the new ones come last."""
-    comb, limits = _aimed(task, label), task.settings.limits
-    newton = task.settings.criterion == NEWTON
-    least = -math.log(max(max_p_value, 1e-300))
+    chances = _combed(task, label, found, max_p_value, most_overlap)
     known = {one.rule.conditions: one for one in found}
-    chances: dict[Conjunction, float | None] = {}
-    for place, (rule, _) in enumerate(found):
-        listing = any(isinstance(one, Membership) and one.name for one in rule.conditions)
-        moves = newton and not (listing or limits.fence()) and place < (limits.max_rules or np.inf)
-        if task.sample.independent and comb.surprise(label, rule.conditions) < least:
-            continue  # It was the sample's luck.
-        own = comb.tuned(label, rule.conditions, PRICE, True) if moves else rule.conditions
-        if own != rule.conditions and comb.chance(label, own) > LEVEL:
-            own = rule.conditions  # The move may be luck too.
-        chances.setdefault(own, rule.p_value)
-
-    failures = 0
-    leads = comb.leads([label], (), limits.max_conditions, True)
-    for lead in leads[: max(limits.max_rules or 0, MOST_GROWN)]:
-        own = comb.grown(lead, limits.max_conditions, PRICE)
-        if (chance := comb.chance(label, own)) <= min(LEVEL, max_p_value):
-            chances.setdefault(comb.printed(comb.tuned(label, own, 0.0, True)), chance)
-        elif (failures := failures + 1) == PATIENCE:
-            break
-
-    covers = {
-        own: known[own].tally.cover if own in known else comb.grid.cover(own) for own in chances
-    }
-    ranked = sorted(chances, key=lambda own: -_score(comb, covers[own])) if newton else chances
-    kept: list[Conjunction] = []
-    for own in ranked:
-        if all(_overlap(covers[own], covers[other]) <= most_overlap for other in kept):
-            kept.append(own)
-    new = [own for own in kept if own not in known]
+    new = [own for own in chances if own not in known]
     for own, one in zip(new, measured_unchecked(task, [(label, own) for own in new]), strict=True):
         known[own] = one._replace(rule=replace(one.rule, p_value=chances[own]))
-    return [known[own] for own in kept]
+    return [known[own] for own in chances]
 
 
-def _aimed(task: Task, label: int) -> Comb:
-    comb = Comb(task.examples, task.sample, task.resources.threads)
-    weights, values = evidence_of(task.examples), task.examples.target.values(label)
-    values = values - np.float32(np.average(values, weights=weights.astype(float)))
-    variance = np.average(values * values, weights=weights.astype(float))
-    comb.slopes.real, comb.slopes.imag = values * weights * comb.sign(label), variance * weights
-    comb.curvature, comb.jump = comb.slopes.imag.sum(dtype=float) + 1e-30, float(weights.mean())
-    return comb
+def _combed(
+    task: Task, label: int, found: Sequence[Measured], max_p_value: float, most_overlap: float
+) -> dict[Conjunction, float | None]:
+    comb, limits = Comb(task.all_rows(), task.sample.directions), task.settings.limits
+    newton, least = task.settings.criterion == NEWTON, -math.log(max(max_p_value, 1e-300))
+    aim_at(comb, label)
+
+    def moved(place: int, rule: Any) -> Search[Chance | None]:
+        old = rule.conditions
+        if task.sample.independent and (yield from comb.surprise(label, old)) < least:
+            return None  # It was the sample's luck.
+        listing = any(isinstance(one, Membership) and one.name for one in old)
+        if listing or not newton or limits.fence() or place >= (limits.max_rules or math.inf):
+            return old, rule.p_value
+        new = yield from tuned(comb, label, old, PRICE)
+        if new != old and comb.chance(new, (yield from comb.surprise(label, new))) > LEVEL:
+            new = old  # The move may be luck too.
+        return new, rule.p_value
+
+    def added(lead: Lead) -> Search[Chance | None]:
+        own = yield from grown(comb, lead, limits.max_conditions, PRICE)
+        chance = comb.chance(own, (yield from comb.surprise(label, own)))
+        if chance > min(LEVEL, max_p_value):
+            return None
+        return printed(comb, (yield from tuned(comb, label, own, 0.0)), task.examples.table), chance
+
+    leads = comb.leads([label], (), limits.max_conditions, True)
+    searches = [moved(place, one.rule) for place, one in enumerate(found)]
+    searches += map(added, leads[: max(limits.max_rules or 0, MOST_GROWN)])
+    chances: dict[Conjunction, float | None] = {}
+    for own, chance in filter(None, comb.run(searches)):
+        chances.setdefault(own, chance)
+    return {own: chances[own] for own in _distinct(comb, list(chances), newton, most_overlap)}
 
 
-def _score(comb: Comb, cover: Bits) -> float:
-    total = comb.total(comb.grid.rows(cover))
-    return total.real**2 / (total.imag * (1 - total.imag / comb.curvature) + RIDGE)
-
-
-def _overlap(first: Bits, second: Bits) -> float:
-    both, either = (np.bitwise_count(one).sum() for one in (first & second, first | second))
-    return float(both / max(either, 1))
+def _distinct(
+    comb: Comb, rules: list[Conjunction], by_score: bool, most_overlap: float
+) -> list[Conjunction]:
+    if not rules:
+        return []
+    covers = tuple(map(Among, rules))
+    both, *totals = comb.rows.summed([Overlaps(covers), *map(Total, covers)], comb.loss)
+    sums = comb.levelled(np.array(totals))
+    scores = sums.real**2 / (sums.imag * (1 - sums.imag / comb.curvature) + RIDGE)
+    either = both.diagonal() + both.diagonal()[:, None] - both
+    kept: list[int] = []
+    for place in np.argsort(-scores * by_score, kind="stable").tolist():
+        if (both[place, kept] <= most_overlap * either[place, kept]).all():
+            kept.append(place)
+    return [rules[place] for place in kept]

@@ -10,6 +10,8 @@ from rulecast.rules.dependence import Dependence
 from rulecast.rules.rule import Rule
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.corrections import Uncorrected
+from rulecast.search.held import HeldRows
+from rulecast.search.passes import Rows
 from rulecast.search.sample import Examples, Sample
 from rulecast.table.schema import Column
 from rulecast.targets.detection import Census
@@ -70,6 +72,10 @@ class Task(NamedTuple):
         return self._replace(
             combed=self.sampled and affordable and self.settings.correction.checked
         )
+
+    def all_rows(self) -> Rows:
+        """In memory it takes a byte for each cell, for as long as it is kept."""
+        return HeldRows(self.examples, self.sample, self.resources.threads)
 
     def census(self) -> Census:
         return Census(self.sample, self.settings.only, self.settings.aimed)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -84,10 +85,12 @@ class Shelf:
 
     def __init__(self, table: Table) -> None:
         self.table, self.files = table, dict[str, list[ScratchFile | None]]()
+        self._lock = Lock()
 
     def values(self, name: str) -> Values:
-        if name not in self.files:
-            self.files[name] = list(map(_saved, self.table.values[name]))
+        with self._lock:
+            if name not in self.files:
+                self.files[name] = list(map(_saved, self.table.values[name]))
         arrays: Any = (file and np.load(str(file), "r") for file in self.files[name])
         return Values(*arrays)
 

@@ -6,37 +6,44 @@ it loses those that were luck, and its weights are fitted again.
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulecast.learners.rule_set.ledger import LEAST_WEIGHT, RULES_PER_LABEL
 from rulecast.learners.rule_set.standing import CLEARANCE
-from rulecast.learners.rule_set.weighing import LONGEST_STEP, Scales, Tier, Voter
+from rulecast.learners.rule_set.weighing import Scales, Tier, Voter, ridge_of
 from rulecast.learners.task import Task
 from rulecast.rules.conditions import Membership
-from rulecast.search.combing import LEVEL, PATIENCE, Comb, Lead
+from rulecast.search.blocks import Among
+from rulecast.search.combing import LEVEL, Comb, Lead
 from rulecast.search.grid import Conjunction
-from rulecast.search.sample import evidence_of
+from rulecast.search.passes import Rows, Search
+from rulecast.search.questions import SQUARES, WEIGHT, Counts, Newton
+from rulecast.search.tuning import grown, printed, tuned
+from rulecast.targets.classes import Classes
 
 # The χ² that a condition must gain, in roots of the rows. Where the user has set the size, less.
 PRICE, LIMITED_PRICE = 0.042, 0.01
 LEAST_GAIN = 0.01  # A round that adds less than this share of the rules' worth is the last.
 FULL_GAIN = 0.3  # The same, once a new rule must push another out.
 STAY = 0.5  # The share of its price that a condition must earn to stay.
+FEWEST_LEADS = 16  # That a round grows. It grows more if they are promising, and there is room.
+
+
+class Candidate(NamedTuple):
+    label: int
+    conditions: Conjunction
+    surprise: float
 
 
 class Finisher:
     def __init__(
-        self, task: Task, default: Sequence[float], voters: Sequence[Voter], drawn: NDArray[np.intp]
+        self, task: Task, rows: Rows, default: Sequence[float], voters: Sequence[Voter]
     ) -> None:
-        """It signs the weights of the `voters`, and changes them as it goes.
-
-        Each tier keeps the gradients of the rows that are `drawn`.
-        """
-        examples, self.limits = task.examples, task.settings.limits
-        weights = evidence_of(examples)
-        self.comb = comb = Comb(examples, task.sample, task.resources.threads)
+        """It signs the weights of the `voters`, and changes them as it goes."""
+        self.examples, self.limits = task.examples, task.settings.limits
+        self.comb = comb = Comb(rows, task.sample.directions)
         if comb.labels == 2:
             self.tiers = [Tier((0, 1), default[1] - default[0])]
         else:
@@ -44,10 +51,9 @@ class Finisher:
         for voter in voters:
             voter.weight *= comb.sign(voter.label)
             self.tiers[voter.label % len(self.tiers)].voters.append(voter)
-        self.scales = Scales(comb, weights, self.tiers, drawn)
-        self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * weights.sum(
-            dtype=float
-        ) ** 0.5
+        self.scales = Scales(comb, self.tiers, isinstance(self.examples.target, Classes))
+        self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * rows.evidence**0.5
+        self._waiting: dict[Tier, list[Lead]] = {tier: [] for tier in self.tiers}
 
     @property
     def voters(self) -> list[Voter]:
@@ -61,6 +67,7 @@ class Finisher:
                 self.scales.weigh(tier)
                 if first:
                     self._tune(tier)
+                    self.scales.weigh(tier)
                 self._add(tier, first)
                 self.scales.weigh(tier)
             full, first = self._prune(), False
@@ -76,57 +83,99 @@ class Finisher:
                 return
 
     def _tune(self, tier: Tier) -> None:
-        comb = self.comb
-        for voter in tier.voters:
-            if voter.fixed:
-                continue
-            tier.default += comb.shift(voter.cover, -voter.weight)[1]
-            tuned = comb.tuned(voter.label, voter.conditions, STAY * self.price, True)
-            if tuned != voter.conditions and self._stands(voter.label, tuned):
-                voter.conditions, voter.cover = tuned, comb.grid.cover(tuned)
-            tier.default += comb.shift(voter.cover, voter.weight)[1]
+        def moved(voter: Voter) -> Search[Conjunction]:
+            label, old = voter.label, voter.conditions
+            new = yield from tuned(self.comb, label, old, STAY * self.price, voter.weight)
+            return new if new == old or (yield from self._stands(label, new)) else old
+
+        voters = [one for one in tier.voters if one.flipped is None]
+        for voter, conditions in zip(voters, self.comb.run(map(moved, voters)), strict=True):
+            voter.conditions = conditions
 
     def _add(self, tier: Tier, first: bool) -> None:
-        longest, failures = self.limits.max_conditions, 0
         # A rule that is added to a full set must be worth more than the one that it pushes out.
         bar = min(map(self._rate, self._crowded(1)), default=0.0)
+        found = self.comb.run(map(self._candidate, self._leads(tier, first, bool(bar))))
+        candidates = {frozenset(one.conditions): one for one in found[::-1] if one}
+        if not (chosen := self._chosen(tier, list(candidates.values()), bar)):
+            return
+        exact = self.comb.run(self._exact(one) for one in chosen)
+        tier.voters += [one for one in exact if one]
+
+    def _leads(self, tier: Tier, first: bool, full: bool) -> list[Lead]:
+        """Narrow stems are searched once, so the leads that must wait are kept."""
+        longest = self.limits.max_conditions
         rules = [one.conditions for one in tier.voters if len(one.conditions) < longest]
-        stems = [*rules, *(own[:1] for own in rules)] * (not bar or not first)
-        for lead in self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first):
-            failures = 0 if self._take(tier, lead, bar) else failures + 1
-            if failures == PATIENCE:
-                break
-            bar = bar or min(map(self._rate, self._crowded(1)), default=0.0)
+        stems = [*rules, *(own[:1] for own in rules)] * (not full or not first)
+        leads = self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first)
+        leads = sorted(leads + self._waiting[tier], key=lambda lead: -lead.score)
+        most = self.limits.max_rules or RULES_PER_LABEL * self.comb.labels
+        room = (most - len(self.voters)) // len(self.tiers)
+        count = max(min(sum(lead.score > self.price for lead in leads), room), FEWEST_LEADS)
+        self._waiting[tier] = leads[count:] * first
+        return leads[:count]
 
-    def _take(self, tier: Tier, lead: Lead, bar: float) -> bool:
+    def _candidate(self, lead: Lead) -> Search[Candidate | None]:
         comb, label = self.comb, lead.label
-        conditions = comb.grown(lead, self.limits.max_conditions, self.price)
-        score = comb.score(label, conditions)
-        if score < self.price * len(conditions) or score < bar * self._bulk(conditions):
-            return False
-        if comb.chance(label, conditions) > LEVEL:
-            return False
-        conditions = comb.printed(comb.tuned(label, conditions, 0.0, True))
-        if not self._stands(label, conditions):
-            return False
-        cover = comb.grid.cover(conditions)
-        weight, default = comb.shift(cover)
-        shrink = LONGEST_STEP / max(abs(weight) * self.scales.classes, LONGEST_STEP)
-        tier.default += default * shrink
-        tier.voters.append(Voter(label, conditions, cover, weight * shrink, score))
-        return True
+        conditions = yield from grown(comb, lead, self.limits.max_conditions, self.price)
+        surprise = yield from comb.surprise(label, conditions)
+        return Candidate(label, conditions, surprise) if self._sure(conditions, surprise) else None
 
-    def _stands(self, label: int, conditions: Conjunction) -> bool:
+    def _sure(self, conditions: Conjunction, surprise: float) -> bool:
+        return self.comb.chance(conditions, surprise) <= LEVEL
+
+    def _chosen(self, tier: Tier, candidates: list[Candidate], bar: float) -> list[Voter]:
+        """One after another, the candidate that adds most once all weights have made way for it."""
+        if not candidates:
+            return []
+        rules, known = (
+            (*tier.rules, *(Among(one.conditions) for one in candidates)),
+            len(tier.rules),
+        )
+        (sums,) = self.comb.rows.summed([Newton(rules, True)], self.comb.loss)
+        gradient, curvature = sums[0] / self.scales.variance, sums[1:] / self.scales.variance
+        curvature += np.diag(ridge_of(len(rules)))
+        gradient[:known] = 0  # Their weights are settled.
+        shares = np.linalg.solve(curvature[:known, :known], curvature[:known, known:])
+        left = curvature[known:, known:] - curvature[known:, :known] @ shares
+        pulls = gradient[known:].copy()
+        alone = pulls**2 / curvature.diagonal()[known:]
+        signs = np.array([self.comb.sign(one.label) for one in candidates])
+        dues = [max(self.price * len(own), bar * self._bulk(own)) for _, own, _ in candidates]
+        open_, taken = np.ones(len(candidates), np.bool_), []
+        while True:
+            gains = open_ * (pulls * signs > 0) * pulls**2 / left.diagonal().clip(1e-9)
+            if not gains[at := int((gains - dues).argmax())] > dues[at]:
+                break
+            open_[at], (_, conditions, surprise) = False, candidates[at]
+            if self._sure(conditions, surprise * min(gains[at] / alone[at], 1)):
+                taken.append(at)
+                pulls -= left[at] * pulls[at] / left[at, at]
+                left -= np.outer(left[at], left[at]) / left[at, at]
+        places = [*range(known), *(known + at for at in taken)]
+        steps = np.linalg.solve(curvature[np.ix_(places, places)], gradient[places])
+        steps = self.scales.trusted(steps)
+        tier.step(steps[:known])
+        pairs = zip(taken, steps[known:], strict=True)
+        return [Voter(*candidates[at][:2], weight) for at, weight in pairs]
+
+    def _exact(self, voter: Voter) -> Search[Voter | None]:
+        conditions = yield from tuned(self.comb, voter.label, voter.conditions, 0.0)
+        voter.conditions = printed(self.comb, conditions, self.examples.table)
+        return voter if (yield from self._stands(voter.label, voter.conditions)) else None
+
+    def _stands(self, label: int, conditions: Conjunction) -> Search[bool]:
         """Whether it covers enough rows and, for a class, is true when read alone."""
-        examples, rows = self.comb.examples, self.comb.rows(conditions)
-        weights, least = examples.weights[rows], self.limits.min_coverage
-        if not len(rows) or (least and weights.sum() < least * examples.weights.sum()):
+        (counts,) = yield [Counts(Among(conditions))]
+        weight, squares = counts[:, [WEIGHT, SQUARES]].sum(axis=0)
+        if not weight or weight < self.limits.min_coverage * self.comb.rows.weight:
             return False
         if not self.scales.classes:
             return True
-        rate = self.scales.target.base_rates[label]
-        surplus = weights @ (examples.target.strata[rows] == label) - rate * weights.sum()
-        return bool(surplus > CLEARANCE * math.sqrt(rate * (1 - rate) * (weights @ weights)))
+        target: Any = self.examples.target
+        rate = target.base_rates[label]
+        surplus = counts[label, WEIGHT] - rate * weight
+        return bool(surplus > CLEARANCE * math.sqrt(rate * (1 - rate) * squares))
 
     def _bulk(self, conditions: Conjunction) -> int:
         """What it takes up of the limit that binds."""

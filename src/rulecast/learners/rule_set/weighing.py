@@ -2,33 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.search.blocks import Among, Block, Slopes
 from rulecast.search.combing import Comb
-from rulecast.search.grid import Bits, Conjunction
+from rulecast.search.grid import Conjunction
 from rulecast.search.offers import RIDGE
+from rulecast.search.passes import Question
+from rulecast.search.questions import Newton, Squares, covers_of
 from rulecast.search.target import Floats, Singles
-from rulecast.targets.classes import Classes
 from rulecast.targets.least_squares import LEAST_VARIANCE
 
-BLOCK_ROWS = 4096  # Each block is summed in single precision, and the blocks in double.
 LONGEST_STEP = 2.0  # In log odds. Full Newton steps diverge on rare classes.
 MOST_STEPS = 12
 SETTLED = 1.0  # A step that gains less χ² is the last.
 FAR = 1_000.0  # After one that gains more, the curvature is measured again.
+
+Terms = tuple[tuple[Among, ...], tuple[float, ...]]  # Of a score: where each counts, and how much.
 
 
 @dataclass(eq=False)
 class Voter:
     label: int
     conditions: Conjunction
-    cover: Bits
     weight: float  # On its tier's score, and so below zero for the first of two labels.
     worth: float = np.inf  # The χ² that the set would lose without it.
-    fixed: bool = False  # It lists categories, and only the reruns know how much of that is luck.
+    # If it lists categories, only the reruns know how much of that is luck. It is then not tuned,
+    # and the rows that they drew count as they did there: these are on the other side.
+    flipped: tuple[int, ...] | None = None
+
+    @property
+    def among(self) -> Among:
+        return Among(self.conditions, flipped=self.flipped or ())
 
 
 class Tier:
@@ -38,11 +46,15 @@ class Tier:
         self.labels, self.default = labels, default
         self.voters: list[Voter] = []
         self.inverse = np.zeros((1, 1))  # Of the curvature in its `weights`.
-        self.misfits = np.zeros(0, np.float32)  # The gradient of each row that was drawn.
 
     @property
     def weights(self) -> Floats:
         return np.array([self.default, *(one.weight for one in self.voters)])
+
+    @property
+    def rules(self) -> tuple[Among, ...]:
+        """The rows of each of its `weights`."""
+        return (Among(), *(one.among for one in self.voters))
 
     def step(self, steps: Floats) -> None:
         self.default += steps[0]
@@ -60,71 +72,106 @@ class Tier:
         self.step(np.delete(-voter.weight * column, index))
 
 
-class Scales:
-    """Weighing a tier leaves its slopes in the comb."""
+class LogLoss(NamedTuple):
+    """Of the score for a `label`: the second of two, or one of a score for each."""
 
-    def __init__(
-        self, comb: Comb, weights: Singles, tiers: Sequence[Tier], drawn: NDArray[np.intp]
-    ) -> None:
-        self.comb, self.weights, self.drawn = comb, weights, drawn
-        self.target: Any = comb.examples.target
-        self.classes = isinstance(self.target, Classes)
-        self.variance = 0.25  # Of a number's residuals.
-        self._odds = np.ones((len(tiers) * (len(tiers) > 1), len(weights)), np.float32)
-        for tier in tiers[: len(self._odds)]:
-            self._measure(tier, False)
+    scores: tuple[Terms, ...]
+    label: int
+
+    def slopes(self, block: Block) -> Slopes:
+        kept = block.memory.get("odds", {})
+        kept = block.memory["odds"] = {one: kept[one] for one in self.scores if one in kept}
+        own = self.scores[self.label % len(self.scores)]
+        rivals = [np.ones((), np.float32)] * (len(self.scores) == 1)
+        for at, terms in enumerate(self.scores):
+            if len(self.scores) > 1 and at != self.label:
+                if terms not in kept:
+                    kept[terms] = np.exp(_scores(block, terms).clip(-40, 40))
+                rivals.append(kept[terms])
+        rest, facts = np.broadcast_to(sum(rivals), block.size), block.facts
+
+        def fill(rows: slice, scores: Singles) -> tuple[Any, Any]:
+            odds = np.exp(scores.clip(-40, 40))
+            chances = odds / (odds + rest[rows])
+            return (facts.target.strata[rows] == self.label) - chances, chances * (1 - chances)
+
+        return _slopes(block, own, fill)
+
+
+class SquaredLoss(NamedTuple):
+    score: Terms
+
+    def slopes(self, block: Block) -> Slopes:
+        target: Any = block.facts.target
+        return _slopes(block, self.score, lambda rows, scores: (target.capped[rows] - scores, 1))
+
+
+class Scales:
+    """Weighing a tier leaves the comb aimed at it."""
+
+    def __init__(self, comb: Comb, tiers: Sequence[Tier], classes: bool) -> None:
+        self.comb, self.tiers, self.classes = comb, tiers, classes
+        self.variance = 1.0  # Of a number's residuals.
+
+    def loss(self, tier: Tier) -> LogLoss | SquaredLoss:
+        scores = tuple((one.rules, tuple(one.weights.tolist())) for one in self.tiers)
+        return LogLoss(scores, tier.labels[-1]) if self.classes else SquaredLoss(*scores)
 
     def weigh(self, tier: Tier) -> None:
-        gain, ridge = np.inf, RIDGE * (np.arange(1 + len(tier.voters)) > 0) + 1e-6
-        for _ in range(MOST_STEPS):
-            variance = self.variance
-            gradient, curvature = self._measure(tier, gain > FAR)
+        if self.comb.loss == self.loss(tier):
+            return
+        gain, ridge = np.inf, ridge_of(1 + len(tier.voters))
+        for left in reversed(range(MOST_STEPS)):
+            loss, variance = self.loss(tier), self.variance
+            asked: list[Question] = [Newton(tier.rules, gain > FAR)]
+            asked += [] if self.classes else [Squares(Among())]
+            sums, *squares = self.comb.rows.summed(asked, loss)
+            if squares:
+                self.variance = max(squares[0] / self.comb.rows.evidence, LEAST_VARIANCE)
             if gain > FAR:
-                tier.inverse = np.linalg.inv(curvature + np.diag(ridge))
-            gradient -= ridge * tier.weights
+                curvature = sums[1:]
+            if gain > FAR or variance != self.variance:
+                tier.inverse = np.linalg.inv(curvature / self.variance + np.diag(ridge))
+            gradient = sums[0] / self.variance - ridge * tier.weights
             steps = tier.inverse @ gradient
             gain = float(steps @ gradient)
-            if abs(self.variance / variance - 1) > 0.02:
-                gain = np.inf
-            elif gain < SETTLED:
-                steps[:] = 0
-            longest = np.abs(steps).max() * self.classes
-            tier.step(steps * LONGEST_STEP / max(longest, LONGEST_STEP))
-            if gain < SETTLED:
+            last = gain < SETTLED or not left
+            tier.step(self.trusted(steps) * (not last))
+            if last:
                 break
-        slopes = self.comb.slopes
-        total = complex(slopes.sum(dtype=np.complex128))
-        slopes.real -= np.float32(total.real / (total.imag + 1e-30)) * slopes.imag
-        self.comb.curvature, tier.misfits = total.imag + 1e-30, slopes.real[self.drawn]
-        self.comb.jump = float(self.weights.mean()) / (1 if self.classes else self.variance**0.5)
+        self.comb.aim(loss, total=complex(sums[0, 0], curvature[0, 0]), variance=self.variance)
 
-    def _measure(self, tier: Tier, curving: bool) -> tuple[Floats, Floats]:
-        """The gradient in the tier's weights and, if `curving`, the curvature."""
-        covers = np.array([self.comb.grid.cover(()), *(one.cover for one in tier.voters)])
-        gradient, curvature = np.zeros(len(covers)), np.zeros((len(covers), len(covers)))
-        own, squares, count = tier.weights.astype(np.float32), 0.0, len(self.weights)
-        for start in range(0, count, BLOCK_ROWS):
-            rows = slice(start, min(start + BLOCK_ROWS, count))
-            bits = covers[:, start // 8 : (start + BLOCK_ROWS) // 8]
-            fired = np.unpackbits(bits, 1, rows.stop - start, "little").astype(np.float32)
-            misfits, bends = self._slopes(tier, rows, own @ fired)
-            weights = self.weights[rows] / np.float32(1 if self.classes else self.variance)
-            squares += float(self.weights[rows] @ (misfits * misfits))
-            misfits, bends = misfits * weights, bends * weights
-            self.comb.slopes.real[rows], self.comb.slopes.imag[rows] = misfits, bends
-            gradient += fired @ misfits
-            if curving:
-                fired *= np.sqrt(bends)
-                curvature += fired @ fired.T
-        if not self.classes:
-            self.variance = max(squares / self.weights.sum(dtype=float), LEAST_VARIANCE)
-        return gradient, curvature
+    def trusted(self, steps: Floats) -> Floats:
+        """A Newton step, shortened if it is too long."""
+        longest = float(np.abs(steps).max()) * self.classes
+        return steps * LONGEST_STEP / max(longest, LONGEST_STEP)
 
-    def _slopes(self, tier: Tier, rows: slice, scores: NDArray[Any]) -> tuple[Any, Any]:
-        if not self.classes:
-            return self.target.capped[rows] - scores, np.float32(1)
-        odds, label = np.exp(scores.clip(-40, 40)), tier.labels[-1]
-        if len(self._odds):
-            self._odds[label, rows] = odds
-        chances = odds / (self._odds[:, rows].sum(axis=0) if len(self._odds) else 1 + odds)
-        return (self.target.strata[rows] == label) - chances, chances * (1 - chances)
+
+def ridge_of(weights: int) -> Floats:
+    """The first weight is the default."""
+    return np.asarray(RIDGE * (np.arange(weights) > 0) + 1e-6)
+
+
+def _scores(block: Block, terms: Terms) -> Singles:
+    scores, weights = np.empty(block.size, np.float32), np.array(terms[1], np.float32)
+
+    def fill(rows: slice, fired: Singles) -> int:
+        scores[rows] = weights @ fired
+        return 0
+
+    block.by_slice([block.cover(one) for one in terms[0]], fill)
+    return scores
+
+
+def _slopes(block: Block, terms: Terms, derivatives: Any) -> Slopes:
+    """`derivatives` gives the gradient and the curvature of some rows, at their scores."""
+    slopes, weights = np.empty(block.size, np.complex64), np.array(terms[1], np.float32)
+
+    def fill(rows: slice, fired: NDArray[np.float32]) -> int:
+        gradients, bends = derivatives(rows, weights @ fired)
+        evidence = block.facts.evidence[rows]
+        slopes.real[rows], slopes.imag[rows] = gradients * evidence, bends * evidence
+        return 0
+
+    block.by_slice(covers_of(block, terms[0]), fill)
+    return slopes

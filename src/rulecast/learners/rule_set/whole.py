@@ -1,6 +1,7 @@
 """The last step of a set's path on a large table: finished on all the rows, and forecast."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +11,21 @@ from rulecast.learners.figures import Measured, measured_unchecked
 from rulecast.learners.rule_set.finishing import Finisher
 from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
+from rulecast.rules.coverage import all_hold
 from rulecast.rules.rule import AnyRule
+from rulecast.search.blocks import STRETCH_ROWS, Among, Block
 from rulecast.search.chance import Shuffler
 from rulecast.search.choice import Choice
 from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
+from rulecast.search.passes import Rows
 from rulecast.search.pool import Pool, Stage
+from rulecast.search.questions import covers_of
 from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
 
 LUCK = 3.5  # To choose a condition flatters a model as much as to fit so many weights.
-TALL, DRAFT = (
-    4,
-    0.12,
-)  # Past so many samples of rows, a draft takes this share of one for each label.
+# Past so many samples of rows, a draft takes this share of one for each label.
+TALL, DRAFT = 4, 0.12
 
 
 class Ending(NamedTuple):
@@ -58,26 +61,23 @@ def finished(
     found: Sequence[Measured],
 ) -> Ending | None:
     """Carry on from the sample's best stage. None, if neither has a rule."""
-    sample, known = task.sample, {}
-    drawn, voters = sample.drawn[sample.order], []
+    rows, known, voters = task.all_rows(), {}, []
     for place, weight in zip(stage.members, stage.weights, strict=True):
         rule, counted = found[place]
-        cover = np.unpackbits(counted.cover, bitorder="little")
-        if choices[place].lists:  # As in the search, no row has a say in its own category's place.
-            cover[drawn] = choices[place].cover & 1
         known[counted.label, rule.conditions] = rule
-        bits, listing = np.packbits(cover, bitorder="little"), bool(choices[place].lists)
-        voters.append(Voter(counted.label, rule.conditions, bits, weight, fixed=listing))
-    task, sample, drawn = task._replace(sample=judge), judge, judge.drawn[judge.order]
-    rows, testing = _held_out(task)
-    finisher = Finisher(task, stage.default, voters, rows)
+        voters.append(Voter(counted.label, rule.conditions, weight))
+        if choices[place].lists:  # As in the search, no row has a say in its own category's place.
+            differs = (choices[place].cover ^ _lanes(voters[-1], task.sample, rows)) & 1 > 0
+            voters[-1].flipped = tuple(np.sort(rows.ids(_drawn(task.sample)[differs])).tolist())
+    task, sample = task._replace(sample=judge), judge
+    finisher = Finisher(task, rows, stage.default, voters)
     finisher.play()
     if not (voters := finisher.voters) and not stage.members:
         return None
-    labels, covers = sample.target.labels, [_lanes(one, drawn) for one in voters]
+    labels, covers = sample.target.labels, [_lanes(one, sample, rows) for one in voters]
     entries = [*range(labels), *(one.label for one in voters)]
-    weights = _weights(finisher, rows, testing)
-    del finisher  # Its grid is most of the fit's memory.
+    weights = _weights(finisher, sample)
+    del finisher, rows  # Their codes are most of the fit's memory.
     keys = [(one.label, one.conditions) for one in voters]
     new = [key for key in keys if key not in known]
     known |= {key: one.rule for key, one in zip(new, measured_unchecked(task, new), strict=True)}
@@ -93,7 +93,7 @@ def finished(
         entries, covers = [*entries, *pool.labels[reruns]], [*covers, *pool.covers[reruns]]
     vote = sample.target.vote(sample.weights, sample.real, sample.folds, len(covers))
     vote.pool.labels[:] = entries
-    vote.pool.covers[labels:] = np.reshape(covers, (-1, len(drawn)))
+    vote.pool.covers[labels:] = np.reshape(covers, (-1, len(sample.real)))
     for entry, wanted in enumerate(weights.astype(np.float32)):
         vote.move(np.array([entry]), wanted - vote.pool.weights[[entry]])
     stated = tuple(own[:labels]), tuple(own[labels:])
@@ -102,8 +102,15 @@ def finished(
     return Ending(task, vote.pool, chosen, last, [known[key] for key in keys])
 
 
-def _lanes(voter: Voter, drawn: NDArray[np.intp]) -> Masks:
-    return np.asarray((voter.cover[drawn >> 3] >> (drawn & 7) & 1) * EVERY_LANE, np.uint16)
+def _drawn(sample: Sample) -> NDArray[np.intp]:
+    return sample.drawn[sample.order]
+
+
+def _lanes(voter: Voter, sample: Sample, rows: Rows) -> Masks:
+    covered = all_hold(voter.conditions, sample.table)[sample.order]
+    if voter.flipped:
+        covered ^= np.isin(rows.ids(_drawn(sample)), voter.flipped)
+    return np.asarray(covered * EVERY_LANE, np.uint16)
 
 
 def _choice(voter: Voter, cover: Masks) -> Choice:
@@ -112,42 +119,47 @@ def _choice(voter: Voter, cover: Masks) -> Choice:
     return Choice(voter.label, 0.0, np.empty((0, 0), np.int32), lengths, cover, cover, {})
 
 
-def _held_out(task: Task) -> tuple[NDArray[np.intp], Masks]:
-    """The rows that the sample's lanes hold out, with the rest of their groups, and those lanes."""
-    sample, groups = task.sample, task.examples.groups
-    drawn = sample.drawn[sample.order]
-    if groups is None:
-        return drawn, sample.folds.testing
-    lanes = np.zeros(groups.max() + 1, np.uint16)
-    lanes[groups[drawn]] = sample.folds.testing
-    rows = np.flatnonzero(lanes[groups])
-    return rows, lanes[groups[rows]]
+@dataclass(frozen=True)
+class Pulls:
+    """Rules by lanes: the sum of the gradients of the rows that each lane holds out."""
+
+    rules: tuple[Among, ...]
+    keys: NDArray[np.int64]  # Sorted: of those rows' groups, or else of the rows themselves.
+    testing: Masks
+
+    def __call__(self, block: Block) -> Floats:
+        groups, ids = block.facts.groups, block.facts.ids
+        rows, places = block.find(self.keys, ids if groups is None else groups)
+        pulls, covers = np.zeros((len(self.rules), WIDTH)), covers_of(block, self.rules)
+        for start in range(0, len(rows), STRETCH_ROWS):
+            own, lanes = rows[start:][:STRETCH_ROWS], self.testing[places[start:][:STRETCH_ROWS]]
+            held = (lanes[:, None] & BITS.astype(np.uint16) > 0) * block.slopes.real[own, None]
+            bytes_, bits = own >> 3, (own & 7).astype(np.uint8)
+            for pull, cover in zip(pulls, covers, strict=True):
+                pull += (cover[bytes_] >> bits & 1) @ held
+        return pulls
 
 
-def _weights(finisher: Finisher, rows: NDArray[np.intp], testing: Masks) -> Floats:
-    """Entries by lanes: the weights, less the pull of the rows that each lane holds out.
+def _weights(finisher: Finisher, sample: Sample) -> Floats:
+    """Entries by lanes: the weights, less the pull of the rows that each lane holds out, with the
+    rest of their groups.
 
     One Newton step takes that pull back. It is lengthened, for those rows' say in the conditions.
     """
-    labels, voters = finisher.comb.labels, finisher.voters
-    held = (testing[:, None] & BITS.astype(np.uint16) > 0).astype(np.float32)
-    held[:, 1:] -= held[:, 1:].mean(
-        axis=1, keepdims=True
-    )  # The sample is no fair share of a class.
+    comb, voters = finisher.comb, finisher.voters
+    groups = comb.rows.groups(_drawn(sample))
+    keys = comb.rows.ids(_drawn(sample)) if groups is None else groups
+    keys, first = np.unique(keys, return_index=True)
     luck = 1 + LUCK * sum(len(one.conditions) for one in voters) / max(len(voters), 1)
-    weights, places = (
-        np.zeros((labels + len(voters), WIDTH)),
-        {one: at for at, one in enumerate(voters)},
-    )
+    weights = np.zeros((comb.labels + len(voters), WIDTH))
     for tier in finisher.tiers:
-        own = [places[one] for one in tier.voters]
-        pulls = held * tier.misfits[:, None]
-        gradients = np.array(
-            [pulls.sum(axis=0), *((_lanes(one, rows) & 1) @ pulls for one in tier.voters)]
-        )
-        signs = np.array([1, *(finisher.comb.sign(one.label) for one in tier.voters)])
-        entries = [tier.labels[-1], *(labels + at for at in own)]
-        weights[entries] = signs[:, None] * (
-            tier.weights[:, None] - luck * tier.inverse @ gradients
-        )
+        asked = Pulls(tier.rules, keys, sample.folds.testing[first])
+        (pulls,) = comb.rows.summed([asked], finisher.scales.loss(tier))
+        gradients = pulls / finisher.scales.variance
+        # The sample is no fair share of a class.
+        gradients[:, 1:] -= gradients[:, 1:].mean(axis=1, keepdims=True)
+        signs = np.array([1, *(comb.sign(one.label) for one in tier.voters)])
+        entries = [tier.labels[-1], *(comb.labels + voters.index(one) for one in tier.voters)]
+        steps = luck * tier.inverse @ gradients
+        weights[entries] = signs[:, None] * (tier.weights[:, None] - steps)
     return weights
