@@ -7,21 +7,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
-from rulecast.learners.task import Task
 from rulecast.learners.pockets import aim_at
+from rulecast.learners.task import Task
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes
 from rulecast.models.training import prepared
-from rulecast.rules.coverage import all_hold
-from rulecast.search.combing import Comb
-from rulecast.search.passes import Rows
-from rulecast.search.questions import GAIN, Counts
-from rulecast.search.tuning import grown
 from rulecast.rules.conditions import Threshold
+from rulecast.rules.coverage import all_hold
 from rulecast.search import sample
 from rulecast.search.blocks import Among, Block, Facts
 from rulecast.search.chance import Verdict
+from rulecast.search.combing import Comb
 from rulecast.search.grid import Grid
+from rulecast.search.passes import Rows
+from rulecast.search.questions import GAIN, Counts
+from rulecast.search.tuning import grown
 from rulecast.table.frames import as_table
 from rulecast.threads import ALONE
 
