@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.table.codes import Codes, codes_of, numbered
+from rulecast.table.codes import Codes, first_rows, numbered, places_in
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Table, Values
 
@@ -50,8 +50,8 @@ def find_twins(
         return None
     cells = _paired(patterns, outcomes[rows])
     repeats = _common_divisor(cells)
-    _, first, sizes = np.unique(patterns, return_index=True, return_counts=True)
-    columns = _without_dummies([codes_of(one.take(first)) for one in _columns(judged, extra)])
+    first, sizes = first_rows(patterns), np.bincount(patterns)
+    columns = _without_dummies([_told_apart(one.take(first)) for one in _columns(judged, extra)])
     agree = _disagreement(patterns, cells, outcomes[rows]) < AGREEING
     unexplained = many and _beyond_chance(columns, sizes, agree)
     is_design = agree and len(sizes) == math.prod(int(one.max()) + 1 for one in columns)
@@ -61,7 +61,7 @@ def find_twins(
         patterns = _patterns(_columns(table, [Values(one, None) for one in apart]), table.rows)
         assert patterns is not None
         cells = _paired(patterns, outcomes)
-    places = np.argsort(cells, kind="stable").argsort()
+    places = places_in(np.argsort(cells * len(cells) + np.arange(len(cells))))
     if not unexplained:
         return Twins(_paired(cells, places // repeats), True)
     alone = _is_huge(np.bincount(patterns))[patterns]
@@ -127,6 +127,27 @@ def _add_scrambled(bits: Digests, salt: int, total: Digests) -> None:
         total[row] = np.add(total[row], mixed ^ mixed >> half)
 
 
+def _told_apart(values: Values) -> Codes:
+    """Codes from 0 that are equal where the values are. They have no order, which saves a sort."""
+    digests = _digests(values, 0)
+    codes, slots = np.empty(len(digests), np.intp), np.full(2 << len(digests).bit_length(), -1)
+    _number(digests, slots, codes)
+    return codes
+
+
+@kernel
+def _number(digests: Digests, slots: Codes, codes: Codes) -> None:
+    """The `slots` become a hash table of each digest's first row."""
+    count, last = 0, len(slots) - 1
+    for row in range(len(digests)):
+        slot = np.int64(digests[row] & np.uint64(last))
+        while slots[slot] >= 0 and digests[slots[slot]] != digests[row]:
+            slot = (slot + 1) & last
+        if slots[slot] < 0:
+            slots[slot], codes[row], count = row, count, count + 1
+        codes[row] = codes[slots[slot]]
+
+
 def _paired(first: Codes, second: NDArray[Any]) -> Codes:
     second = numbered(second)
     return numbered(first * (second.max() + 1) + second)
@@ -168,14 +189,11 @@ def _beyond_chance(columns: list[Codes], sizes: Codes, agree: bool) -> bool:
         if np.median(sizes.sum() * np.exp(shares)[sizes > 1]) < UNLIKELY:
             return True
     digests = [_digests(Values(one, None), salt) for salt, one in enumerate(columns, 1)]
-    whole, repeated = sum(digests), np.flatnonzero(sizes > 1)
-    near = np.zeros(len(repeated), np.bool_)
+    whole, near = sum(digests), np.zeros(len(sizes), np.bool_)
     for own in digests:
-        rest = whole - own
-        ordered = np.sort(rest)
-        before = ordered.searchsorted(rest[repeated], side="right") - 2
-        near |= (before >= 0) & (ordered[before] == rest[repeated])
-        if near.mean() >= LONELY:
+        rest = _told_apart(Values(whole - own, None))
+        near |= np.bincount(rest)[rest] > 1
+        if near[sizes > 1].mean() >= LONELY:
             return False
     return True
 

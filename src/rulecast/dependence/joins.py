@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.dependence.names import names_a_code
 from rulecast.table.binning import as_floats
+from rulecast.table.codes import places_in
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table
 
@@ -80,7 +81,7 @@ def _in_order(cells: Floats) -> NDArray[np.int64]:
 def _shuffle(rows: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each row's place, and each place's row."""
     places = np.random.default_rng(0).permutation(rows)
-    return places, places.argsort()
+    return places, places_in(places)
 
 
 @kernel

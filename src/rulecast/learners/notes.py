@@ -11,6 +11,7 @@ from rulecast.learners.task import Settings, Task
 from rulecast.rules.rule import AnyRule
 from rulecast.search.merit import NEWTON
 from rulecast.search.sample import Sample
+from rulecast.table.codes import first_rows, numbered, places_in
 from rulecast.table.schema import Table
 from rulecast.table.screening import likely_codes, likely_leaks
 
@@ -53,6 +54,6 @@ def _witnesses(sample: Sample) -> tuple[Table, NDArray[np.int64]]:
     """The rows that can show a leak, and their strata. Those of one group only echo each other."""
     strata = sample.target.strata
     if not sample.grouped:
-        return sample.table, strata[sample.order.argsort()]
-    first = np.unique(sample.groups * len(strata) + strata, return_index=True)[1]
+        return sample.table, strata[places_in(sample.order)]
+    first = first_rows(numbered(sample.groups * (strata.max() + 1) + strata))
     return sample.table.take(sample.order[first]), strata[first]

@@ -26,6 +26,7 @@ from rulecast.search.choice import Choice, Lists, listed
 from rulecast.search.coded import CUT, FEATURE, MEMBERS, NEGATED
 from rulecast.search.sample import Sample
 from rulecast.table.binning import as_floats
+from rulecast.table.codes import Codes, places_in
 from rulecast.table.schema import Column, Table, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
@@ -36,7 +37,7 @@ LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 class Decoder:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self._column = lru_cache(KEPT_COLUMNS)(partial(_in_sample_order, sample))
+        self._column = lru_cache(KEPT_COLUMNS)(partial(_searched, sample, places_in(sample.order)))
         # A column with a direction keeps its thresholds, which hold to it on any later value.
         free = np.flatnonzero((sample.bins.sizes == 2) & ~sample.directions.any(axis=0))
         self._two_valued = {sample.table.columns[feature].name for feature in free.tolist()}
@@ -90,10 +91,9 @@ class _Searched(NamedTuple):
     placed: dict[tuple[str, bool, float, float], tuple[Condition, Mask]]
 
 
-def _in_sample_order(sample: Sample, feature: int) -> _Searched:
-    data, missing = sample.table.values[sample.table.columns[feature].name]
-    values = Values(data[sample.order], None if missing is None else missing[sample.order])
-    codes = Values(sample.bins.codes[feature, : len(data)], values.missing)
+def _searched(sample: Sample, places: Codes, feature: int) -> _Searched:
+    values = sample.table.values[sample.table.columns[feature].name]
+    codes = Values(sample.bins.codes[feature].take(places), values.missing)
     return _Searched(values, codes, as_floats(values), int(sample.bins.sizes[feature]), {})
 
 

@@ -11,7 +11,7 @@ from rulecast.search.lanes import EVERY_LANE, Masks
 from rulecast.search.periods import spans
 from rulecast.search.target import Floats, Target
 from rulecast.table.binning import Bins, bin_table, has_many
-from rulecast.table.codes import numbered
+from rulecast.table.codes import first_rows, numbered
 from rulecast.table.schema import Table
 from rulecast.threads import Threads
 
@@ -47,7 +47,7 @@ class Examples(NamedTuple):
         """The first row of each set of copies."""
         if self.copies is None:
             return np.arange(self.table.rows)
-        return np.unique(self.copies, return_index=True)[1]
+        return first_rows(self.copies)
 
 
 class Sample(NamedTuple):

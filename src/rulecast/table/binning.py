@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.compiling import inner, kernel
+from rulecast.compiling import inner, kernel, pasted
 from rulecast.table.schema import Column, Table, Values
 from rulecast.threads import Threads
 
@@ -101,10 +101,10 @@ def _bin(
     count = len(ascending)
     while count and math.isnan(ascending[count - 1]):
         count -= 1
-    ascending, edges = ascending[:count], np.full(256, np.inf)
-    reach, ends = np.full((len(shares), 2), np.inf), np.full(2 + 2 * len(shares), np.inf)
+    ascending, edges = ascending[:count], _infinities(256)
+    reach, ends = _infinities(2 * len(shares)), _infinities(2 + 2 * len(shares))
     ends[0], ends[1] = _pure_ends(numbers, ascending, labels, shares, reach)
-    _islands(ascending, reach, shares * len(numbers), ends[2:])
+    _islands(ascending, reach, shares, len(numbers), ends)
     for index in range(1, len(ends)):  # Few of them are finite, and a library sort compiles slowly.
         while index and ends[index] < ends[index - 1]:
             ends[index - 1], ends[index], index = ends[index], ends[index - 1], index - 1
@@ -116,6 +116,15 @@ def _bin(
             code += step * np.uint64(numbers[row] > edges[code + step - np.uint64(1)])
         codes[row] = np.uint64(found + 1) if math.isnan(numbers[row]) else code
     return found + 1
+
+
+@pasted
+def _infinities(count: int) -> NDArray[np.float64]:
+    """`np.full` compiles slowly."""
+    numbers = np.empty(count)
+    for place in range(count):
+        numbers[place] = np.inf
+    return numbers
 
 
 @inner
@@ -132,15 +141,17 @@ def _pure_ends(
     resampled search; it is taken only where chance is ruled out, and can flatter by about a row.
     """
     for row in range(len(numbers)):  # Each class's least value, and minus its greatest.
-        for end in range(2):
-            if (1.0 - 2.0 * end) * numbers[row] < reach[labels[row], end]:
-                reach[labels[row], end] = (1.0 - 2.0 * end) * numbers[row]
+        at = np.uint64(2 * labels[row])
+        if numbers[row] < reach[at]:
+            reach[at] = numbers[row]
+        if -numbers[row] < reach[at + np.uint64(1)]:
+            reach[at + np.uint64(1)] = -numbers[row]
     low = high = np.inf
     for end in range(2):
         label, stop, run = 0, np.inf, 0
-        for other in range(1, len(reach)):
-            stop = min(stop, max(reach[other, end], reach[label, end]))
-            label = other if reach[other, end] < reach[label, end] else label
+        for other in range(1, len(shares)):
+            stop = min(stop, max(reach[2 * other + end], reach[2 * label + end]))
+            label = other if reach[2 * other + end] < reach[2 * label + end] else label
         while run < len(ascending) and (-ascending[-1 - run] if end else ascending[run]) < stop:
             run += 1
         if run * -math.log(shares[label]) > SURPRISE:
@@ -152,16 +163,17 @@ def _pure_ends(
 def _islands(
     ascending: NDArray[np.float64],
     reach: NDArray[np.float64],
-    counts: NDArray[np.float64],
+    shares: NDArray[np.float64],
+    rows: int,
     ends: NDArray[np.float64],
 ) -> None:
     """The same at both ends of a class that has a range of values to itself."""
-    for label in range(len(reach)):
-        first = _count_below(ascending, reach[label, 0])
-        last = _count_below(ascending, np.nextafter(-reach[label, 1], np.inf))
-        surprise = (last - first - 1) * math.log(len(ascending) / counts[label])
-        if last - first < counts[label] + 0.5 and surprise > SURPRISE:
-            ends[2 * label], ends[2 * label + 1] = ascending[first - 1], ascending[last - 1]
+    for label in range(len(shares)):
+        first, count = _count_below(ascending, reach[2 * label]), shares[label] * rows
+        last = _count_below(ascending, np.nextafter(-reach[2 * label + 1], np.inf))
+        surprise = (last - first - 1) * math.log(len(ascending) / count)
+        if last - first < count + 0.5 and surprise > SURPRISE:
+            ends[2 * label + 2], ends[2 * label + 3] = ascending[first - 1], ascending[last - 1]
 
 
 @inner

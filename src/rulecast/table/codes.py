@@ -18,6 +18,20 @@ def numbered(data: NDArray[Any]) -> Codes:
     return np.asarray(np.unique(data, return_inverse=True)[1])
 
 
+def first_rows(codes: Codes) -> Codes:
+    """For each code from 0, its first row."""
+    first = np.full(codes.max() + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first
+
+
+def places_in(order: Codes) -> Codes:
+    """Each row's place in an order of all the rows."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
 def codes_of(values: Values) -> Codes:
     """As `numbered`. Missing cells come first, as one value."""
     if values.missing is None:
