@@ -44,18 +44,20 @@ def command(
     """
     check_output(output, data, model)
 
-    from rulecast.refreshing.refresh import refresh
-    from rulecast.rules.storage import load
+    from rulecast.counting.batch import Batch
+    from rulecast.refreshing.refresh import refreshed
+    from rulecast.rules.storage import load, save
 
     aims = {"alert_budget": alert_budget, "min_precision": min_precision, "min_recall": min_recall}
-    given = {**aims, "n_jobs": jobs, "gain": gain, "pin": pin, **per_row}
-    given = {name: value for name, value in given.items() if value is not None}
-    refreshed = refresh(load(model), data, target, reading=reading, **given)
+    given = {name: value for name, value in (aims | {"n_jobs": jobs}).items() if value is not None}
+    weights, groups = per_row.get("sample_weight"), per_row.get("groups")
+    batch = Batch(data, target, False, reading=reading, weights=weights, groups=groups, gain=gain)
+    new, changes = refreshed(load(model), batch, pin or (), given)
     if output is not None:
-        refreshed.save(output)
+        save(new, output)
     if as_json:
-        options.say_json(refreshed.changes_.to_dict())
+        options.say_json(changes.to_dict())
         return
-    options.say(refreshed.changes_)
-    if output is None and refreshed.changes_.changed:
+    options.say(changes)
+    if output is None and changes.changed:
         options.say("\nNothing was saved: add --output FILE.")

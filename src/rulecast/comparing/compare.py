@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from rulecast.comparing.findings import Comparison, Rows, RuleCatch
 from rulecast.comparing.retiring import switchboard
 from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
 from rulecast.errors import InputError
+from rulecast.parse.reader import mention_test
 from rulecast.rules.captions import formulas
 from rulecast.rules.conditions import Mask
 from rulecast.rules.model import ClassModel
@@ -36,6 +36,8 @@ from rulecast.table.novelty import novelty_notes, unseen_counts
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Label
 from rulecast.writing import PathLike, check_output
+
+HELD_CELLS = 20_000_000  # To check rules by. Past this, a file's columns are read one at a time.
 
 
 def compare(
@@ -94,16 +96,19 @@ def compare(
         X = frame_of(X)
         require_same_order(X, y=y, gain=gain)
 
-    @cache
-    def table() -> Any:
-        return read_table(X, reading=reading) if is_path(X) else None if is_spark(X) else X
+    def table(rules: Any) -> Any:
+        if not is_path(X):
+            return None if is_spark(X) else X
+        mentions = mention_test(rules)
+        return read_table(
+            X, reading=reading, unused=lambda name: not mentions(name), held_cells=HELD_CELLS
+        )
 
     models = [contender(one, table, label, dialect) for one in (old, new)]
     if label is None and len(named := set(flagged_by_informed(models))) == 1:
         for side, given in enumerate((old, new)):
             if isinstance(models[side].classes[0], bool):  # As are those of rules that name none.
                 models[side] = contender(given, table, min(named), dialect)
-    table.cache_clear()
 
     def per_row(names: Sequence[str] | None) -> list[Any]:
         """The labels and the gain: as given, or else the column that a model names."""

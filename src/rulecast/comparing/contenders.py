@@ -22,11 +22,11 @@ from rulecast.table.words import BOOLEANS, some_of
 
 
 def contender(
-    given: Any, table: Callable[[], Any], label: Label | None, dialect: str
+    given: Any, table: Callable[[Any], Any], label: Label | None, dialect: str
 ) -> ClassModel:
     """A model from an estimator, a model file, a rules file or rules as text.
 
-    `table` gives the rows by which the names in rules are checked.
+    `table` takes rules, and gives the rows by which their names are checked.
     """
     if isinstance(given, str) and os.path.isfile(given):
         given = Path(given)
@@ -38,7 +38,7 @@ def contender(
     elif isinstance(given, str) and not given.strip().count(" ") and given.endswith(_FILES):
         raise InputError(f"there is no file {given}")
     elif isinstance(given, str | os.PathLike | list | tuple):
-        model = read_rules(given, table(), label=label, dialect=dialect)
+        model = read_rules(given, table(given), label=label, dialect=dialect)
     else:
         model = model_of(given)
     if not isinstance(model, ClassModel):

@@ -69,5 +69,8 @@ def _fired(model: Model, groups: Groups) -> NDArray[Any]:
 
 def _distinct(fired: NDArray[Any]) -> tuple[Mask, NDArray[np.intp]]:
     """Each way in which the rules fire, and each group's place among those."""
-    ways, places = np.unique(np.packbits(fired > 0, axis=1), axis=0, return_inverse=True)
-    return np.unpackbits(ways, axis=1, count=fired.shape[1]).view(np.bool_), places.ravel()
+    packed = np.ascontiguousarray(np.packbits(fired > 0, axis=1))
+    # Whole rows of bytes sort many times sooner than `np.unique` does along an axis.
+    keys = packed.view(f"V{packed.shape[1]}").ravel() if packed.size else np.zeros(len(packed))
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return fired[first] > 0, places

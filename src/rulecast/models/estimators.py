@@ -10,7 +10,12 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from rulecast.errors import InputError
 from rulecast.models.base import RuleEstimator
-from rulecast.models.parameters import CardParameters, ClassParameters, ListParameters
+from rulecast.models.parameters import (
+    CardParameters,
+    ClassParameters,
+    ListParameters,
+    parameters_of,
+)
 from rulecast.models.renumbering import refuse_renumbered_classes
 from rulecast.rules import storage
 from rulecast.rules.model import ClassModel, Model
@@ -438,16 +443,7 @@ def from_model(model: Model) -> Estimator:
     RuleSetClassifier, RuleListClassifier, ScorecardClassifier or RuleSetRegressor
         With the parameters that the model was fitted with.
     """
-    estimator: Estimator = BY_KIND[model.kind]()
-    known = estimator.get_params()
-    saved = {name: value for name, value in model.parameters.items() if name in known}
-    # JSON keys are text, so mappings are kept as pairs.
-    saved |= {
-        name: dict(saved[name])
-        for name in ("class_weight", "derived", "monotone", "missing")
-        if isinstance(saved.get(name), list) and all(isinstance(one, list) for one in saved[name])
-    }
-    estimator.set_params(**saved)
+    estimator: Estimator = BY_KIND[model.kind](**parameters_of(model))
     return estimator._hold(model)  # type: ignore[arg-type]
 
 

@@ -11,7 +11,7 @@ from rulecast.counting.counts import ALL, ClassCounts, NumberCounts
 from rulecast.counting.firings import amounts_by_firing, classes_by_firing
 from rulecast.errors import InputError
 from rulecast.models.calibrating import calibrated, weighted
-from rulecast.parse.reader import read_rules
+from rulecast.parse.reader import mention_test, read_rules
 from rulecast.rules.intervals import mean_interval
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import Figures, Forecast, MeanFigures, MeanForecast
@@ -86,7 +86,9 @@ def _on_dependent_rows(
             raise InputError("groups and time need a file or a table in memory, and not Spark")
         return model
     try:
-        X = read_table(X, reading=batch.reading) if is_path(X) else X
+        named = [one for one in (batch.y, groups, time) if isinstance(one, str)]
+        kept = [*named, *(one.name for one in model.used_columns)]
+        X = read_table(X, reading=batch.reading, kept=kept) if is_path(X) else X
         return allowing_for_dependence(model, fresh, risks, X, batch.y, groups, time)
     except InputError as error:  # Such as a column that no rule uses, and that cannot be read.
         if asked:
@@ -172,7 +174,10 @@ def read_and_measure(
         if y is not None:
             raise InputError("labels need the data that they belong to")
         return read_rules(text, like=like, **options)
-    table = read_table(X, reading=reading) if is_path(X) else as_table(X)
+    if is_path(X):
+        mentions, named = mention_test(text), (y, groups, time, like and like.target)
+        X = read_table(X, reading=reading, kept=lambda name: name in named or mentions(name))
+    table = as_table(X)
     if y is None and like and like.target in table.values:
         y = like.target
     features, labels = table, y
@@ -182,7 +187,7 @@ def read_and_measure(
     model = read_rules(text, features, labels, like=like, **options)
     if isinstance(y, str) and isinstance(model, RuleSum) and not like:
         model = replace(model, notation=notation_of(table, y))
-    return model if y is None else measure(model, X, y, groups=groups, time=time, reading=reading)
+    return model if y is None else measure(model, X, y, groups=groups, time=time)
 
 
 def _labelled(table: Table, name: str) -> Table:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from rulecast.rules.model import Model
 from rulecast.table.schema import Label
 
 Columns = Iterable[str | int] | None
@@ -62,3 +63,16 @@ _BY_KIND = {
 def with_defaults(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """What `get_params` gives for that kind's estimator."""
     return dict(sorted(vars(_BY_KIND[kind](**given)).items()))
+
+
+def parameters_of(model: Model) -> dict[str, Any]:
+    """Those that a model remembers, and the defaults of the rest."""
+    known = with_defaults(model.kind, {})
+    saved = {name: value for name, value in model.parameters.items() if name in known}
+    # JSON keys are text, so mappings are kept as pairs.
+    saved |= {
+        name: dict(saved[name])
+        for name in ("class_weight", "derived", "monotone", "missing")
+        if isinstance(saved.get(name), list) and all(isinstance(one, list) for one in saved[name])
+    }
+    return known | saved

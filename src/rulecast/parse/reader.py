@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -77,6 +78,16 @@ def read_rules(
         raise
     dumps(model)  # A model that could not be saved is refused now.
     return model
+
+
+def mention_test(text: Any) -> Callable[[str], bool]:
+    """Whether rules may name a column: a large file's other columns need not be read."""
+    if not isinstance(text, os.PathLike) or os.path.isfile(text):  # A pipe can be read only once.
+        with suppress(InputError):  # `read_rules` will say what is wrong.
+            lines = re.sub(r"(?m)^\s*(#|--).*", "", _content(text))
+            words = set(re.findall(r"\w+", lines.casefold()))
+            return lambda name: words.issuperset(re.findall(r"\w+", name.casefold()))
+    return lambda _: True
 
 
 def _content(text: Any) -> str:

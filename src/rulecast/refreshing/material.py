@@ -13,8 +13,8 @@ from rulecast.counting.batch import read_amounts
 from rulecast.counting.beliefs import Numbers
 from rulecast.counting.drawing import Drawn
 from rulecast.errors import InputError
-from rulecast.models.estimators import RuleSetRegressor, from_model
-from rulecast.models.learning import FIXED
+from rulecast.models.learning import FIXED, learn
+from rulecast.models.parameters import parameters_of, with_defaults
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.inputs import inputs_of, on_columns
@@ -75,9 +75,8 @@ class Material:
 
     def fit(self, baseline: Any = None, **changes: Any) -> Model:
         """A new model of the old one's kind."""
-        estimator: Any = from_model(self.model).set_params(**self.parameters | changes)
         aims = {"gain": self.gains, "baseline": baseline} if self.model.classes else {}
-        return self._fitted(estimator, self.y, **aims)
+        return self._fitted(self.model.kind, self.parameters | changes, self.y, **aims)
 
     def usable(self, rules: Iterable[AnyRule]) -> list[AnyRule]:
         """A fit's rules, on this table's columns. It may have read one in another way, as codes."""
@@ -90,7 +89,7 @@ class Material:
 
     def corrections(self) -> list[Any]:
         """Rules on the old model's errors."""
-        model, known = self.model, RuleSetRegressor().get_params()
+        model, known = self.model, with_defaults("sum", {})
         if len(model.classes) > 2:
             return []
         shared = {name: value for name, value in self.parameters.items() if name in known}
@@ -98,12 +97,12 @@ class Material:
         shared |= FIXED.get(model.kind, {})
         if not isinstance(model, ClassModel):
             errors = self.outcomes - model.scores(self.table)
-            return list(self._fitted(RuleSetRegressor(**shared), errors).rules)
+            return list(self._fitted("sum", shared, errors).rules)
         # This is the class that `monotone` speaks of.
         label = getattr(model, "label", self.parameters.get("label"))
         code = model.classes.index(max(model.classes) if label is None else label)
         errors = (self.outcomes == code) - model.probabilities(self.table)[:, code]
-        found = self._fitted(RuleSetRegressor(**shared), errors).rules
+        found = self._fitted("sum", shared, errors).rules
         codes = (code if (one.weight or 0) > 0 else 1 - code for one in found)
         pairs = zip(found, (model.classes[one] for one in codes), strict=True)
         if isinstance(model, Scorecard):
@@ -111,11 +110,11 @@ class Material:
             return [Item(one.conditions, model.label, signs[label]) for one, label in pairs]
         return [Rule(one.conditions, label) for one, label in pairs]
 
-    def _fitted(self, estimator: Any, y: NDArray[Any], **aims: Any) -> Model:
+    def _fitted(self, kind: str, parameters: dict[str, Any], y: NDArray[Any], **aims: Any) -> Model:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Its notes say what matters.
-            fitted = estimator.fit(self.table, y, self.weights, self.groups, **aims)
-        return fitted.model_  # type: ignore[no-any-return]
+            given = self.table, y, self.weights, self.groups, with_defaults(kind, parameters)
+            return learn(kind, *given, **aims)[0]  # type: ignore[no-any-return]
 
 
 def gather(model: Model, rows: Drawn, changes: Mapping[str, Any]) -> Material:
@@ -149,7 +148,7 @@ def gather(model: Model, rows: Drawn, changes: Mapping[str, Any]) -> Material:
 
 
 def _parameters(model: Model, table: Table, changes: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = from_model(model).get_params()
+    parameters = parameters_of(model)
     if unknown := sorted(changes.keys() - parameters.keys()):
         raise InputError(f"{unknown[0]} is no setting of this kind of model")
     present = {column.name for column in table.columns} | set(parameters["derived"] or ())

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from rulecast.applying.sources import model_of
 from rulecast.auditing.audit import audit_batch
@@ -13,12 +13,11 @@ from rulecast.counting.batch import Batch
 from rulecast.counting.drawing import Drawn, draw
 from rulecast.display.numbers import counted
 from rulecast.errors import InputError
-from rulecast.models.estimators import Estimator, from_model
 from rulecast.models.learning import FIXED, LEARNERS, plain_value
 from rulecast.models.measuring import measure
 from rulecast.models.options import Options
 from rulecast.models.training import prepared
-from rulecast.refreshing.changes import changes_between
+from rulecast.refreshing.changes import Changes, changes_between
 from rulecast.refreshing.forecasting import with_forecasts
 from rulecast.refreshing.material import Material, gather
 from rulecast.refreshing.mending import Mended, mend
@@ -32,6 +31,9 @@ from rulecast.rules.rule import Rule
 from rulecast.rules.spans import as_in_rules, with_spans
 from rulecast.table.engines import is_lazy, is_spark, spooled
 from rulecast.table.reading import Reading
+
+if TYPE_CHECKING:
+    from rulecast.models.estimators import Estimator
 
 MOST_ROWS = 200_000  # The audit that comes first reads them all.
 LEAST_ROWS = 100
@@ -51,7 +53,7 @@ def refresh(
     gain: Any = None,
     reading: Reading | None = None,
     **settings: Any,
-) -> Estimator:
+) -> "Estimator":
     """Bring a model up to date with as few changes as will do.
 
     Parameters
@@ -77,23 +79,34 @@ def refresh(
         Fitted. Its `changes_` prints the difference, with the reasons, and lists the rules that
         are `kept`, `reweighted`, `retired` and `added`.
     """
+    from rulecast.models.estimators import from_model  # The command does without scikit-learn.
+
     per_row = {"y": y, "sample_weight": sample_weight, "groups": groups, "gain": gain}
     by_name = all(isinstance(one, str | bool | None) for one in per_row.values())
     if by_name and is_lazy(X) and not is_spark(X):
         with spooled(X) as path:
             return refresh(model, path, pin=pin, reading=reading, **per_row, **settings)
-    old = model_of(model)
+    batch = Batch(X, y, False, reading=reading, weights=sample_weight, groups=groups, gain=gain)
+    new, changes = refreshed(model_of(model), batch, pin, settings)
+    estimator: Any = from_model(new)
+    estimator.changes_ = changes
+    return cast("Estimator", estimator)
+
+
+def refreshed(
+    old: Model, batch: Batch, pin: int | Iterable[int], settings: dict[str, Any]
+) -> tuple[Model, Changes]:
+    """What `refresh` does, on plain models."""
     pinned = _places(pin, len(old.rules))
-    batch = Batch(X, y, False, reading=reading, weights=sample_weight, groups=groups)
-    found = audit_batch(old, batch)
+    found = audit_batch(old, batch._replace(gain=False))
     if not found.labelled:
         raise InputError("a refresh needs labels: name the target column")
     start = old
     if not old.calibrated or not all(rule.forecast for rule in old.rules):
-        start = measure(old, X, y, groups=False, time=False, reading=reading)
-    drawn = draw(start, batch._replace(gain=gain), MOST_ROWS, wide=True).at_most(MOST_ROWS)
+        start = measure(old, batch.X, batch.y, groups=False, time=False, reading=batch.reading)
+    drawn = draw(start, batch, MOST_ROWS, wide=True).at_most(MOST_ROWS)
     rows = gather(start, drawn, settings)
-    if groups is False:
+    if batch.groups is False:
         rows = replace(rows, groups=False)
     diagnosis = _diagnosis(found, pinned, bool(settings.keys() & set(AIMS)))
     if rows.overspent_by(rows.model):
@@ -108,9 +121,7 @@ def refresh(
             )
             revision = revision._replace(model=new)
     changes = changes_between(old, revision, found, diagnosis)
-    estimator: Any = from_model(revision.model if changes.changed else start)
-    estimator.changes_ = changes
-    return cast(Estimator, estimator)
+    return revision.model if changes.changed else start, changes
 
 
 def _places(pin: int | Iterable[int], count: int) -> frozenset[int]:

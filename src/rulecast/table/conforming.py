@@ -20,7 +20,7 @@ from rulecast.table.cells import (
 )
 from rulecast.table.database import connect, literal
 from rulecast.table.doubts import Doubt, are_hundredths
-from rulecast.table.forms import Text
+from rulecast.table.forms import Text, survey
 from rulecast.table.guarding import unguarded
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Values
@@ -103,7 +103,9 @@ def read_words(words: Sequence[str], column: Column | None = None) -> Cells:
         connection.execute(f"CREATE TABLE given AS SELECT unnest({source}) AS c0")
         raw = connection.table("given")
         text = text_of_column("c0", column) if column else Text("c0")
-        spellings = Spellings(connection, raw, {0: text}, Reading(), None)
+        spellings = Spellings(
+            raw, {0: text}, survey(connection, raw, {0: text}, False), Reading(), None
+        )
         try:
             typed = spellings.as_column(0, column) if column else spellings.inferred(0)
         except Doubt as doubt:  # Its advice names options that only files have.

@@ -1,6 +1,6 @@
 """A file as a `Table`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,8 @@ from rulecast.table.spellings import Typed
 from rulecast.table.words import some_of
 from rulecast.writing import PathLike
 
+Names = Collection[str] | Callable[[str], bool]  # Or a test of a name.
+
 LAZY_CELLS = 100_000_000  # Past this, a file's columns stay on disk.
 DISTINCT = 0.99  # Text with so large a share of different values names its rows, and groups none.
 
@@ -30,8 +32,8 @@ def read_table(
     reading: Reading | None = None,
     *,
     named: bool | None = None,
-    unused: Sequence[str] = (),
-    kept: Collection[str] | None = None,
+    unused: Names = (),
+    kept: Names | None = None,
     held_cells: int | None = None,
 ) -> Table:
     """A whole file, typed by what it holds, or a model's `columns` alone.
@@ -44,9 +46,9 @@ def read_table(
     with open_table(path, reading, keep_empty_rows=columns is not None) as file:
         if columns is not None:
             return file.read(columns, named)
-        typed = file.inferred(file.names, unused)
+        typed = file.inferred(file.names, _listed(unused, file))
         expressions = {name: one.sql for name, one in typed.items()}
-        unread = _identifiers(file, expressions, kept) if kept is not None else frozenset()
+        unread = frozenset() if kept is None else _identifiers(file, expressions, kept)
         expressions |= dict.fromkeys(unread, "NULL::FLOAT")
         most = LAZY_CELLS if held_cells is None else held_cells
         rows = most // len(file.names)
@@ -59,6 +61,10 @@ def read_table(
     if not table.rows:
         raise InputError(f"{path} has a header but no rows")
     return _described(replace(table, unread=unread), file, typed)
+
+
+def _listed(names: Names, file: TableFile) -> Collection[str]:
+    return dict.fromkeys(filter(names, file.names) if callable(names) else names)
 
 
 def _described(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Table:
@@ -88,11 +94,10 @@ def _guesses(typed: Mapping[str, Typed]) -> list[str]:
     return [f"In {some_of(guessed)}, {typed[guessed[0]].guess}."] if guessed else []
 
 
-def _identifiers(
-    file: TableFile, expressions: Mapping[str, str], kept: Collection[str]
-) -> frozenset[str]:
+def _identifiers(file: TableFile, expressions: Mapping[str, str], kept: Names) -> frozenset[str]:
     """The columns of text that differ in nearly every row, found without holding their words."""
-    spoken_of = {*kept, *file.declared.categorical, *file.declared.orders, *file.reading.order}
+    declared = (*file.declared.categorical, *file.declared.orders, *file.reading.order)
+    spoken_of = {*_listed(kept, file), *declared}
     if not file.long or file.raw.limit(1, FEW_ROWS).count("*").fetchall() == [(0,)]:
         return frozenset()
     found, types = set(), file.select(dict(expressions)).types

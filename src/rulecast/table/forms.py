@@ -5,7 +5,7 @@ Every cell is looked at before any is converted, so no type rests on a sample.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from rulecast.table.database import FIRST_ROWS, listed, literal, matches
@@ -112,7 +112,7 @@ class Text(NamedTuple):
     """A text column: the SQL for its cells, and the user's codes for a missing one."""
 
     cell: str
-    codes: Sequence[str] = ()
+    codes: tuple[str, ...] = ()
 
 
 def survey(
@@ -128,7 +128,7 @@ def survey(
     In a `long` table, cells like those of the first rows are passed over after one test. They are
     counted only where a column mixes numbers, dates and words, as no other count decides anything.
     """
-    if not long:
+    if not long or not columns:
         return _counted(connection, raw, columns, totals)
     first, others = _counted(connection, raw.limit(FIRST_ROWS), columns, False), dict(columns)
     for position, text in columns.items():

@@ -14,11 +14,11 @@ from rulecast.table.forms import (
     NOT_VALUES,
     NUMBER_FORMS,
     UNIT,
+    Forms,
     Seen,
     Text,
     iso_moment,
     spelled_moment,
-    survey,
     trimmed,
 )
 from rulecast.table.reading import Reading
@@ -26,7 +26,7 @@ from rulecast.table.schema import Column, Notation
 from rulecast.table.words import MISSING_AMONG_NUMBERS, MISSING_AMONG_TEXT, SPACES, folded
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from duckdb import DuckDBPyRelation
 
 _FRACTIONS = ("unsure.", "unsure,", "plain.", "dressed.", "dressed,")
 
@@ -60,15 +60,13 @@ class Spellings:
 
     def __init__(
         self,
-        connection: "DuckDBPyConnection",
         raw: "DuckDBPyRelation",
         columns: Mapping[int, Text],
+        forms: Mapping[int, Forms],
         reading: Reading,
         delimiter: str | None,
-        long: bool = False,
     ) -> None:
-        self.raw, self.columns = raw, columns
-        self.forms = survey(connection, raw, columns, delimiter is not None, long)
+        self.raw, self.columns, self.forms = raw, columns, forms
         values = [self.forms[position] for position in columns]
         shown = {form for own in values if not {"word", "capitals"} & own.keys() for form in own}
         self.habits = doubts.Habits(reading.decimal, reading.date_order, delimiter, shown)

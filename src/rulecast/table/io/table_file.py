@@ -1,6 +1,6 @@
 """An open file, and the SQL that gives its columns their types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from rulecast.errors import InputError, about_column
 from rulecast.table.cells import read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.describing import codes_by_column
-from rulecast.table.forms import Text
+from rulecast.table.forms import Forms, Text, survey
 from rulecast.table.frames import as_table, positions_of, require_distinct
 from rulecast.table.io.casting import as_categories, as_values, stored_as_typed, with_codes
 from rulecast.table.io.fetching import FEW_ROWS, fetch_cells
@@ -56,6 +56,10 @@ class TableFile:
     def long(self) -> bool:
         """Whether it may have so many rows that a query costs less than Python does."""
         return (self.most_rows or self.count()) > FEW_ROWS
+
+    @cached_property
+    def _surveyed(self) -> dict[Text, Forms]:
+        return {}
 
     def select(self, expressions: dict[str, str]) -> DuckDBPyRelation:
         """A relation of SQL expressions over `raw`, by name."""
@@ -118,7 +122,7 @@ class TableFile:
         table = as_table((part or self).fetch(self.expressions(columns, named)), clean, named=True)
         return replace(table, columns=tuple(columns), notes=self.declared.notes)
 
-    def inferred(self, names: Sequence[str], unused: Sequence[str] = ()) -> dict[str, Typed]:
+    def inferred(self, names: Sequence[str], unused: Collection[str] = ()) -> dict[str, Typed]:
         """The SQL that reads each of these columns as what it holds."""
         require_distinct(self.names, names)
         index = {name: place for place, name in enumerate(self.names)}
@@ -171,16 +175,20 @@ class TableFile:
         return Table(tuple(columns), values, len(cells.values.data))
 
     def _spellings(self, texts: Mapping[int, Text]) -> Spellings:
-        long = bool(texts) and self.long
-        spellings = Spellings(self.connection, self.raw, texts, self.reading, self.delimiter, long)
-        total = spellings.forms.get(0, {}).get("total")
+        known = self._surveyed
+        new = {place: text for place, text in texts.items() if text not in known}
+        totals = self.delimiter is not None and not known  # One search for them is enough.
+        found = survey(self.connection, self.raw, new, totals, bool(new) and self.long)
+        total = found.get(0, {}).get("total")
         doubtful = self.delimiter and self.names[0] not in self.reading.text
         if doubtful and total and total.cells == 1 and is_sum_of_others(self.raw):
             raise InputError(
                 f"column {self.names[0]!r}: the row {total.example!r} looks like a sum of the"
                 " others. Remove it or, if it is data, use --text for the column"
             )
-        return spellings
+        known |= {text: found[place] for place, text in new.items()}
+        forms = {place: known[text] for place, text in texts.items()}
+        return Spellings(self.raw, texts, forms, self.reading, self.delimiter)
 
     def _stored(self, place: int, stored: "DuckDBPyType") -> Typed:
         name, declared = self.names[place], self.declared
