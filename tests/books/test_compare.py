@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import rulecast as rc
 from benchmarks import comparison
 from rulecast.comparing import paired, tallies
+from rulecast.rules.dependence import Dependence
 from tests.books.test_derived import BOOK, loans
 from tests.cli.conftest import rulecast  # noqa: F401
 from tests.work import cases
@@ -153,3 +155,37 @@ def test_a_book_that_names_no_class_takes_the_one_that_the_other_model_flags():
     found = rc.compare("age < 35", new, X, ["bad", "good", "bad", "good"])
     assert "if age < 35 then bad" in str(found)
     assert found.swaps.tolist() == [0, -1, 1, 0]
+
+
+def customers(seed, count=150, each=12):
+    """A customer's rows share their features, their label and their gain."""
+    draw = np.random.default_rng(seed)
+    a, b = draw.random((2, count))
+    y = draw.random(count) < (a + b) / 2
+    table = pd.DataFrame({"a": a, "b": b, "y": y, "gain": np.where(y, 3.0, -1.0)})
+    return table.loc[table.index.repeat(each)].reset_index(names="customer")
+
+
+def test_intervals_allow_for_groups_that_a_model_knows_of(tmp_path):
+    old, new = (rc.read_rules(f"{name} > 0.5", customers(0), label=True) for name in "ab")
+    known = replace(new, dependence=Dependence(groups=150, groups_column="customer"))
+    names, held = ("flagged", "precision", "recall", "gain"), {None: [], False: []}
+    for seed in range(100):
+        for groups, own in held.items():
+            found = rc.compare(old, known, customers(seed), "y", gain="gain", groups=groups)
+            own.append([np.prod(getattr(found, one).interval) <= 0 for one in names])  # No change.
+    assert (abs(np.mean(held[None], axis=0) - 0.9) < 0.08).all()
+    assert np.mean(held[False]) < 0.6
+
+    customers(1).to_csv(tmp_path / "rows.csv", index=False)
+    unnamed = replace(new, rows=1800, dependence=Dependence(groups=150))
+    first, *others = (
+        rc.compare(old, model, data, "y", gain="gain")
+        for model, data in [
+            (known, customers(1)),
+            (known, tmp_path / "rows.csv"),
+            (unnamed, customers(1)),
+        ]
+    )
+    for other, name in product(others, names):
+        assert getattr(other, name).interval == pytest.approx(getattr(first, name).interval, 0.1)

@@ -190,3 +190,15 @@ def test_dates_held_as_text_are_grouped_into_periods():
 def test_a_rule_taken_out_of_a_list_is_refused():
     with pytest.raises(InputError, match="rows that reach it"):
         audit([replace(HIGH, weight=None, probabilities=(0.8, 0.2))], rows(), "y")
+
+
+def test_regions_that_always_differed_raise_no_alarm_but_periods_do(tmp_path):
+    parts = [rows(high=(470, 30)).assign(part="north"), rows(high=(330, 170)).assign(part="south")]
+    table = pd.concat(parts).assign(region=lambda own: own.part, period=lambda own: own.part)
+    table.to_csv(tmp_path / "new.csv", index=False)
+    for data in (table, tmp_path / "new.csv"):
+        result = audit(MODEL, data, by="region")
+        assert (result.headline, verdicts(result.periods[1])) == ("No alarm", ["no forecast"] * 2)
+        assert result.periods[1].rules[0].value == 0.66
+        assert "is shown, and not tested" in repr(result)
+    assert [one.name for one in audit(MODEL, table, by="period").failed_periods] == ["south"]

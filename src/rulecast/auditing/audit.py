@@ -188,6 +188,11 @@ def _notes(model: Model, asked: Batch, checks: Checks) -> tuple[str, ...]:
             " to do so too. For a sharper test, give groups (--groups), or groups=False"
             " (--no-groups)."
         )
+    if counts.groups.timeless:
+        notes.append(
+            f"The forecasts are for all of {quote(getattr(batch.by, 'name', batch.by))} together,"
+            " so each of its values is shown, and not tested."
+        )
     if not counts.labelled.any():
         notes.append("No row has a label, so only coverage is audited.")
     if model.correction == "none":

@@ -177,6 +177,8 @@ def period_figures(periods: Sequence[Period]) -> dict[str, list[str]]:
 
 def period_verdict(period: Period) -> str:
     """Of a period with no alarm."""
+    if period.labelled and set(period.verdicts) == {"no forecast"}:
+        return "no forecast"
     return "holds" if period.tested else "too few rows" if period.labelled else "no labels"
 
 

@@ -24,6 +24,8 @@ class Judge:
         self._adjusted: dict[int, Numbers] = {}  # By the check's identity.
         rules = [*checks.rules, *([checks.rest] if checks.rest else [])]
         whole = np.arange(len(checks.counts.rows)) == 0
+        # A forecast is for a whole population. It holds in each period, but not in each region.
+        self._forecast = stated = whole | (not checks.counts.groups.timeless)
         overall = [one for key, one in checks.figures.items() if key in OVERALL]
         others = [one for key, one in checks.figures.items() if key not in (*OVERALL, "flagged")]
         flagged = [one for key, one in checks.figures.items() if key == "flagged"]
@@ -33,14 +35,14 @@ class Judge:
             "rules": [(one.figure, True) for one in rules],
             "coverage": [(one, True) for one in (*flagged, *(rule.coverage for rule in rules))],
         }
-        found = {name: holm(_p_values(family)) for name, family in families.items()}
+        found = {name: holm(_p_values(family, stated)) for name, family in families.items()}
         total = sum(SHARES[name] for name, own in found.items() if not np.isnan(own).all())
         for name, family in families.items():
             self._keep(family, np.minimum(found[name] * total / SHARES[name], 1))
         # A level raises no alarm by itself, so it takes no share. Of two classes, one tells all.
         levels = [(one, True) for one in checks.levels.values()]
         tests = len(levels) if len(levels) > 2 else 1
-        self._keep(levels, np.minimum(_p_values(levels) * tests, 1))
+        self._keep(levels, np.minimum(_p_values(levels, stated) * tests, 1))
 
     def _keep(self, family: Iterable[tuple[Check, Any]], p_values: Numbers) -> None:
         for (check, _), own in zip(family, p_values, strict=True):
@@ -76,7 +78,7 @@ class Judge:
     def _verdict(self, check: Check, at: int, failure: str, least: int = MIN_ROWS) -> str:
         if failure != "shifted" and not self.checks.counts.labelled[at]:
             return "no labels"
-        if check.claim is None:
+        if check.claim is None or not self._forecast[at]:
             return "no forecast"
         if self._fails(check, at):
             return failure
@@ -130,9 +132,9 @@ class Judge:
         )
 
 
-def _p_values(family: list[tuple[Check, Any]]) -> Numbers:
-    """Checks by periods, with NaN outside each one's mask."""
-    return np.array([np.where(mask, one.surprise.p_value, np.nan) for one, mask in family])
+def _p_values(family: list[tuple[Check, Any]], stated: Any) -> Numbers:
+    """Checks by periods, with NaN outside each one's mask, and where nothing was `stated`."""
+    return np.array([np.where(mask & stated, one.surprise.p_value, np.nan) for one, mask in family])
 
 
 def _plain(value: Any) -> float | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from rulecast.cli.learning import column_or_none
 from rulecast.cli.options import DataFile, Json, reads_table, say, say_json
 from rulecast.table.reading import Reading
 
@@ -27,6 +28,12 @@ def command(
         str | None,
         typer.Option(metavar="COLUMN", help="The money won or lost by flagging each row."),
     ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The groups, if not a model's own.")
+    ] = None,
+    no_groups: Annotated[
+        bool, typer.Option("--no-groups", help="Take the rows as independent.")
+    ] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the swapped rows.")
     ] = None,
@@ -44,6 +51,7 @@ def command(
     from rulecast.comparing.compare import compare
 
     options: dict[str, Any] = {"label": label, "gain": gain, "output": output, "dialect": dialect}
+    options["groups"] = column_or_none("groups", groups, no_groups)
     found = compare(old, new, data, target, reading=reading, **options)
     if json:
         say_json(found.to_dict())

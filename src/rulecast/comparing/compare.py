@@ -1,7 +1,8 @@
 """What changes if a new model takes the place of an old one?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rulecast.comparing.contenders import (
     sought_class,
 )
 from rulecast.comparing.findings import Comparison, Rows, RuleCatch
+from rulecast.comparing.likeness import Likeness
 from rulecast.comparing.retiring import switchboard
 from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
 from rulecast.errors import InputError
@@ -48,6 +50,7 @@ def compare(
     *,
     label: Label | None = None,
     gain: Any = None,
+    groups: Any = None,
     output: PathLike | None = None,
     dialect: str = "duckdb",
     reading: Reading | None = None,
@@ -68,6 +71,9 @@ def compare(
     gain : str or array-like, optional
         The money that flagging each row wins or loses, given as `y` is. By default, the column
         that a model was fitted to as its gain, if `X` has it.
+    groups : str or array-like or False, optional
+        Rows that may be alike, such as a customer's, given as `y` is. By default the intervals
+        allow for the groups, copies or time that either model knows of. False is for none.
     output : path, optional
         If `X` is a file: where to write the swapped rows, with a column `swap`, "in" or "out".
     dialect : str, default="duckdb"
@@ -94,7 +100,7 @@ def compare(
     check_output(output, *(one for one in (X, old, new) if is_path(one)))
     if not is_path(X) and not is_spark(X):
         X = frame_of(X)
-        require_same_order(X, y=y, gain=gain)
+        require_same_order(X, y=y, gain=gain, groups=groups)
 
     def table(rules: Any) -> Any:
         if not is_path(X):
@@ -111,24 +117,24 @@ def compare(
                 models[side] = contender(given, table, min(named), dialect)
 
     def per_row(names: Sequence[str] | None) -> list[Any]:
-        """The labels and the gain: as given, or else the column that a model names."""
+        """The labels, the gain and the likeness: as given, or else what a model knows."""
         known = zip(*((model.target, model.gain_column) for model in models[::-1]), strict=True)
         found = (next((name for name in own if name in (names or ())), None) for own in known)
-        return [
-            own if given is None else given for given, own in zip((y, gain), found, strict=True)
-        ]
+        pairs = zip((y, gain), found, strict=True)
+        alike = Likeness.of(models, groups, names or ())
+        return [*(own if given is None else given for given, own in pairs), alike]
 
     if is_spark(X):
-        both = Both(models, SparkSource(X), *per_row(X.columns))
-        return _compared(models, [both.tally(0), both.tally(1)], label)
+        given = per_row(X.columns)
+        return _compared(models, Both(models, SparkSource(X), *given).tallies(), label, given[-1])
     if not is_path(X):
-        tallies = in_memory(models, X, *per_row(X.names))
-        found = _compared(models, tallies, label)
+        tallies = in_memory(models, X, *(given := per_row(X.names)))
+        found = _compared(models, tallies, label, given[-1])
         before, after = _Groups(models, tallies[0], found.label).flags
         return replace(found, swaps=after.astype(np.int8) - before)
     with open_table(X, reading, keep_empty_rows=False) as file:
-        both = Both(models, FileSource(file), *per_row(file.names))
-        found = _compared(models, [both.tally(0), both.tally(1)], label)
+        both = Both(models, FileSource(file), *(given := per_row(file.names)))
+        found = _compared(models, both.tallies(), label, given[-1])
         if output is not None:
             export(file.connection, _swapped_rows(both, found), output)
     return replace(found, notes=(*file.declared.notes, *found.notes))
@@ -170,19 +176,44 @@ class _Groups:
         old, new = self.flags
         return np.bincount(2 * old + new, weights, 4).astype(np.float64).reshape(2, 2)
 
-    def total_gain(self) -> paired.Difference | None:
-        if self.gains is None:
-            return None
-        signs = [np.sign(self.gains[0]) == sign for sign in (-1, 0, 1)]
-        by_sign = (
+    def differences(self, inflation: Callable[..., float]) -> dict[str, Any]:
+        """Each from as many independent rows as its own are worth."""
+        (old, new), rows = self.flags, self.rows
+        swap, hit, miss = new.astype(float) - old, self.outcomes == 1, self.outcomes == 0
+
+        def shrunk(pull: NDArray[Any], among: NDArray[Any], *parts: Mask) -> list[paired.Numbers]:
+            """`pull` is what each row `among` those that count adds to the difference."""
+            times = inflation(among, among * pull, among * pull**2)
+            return [self.cells(rows * part) / times for part in parts]
+
+        def on_precision(flags: Mask) -> NDArray[Any]:
+            flagged = max(rows @ (flags & (hit | miss)), 1)
+            return np.asarray(flags * (hit - rows @ (flags & hit) / flagged) / flagged)
+
+        pull = on_precision(new) - on_precision(old)
+        return {
+            "flagged": paired.share_flagged(*shrunk(swap, rows, rows > 0)),
+            "precision": paired.precision(*shrunk(pull, rows * (hit | miss), hit, miss)),
+            "recall": paired.share_flagged(*shrunk(swap, rows * hit, hit)),
+            "gain": None if self.gains is None else self._gain(self.gains, swap, inflation),
+        }
+
+    def _gain(self, gains: Any, swap: Any, inflation: Callable[..., float]) -> Any:
+        signs = [np.sign(gains[0]) == sign for sign in (-1, 0, 1)]
+        rows, sums, squares = (
             np.stack([self.cells(np.where(own, values, 0)) for own in signs], axis=2)
-            for values in (self.rows, *self.gains)
+            for values in (self.rows, *gains)
         )
-        return paired.total_gain(*by_sign)
+        swapped = np.nan_to_num(gains) * [swap, swap**2]
+        times = inflation(self.rows * ~np.isnan(gains[0]), *swapped)
+        return paired.total_gain(rows, sums, squares, times)
 
 
 def _compared(
-    models: Sequence[ClassModel], tallies: Sequence[JointTally], label: Label | None
+    models: Sequence[ClassModel],
+    tallies: Sequence[JointTally],
+    label: Label | None,
+    alike: Likeness,
 ) -> Comparison:
     if not tallies[0].rows.any():
         raise InputError("the table has no rows")
@@ -190,7 +221,6 @@ def _compared(
     sides = [_Groups(models, tally, sought) for tally in tallies]
     groups = sides[0]
     (old, new), total = groups.flags, groups.counted(slice(None))
-    hits, misses = (groups.cells(groups.rows * (groups.outcomes == one)) for one in (1, 0))
     return Comparison(
         label=sought,
         flags=tuple(flags_of(model, sought) for model in models),
@@ -199,13 +229,10 @@ def _compared(
         swapped_in=groups.counted(~old & new),
         swapped_out=groups.counted(old & ~new),
         neither=groups.counted(~old & ~new),
-        flagged=paired.share_flagged(groups.cells(groups.rows)),
-        precision=paired.precision(hits, misses),
-        recall=paired.share_flagged(hits),
-        gain=groups.total_gain(),
+        **sides[2].differences(partial(alike.inflation, tallies[2].clusters)),
         old_rules=_catches(models, 0, sides[0], tallies[0].covers),
         new_rules=_catches(models, 1, sides[1], tallies[1].covers),
-        notes=_notes(models, tallies, total),
+        notes=(*_notes(models, tallies[:2], total), *alike.notes()),
     )
 
 

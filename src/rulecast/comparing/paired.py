@@ -49,14 +49,19 @@ def precision(hits: Numbers, misses: Numbers) -> Difference | None:
     return _difference(old, new, after - before)
 
 
-def total_gain(rows: Numbers, sums: Numbers, squares: Numbers) -> Difference | None:
+def total_gain(
+    rows: Numbers, sums: Numbers, squares: Numbers, inflation: float = 1.0
+) -> Difference | None:
     """The money of the flagged rows. A last axis parts the rows that lose, break even and win.
 
     Wins and losses are each a count times a mean size, of which either may be in doubt. The half
-    row that is added to a cell has the sizes of all the rows of its sign.
+    row that is added to a cell has the sizes of all the rows of its sign. Each row is worth
+    one in `inflation`.
     """
     if not (total := rows.sum()):
         return None
+    old, new = _flagged(sums.sum(axis=2))
+    rows, sums, squares = rows / inflation, sums / inflation, squares / inflation
     random, count = np.random.default_rng(0), rows + PRIOR_ROWS
     pooled = np.array([sums, squares]).sum(axis=(1, 2)) / np.maximum(rows.sum(axis=(0, 1)), 1)
     mean, square = (np.array([sums, squares]) + PRIOR_ROWS * pooled[:, None, None]) / count
@@ -67,7 +72,6 @@ def total_gain(rows: Numbers, sums: Numbers, squares: Numbers) -> Difference | N
     sizes = mean[..., None] * shape / random.gamma(shape, size=(*rows.shape, DRAWS))
     cells = _drawn(rows, random)
     money = (cells * sizes).sum(axis=2) * total / cells.sum(axis=(0, 1, 2))
-    old, new = _flagged(sums.sum(axis=2))
     return _difference(old, new, money[0, 1] - money[1, 0])
 
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from rulecast.applying.labels import cells_by_row
 from rulecast.applying.new_rows import require_width, table_for
 from rulecast.applying.sources import Applied, Source, apply, quoted
-from rulecast.counting.grouping import MAX_GROUPS
+from rulecast.comparing.likeness import Likeness
+from rulecast.counting.grouping import MAX_GROUPS, cluster_codes, totals_by_cluster
 from rulecast.errors import InputError, about_column
 from rulecast.rules.conditions import Mask
 from rulecast.rules.model import ClassModel
@@ -33,11 +34,15 @@ class JointTally(NamedTuple):
     gains: NDArray[np.float64] | None  # The sums, NaN for none, and then the sums of squares.
     novelties: list[Novelty]
     covers: Mask | None = None  # Rules by groups, for one of the models.
+    clusters: NDArray[np.int64] | None = None
 
 
-def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list[JointTally]:
-    """A tally with the old model's rules, and one with the new model's."""
-    aside = [one for one in (y, gain, *(model.target for model in models)) if isinstance(one, str)]
+def in_memory(
+    models: Sequence[ClassModel], X: Frame, y: Any, gain: Any, alike: Likeness
+) -> list[JointTally]:
+    """A tally with the old model's rules, one with the new model's, and one with the clusters."""
+    given = y, gain, alike.source, *(model.target for model in models)
+    aside = [one for one in given if isinstance(one, str)]
     tables, rows = [table_for(model, X, aside) for model in models], X.shape[0]
     gains = None
     if (cells := cells_by_row(X, gain, rows, "gain")) is not None:
@@ -48,20 +53,30 @@ def in_memory(models: Sequence[ClassModel], X: Frame, y: Any, gain: Any) -> list
     pairs = list(zip(models, tables, strict=True))
     predicted = np.array([model.predict_codes(table) for model, table in pairs])
     shared = np.ones(rows, np.int64), predicted, cells_by_row(X, y, rows, "y"), gains
+    clusters = cluster_codes(cells_by_row(X, alike.source, rows, "groups"), alike.by_day)
     return [
-        JointTally(*shared, novelties(table), model.coverage.matrix(table))
-        for model, table in pairs
+        *(
+            JointTally(*shared, novelties(table), model.coverage.matrix(table))
+            for model, table in pairs
+        ),
+        JointTally(*shared, [], clusters=clusters),
     ]
 
 
 class Both:
     """One lazy frame, of the table's columns and of each model's prediction and rules."""
 
-    def __init__(self, models: Sequence[ClassModel], source: Source, y: Any, gain: Any) -> None:
-        if not isinstance(y, str | None) or not isinstance(gain, str | None):
-            raise InputError("for a file or a Spark DataFrame, give the labels and gain by name")
-        self.models, self.source, self.frame = models, source, source.frame
+    def __init__(
+        self, models: Sequence[ClassModel], source: Source, y: Any, gain: Any, alike: Likeness
+    ) -> None:
+        if not all(isinstance(one, str | None) for one in (y, gain, alike.source)):
+            raise InputError(
+                "for a file or a Spark DataFrame, give the labels, gain and groups by name"
+            )
+        self.models, self.source, self.frame, self._alike = models, source, source.frame, alike
         self._given = {} if y is None else {"label": source.period(y)}
+        if alike.source is not None:
+            self._given["cluster"] = source.period(alike.source)
         if gain is not None:
             (amount,) = source.typed([Column(gain, "number", 0)], named=True)
             self._given["gain"] = f"CAST({amount} AS DOUBLE)"
@@ -69,7 +84,9 @@ class Both:
         self._applied: list[Applied] = []
         self._keys: list[list[str]] = []
         for side, model in zip(SIDES, models, strict=True):
-            require_width(model, source.names, len(source.names), (y, gain, model.target))
+            require_width(
+                model, source.names, len(source.names), (y, gain, alike.source, model.target)
+            )
             applied = apply(model, source, carried, frame=self.frame)
             packed = {f"{side}_rules_{at}": sql for at, sql in enumerate(self._packed(applied))}
             added = {side: quoted(applied.names.prediction, source.dialect), **packed}
@@ -88,14 +105,17 @@ class Both:
         ]
         return [" + ".join(bits[start : start + PACKED]) for start in range(0, len(bits), PACKED)]
 
-    def tally(self, side: int) -> JointTally:
-        """With the covers of that side's rules, unless they hold in too many combinations."""
-        tally = self._grouped(side, self._keys[side]) or self._grouped(side, None)
-        if tally is None:
+    def tallies(self) -> list[JointTally]:
+        """As `in_memory` gives, less the covers of rules that hold in too many combinations."""
+        found = [self._grouped(side, self._keys[side]) or self._grouped(side) for side in (0, 1)]
+        found.append(self._grouped(0, clustered=True) if "cluster" in self._given else found[0])
+        if None in found:
             raise InputError("the labels take too many values: is that column an ID?")
-        return tally
+        return list(filter(None, found))
 
-    def _grouped(self, side: int, packed: list[str] | None) -> JointTally | None:
+    def _grouped(
+        self, side: int, packed: list[str] | None = None, clustered: bool = False
+    ) -> JointTally | None:
         applied, has_gain = self._applied[side], "gain" in self._given
         keys = [
             *SIDES,
@@ -105,9 +125,13 @@ class Both:
         ]
         strange = [f"{SIDES[side]}_novelty_{at}" for at in range(len(applied.sums))]
         sums = [*["gain", "gain * gain"] * has_gain, *strange]
-        found = self.source.totals(self.frame, keys, sums, MAX_GROUPS)
+        if clustered:
+            found = totals_by_cluster(self.source, self.frame, keys, sums)
+        else:
+            found = self.source.totals(self.frame, keys, sums, MAX_GROUPS)
         if len(found) == MAX_GROUPS:
             return None
+        keys += ["cluster"] * clustered
         cells = {name: [row[at] for row in found] for at, name in enumerate([*keys, "rows", *sums])}
         predicted = [
             [model.classes.index(label) for label in cells[name]]
@@ -127,4 +151,5 @@ class Both:
             np.array([cells[name] for name in sums[:2]], np.float64) if has_gain else None,
             applied.novelties([sum(cells[name]) for name in strange]),
             covers,
+            cluster_codes(read_cells(cells["cluster"]) if clustered else None, self._alike.by_day),
         )

@@ -12,7 +12,14 @@ from rulecast.applying.sources import FileSource, Source, apply, is_path, is_spa
 from rulecast.applying.spark import SparkSource
 from rulecast.counting.batch import Batch, read_weights, require_weights
 from rulecast.counting.beliefs import Numbers
-from rulecast.counting.periods import Every, Integers, TooManyError, in_days, period_codes
+from rulecast.counting.periods import (
+    Every,
+    Integers,
+    TooManyError,
+    in_days,
+    is_timeless,
+    period_codes,
+)
 from rulecast.errors import InputError
 from rulecast.rules.model import Model
 from rulecast.table.cells import Cells, read_cells
@@ -56,6 +63,7 @@ class Groups(NamedTuple):
     weights: Numbers | None = None
     keys: Sequence[list[Any]] = ()
     sums: Numbers = np.empty((0, 0))  # Groups by sums.
+    timeless: bool = False  # Whether the periods are in fact parts of a population, as regions are.
 
 
 def group_rows(model: Model, batch: Batch, question: Question) -> Groups:
@@ -71,7 +79,7 @@ def group_rows(model: Model, batch: Batch, question: Question) -> Groups:
     batch = batch._replace(X=X).completed(model, X.names or ())
     table = table_for(model, X, [*batch.names, model.target])
     cells = batch.cells(table.rows)
-    groups = _groups(batch, cells, table.rows, table.rows, novelties(table))
+    groups = _groups(model, batch, cells, table.rows, table.rows, novelties(table))
     weights = read_weights(cells["weights"], table.rows) if "weights" in cells else None
     return groups._replace(table=table, weights=weights)
 
@@ -90,7 +98,10 @@ def _queried(model: Model, source: Source, batch: Batch, question: Question) -> 
     checks = [f"CASE WHEN {sound} THEN 0 ELSE 1 END", "weight"] if weight else ["0", "1"]
     distinct = {sql: at for at, sql in enumerate(dict.fromkeys([*sums, *checks, *applied.sums]), 1)}
     keys = [*asked, *["period"] * ("period" in carried)]
-    found = _totals(source, applied.frame, keys, list(distinct), "cluster" in carried)
+    if "cluster" in carried:
+        found = totals_by_cluster(source, applied.frame, keys, list(distinct))
+    else:
+        found = source.totals(applied.frame, keys, list(distinct), MAX_GROUPS)
     if len(found) == MAX_GROUPS and rules and rules[0] in keys:
         raise InputError(f"the rules fire in too many ways: measure on under {MAX_GROUPS:,} rows")
     if len(found) == MAX_GROUPS:
@@ -107,7 +118,7 @@ def _queried(model: Model, source: Source, batch: Batch, question: Question) -> 
     fields = {"label": "y", "period": "by", "cluster": "groups" if batch.groups else "time"}
     cells = {field: read_cells(values[key]) for key, field in fields.items() if key in values}
     novel = applied.novelties(strange.sum(axis=0).tolist())
-    groups = _groups(batch, cells, len(found), rows, novel)
+    groups = _groups(model, batch, cells, len(found), rows, novel)
     return groups._replace(keys=[values[key] for key in asked], sums=own)
 
 
@@ -125,32 +136,41 @@ def _carried(model: Model, source: Source, batch: Batch) -> dict[str, str]:
     return carried
 
 
-def _totals(source: Source, frame: Any, keys: list[str], sums: list[str], clustered: bool) -> Any:
+def totals_by_cluster(source: Source, frame: Any, keys: list[str], sums: list[str]) -> Any:
     """The groups, with the cluster as a last key: of as many clusters as there is room for."""
-    for tries in count() if clustered else ():
+    for tries in count():
         share = THINNING**tries
         key = f"CASE WHEN hash(cluster) % {share} = 0 THEN cluster END"
         most = CLUSTERED_GROUPS if share < CLUSTERED_GROUPS else MAX_GROUPS
         found = source.totals(frame, [*keys, key], sums, most)
         if len(found) < most or most == MAX_GROUPS:
             return found
-    return source.totals(frame, keys, sums, MAX_GROUPS)
 
 
 def _groups(
-    batch: Batch, cells: dict[str, Cells], groups: int, rows: int, novel: list[Novelty]
+    model: Model,
+    batch: Batch,
+    cells: dict[str, Cells],
+    groups: int,
+    rows: int,
+    novel: list[Novelty],
 ) -> Groups:
     if not rows:
         raise InputError("the table has no rows")
     names, periods = period_codes(cells.get("by"), groups, batch.every)
-    alike = cells.get("groups") or ("time" in cells and in_days(cells["time"]))
-    clusters = None
-    if alike:
-        data, missing = alike.values
-        codes = np.unique(data, return_inverse=True)[1]
-        clusters = codes if missing is None else np.where(missing, -1, codes)
+    clusters = cluster_codes(cells.get("groups") or cells.get("time"), "groups" not in cells)
     notes = tuple(novelty_notes(novel, rows))
-    return Groups(batch, periods, names, clusters, unseen_counts(novel), notes, cells.get("y"))
+    found = Groups(batch, periods, names, clusters, unseen_counts(novel), notes, cells.get("y"))
+    return found._replace(timeless="by" in cells and is_timeless(model, batch.by, cells["by"]))
+
+
+def cluster_codes(cells: Cells | None, by_day: bool) -> Integers | None:
+    """A code for each group of rows or each day, or -1 where that is missing."""
+    if cells is None:
+        return None
+    data, missing = (in_days(cells) if by_day else cells).values
+    codes = np.unique(data, return_inverse=True)[1]
+    return codes if missing is None else np.where(missing, -1, codes)
 
 
 def number_in(results: Results) -> str:

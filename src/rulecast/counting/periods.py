@@ -1,12 +1,14 @@
 """Rows grouped for an audit: by the period of a date, or by any other value."""
 
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.dependence.names import names_a_time
 from rulecast.errors import InputError
+from rulecast.rules.model import Model
 from rulecast.table.cells import MICROSECONDS_PER_DAY, Cells, text_of
 from rulecast.table.conforming import conform
 from rulecast.table.schema import Column
@@ -29,6 +31,16 @@ def in_days(cells: Cells) -> Cells:
         with suppress(InputError):  # A data frame keeps a file's dates as text unless told not to.
             return Cells("date", conform(cells, Column("", "date", 0)))
     return cells
+
+
+def is_timeless(model: Model, by: Any, cells: Cells) -> bool:
+    """Whether a named column holds words, or one of the model's features, and tells no time."""
+    name = getattr(by, "name", by)
+    if not isinstance(name, str) or name == model.dependence.time_column or names_a_time(name):
+        return False
+    if (kind := in_days(cells).kind) in ("number", "integer"):
+        return any(name == column.name for column in model.columns)
+    return kind != "date"
 
 
 def period_codes(cells: Cells | None, groups: int, every: Every) -> tuple[list[str], Integers]:

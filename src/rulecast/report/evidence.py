@@ -112,7 +112,8 @@ def gather_evidence(
     comparable = None not in audited.fit.values() and outcomes.table.rows
     comparison = None
     if against is not None:
-        comparison = compare(against, model, X, rows.batch.y, gain=rows.batch.gain, reading=reading)
+        given = {"gain": rows.batch.gain, "groups": groups, "reading": reading}
+        comparison = compare(against, model, X, rows.batch.y, **given)
     return Evidence(
         training=training,
         rows=audited.rows,
