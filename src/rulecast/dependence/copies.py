@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
-from rulecast.table.codes import Codes, first_rows, numbered, places_in
+from rulecast.table.codes import Codes, first_rows, numbered, order_of, places_in
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Table, Values
 
@@ -61,7 +61,7 @@ def find_twins(
         patterns = _patterns(_columns(table, [Values(one, None) for one in apart]), table.rows)
         assert patterns is not None
         cells = _paired(patterns, outcomes)
-    places = places_in(np.argsort(cells * len(cells) + np.arange(len(cells))))
+    places = places_in(order_of(cells))
     if not unexplained:
         return Twins(_paired(cells, places // repeats), True)
     alone = _is_huge(np.bincount(patterns))[patterns]
@@ -160,7 +160,10 @@ def _common_divisor(cells: Codes) -> int:
 
 
 def _is_huge(sizes: Codes) -> NDArray[np.bool_]:
-    return np.asarray(sizes > max(HUGE * np.median(sizes[sizes > 1]), sizes.sum() / 100))
+    large = sizes > max(2 * HUGE, sizes.sum() / 100)  # Most tables have none, and need no median.
+    return np.asarray(
+        large & (sizes > HUGE * np.median(sizes[sizes > 1])) if large.any() else large
+    )
 
 
 def _matter(patterns: Codes, strata: Codes) -> bool:

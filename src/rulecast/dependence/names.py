@@ -50,6 +50,7 @@ def words_of(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 
+@lru_cache(KEPT_NAMES)
 def names_a_code(name: str) -> bool:
     return bool(CODE.fullmatch(words_of(name)))
 

@@ -27,7 +27,8 @@ def why_none(task: Task, max_p_value: float = 1.0) -> str:
     settings, limits = task.settings, task.settings.limits
     criterion = settings.correction.scored_by(NEWTON)
     free = Settings(criterion, settings.correction, Limits(limits.max_conditions), settings.only)
-    found = (purest if limits.min_precision else ranked)(task, free, max_p_value)
+    limited = limits.fence() or limits.max_total_conditions
+    found = (purest if limits.min_precision else ranked)(task, free, max_p_value) if limited else []
     if limits.min_precision:  # The nearest miss.
         found.sort(key=lambda one: -one.rule.forecast.interval[0] if one.rule.forecast else 0)
     for best, _ in found[:1]:

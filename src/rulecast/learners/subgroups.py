@@ -35,6 +35,8 @@ def subgroups(task: Task, max_p_value: float) -> list[AnyRule]:
     kept = _within_limits(found, settings.limits, weights)
     if not kept and settings.limits.min_precision:
         kept = _within_limits(purest(task, settings, max_p_value), settings.limits, weights)
+    if all(rule.size == len(rule.conditions) for rule in kept):
+        return kept
     renamed = with_names([rule.conditions for rule in kept])  # So that no number is skipped.
     return [replace(rule, conditions=own) for rule, own in zip(kept, renamed, strict=True)]
 

@@ -82,6 +82,8 @@ class Options:
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         try:
+            if isinstance(seed, int):  # The same, without making the parent.
+                return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
             return np.random.default_rng(seed).spawn(1)[0]
         except (TypeError, ValueError):
             raise InputError(f"random_state must be a seed of 0 or more, not {seed!r}") from None

@@ -12,7 +12,13 @@ from rulecast.errors import InputError
 from rulecast.models.options import Options
 from rulecast.search.target import Floats, Target
 from rulecast.table.schema import Label
-from rulecast.table.target import encode_numbers, encode_target, may_be_quantity, task_of
+from rulecast.table.target import (
+    encode_numbers,
+    encode_target,
+    may_be_quantity,
+    target_cells,
+    task_of,
+)
 from rulecast.table.words import some_of
 from rulecast.targets.classes import Classes
 from rulecast.targets.detection import rarest
@@ -62,6 +68,7 @@ def read_numbers(y: Any, weights: Floats, options: Options, one: bool) -> tuple[
 
 def read_either(y: Any, weights: Floats, options: Options, one: bool) -> tuple[Target, int | None]:
     """A `direction` asks for numbers, and a `label` for classes. With neither, the values tell."""
+    y = target_cells(y)
     task = "number" if options.direction else "classes" if options.label is not None else task_of(y)
     if task is None:
         raise InputError(

@@ -16,6 +16,7 @@ from rulecast.search.lanes import WIDTH, LaneArray, Masks
 from rulecast.search.merit import NEWTON, score_sums
 from rulecast.search.periods import PERIODS
 from rulecast.search.sample import Sample, blocks_of
+from rulecast.table.codes import order_of
 from rulecast.threads import Threads
 
 RIDGE = 2.0
@@ -48,8 +49,10 @@ class Shuffler:
     @cached_property
     def shared_weights(self) -> NDArray[np.float32] | None:
         """The part of each row's weight that goes with its stratum, and so moves with its label."""
-        strata = self.sample.target.strata
-        means = np.bincount(strata, self.sample.weights) / np.maximum(np.bincount(strata), 1)
+        strata, weights = self.sample.target.strata, self.sample.weights
+        if (weights == weights[0]).all():
+            return None
+        means = np.bincount(strata, weights) / np.maximum(np.bincount(strata), 1)
         shared = means.astype(np.float32)[strata]
         return shared if np.ptp(shared) else None
 
@@ -75,10 +78,8 @@ class Shuffler:
         groups = self.sample.groups[self.in_order]
         count = len(sizes := np.bincount(groups))
         bands = np.log2(sizes).astype(int) * count
-        takers, givers = (
-            np.argsort((bands + self.random.permutation(count))[groups], kind="stable")
-            for _ in range(2)
-        )
+        keys = ((bands + self.random.permutation(count))[groups] for _ in range(2))
+        takers, givers = map(order_of, keys)
         sources = np.empty_like(takers)
         sources[self.in_order[takers]] = self.in_order[givers]
         return sources
@@ -94,7 +95,7 @@ class Shuffler:
     @cached_property
     def in_order(self) -> NDArray[np.intp]:
         times = self.sample.times
-        return np.arange(len(self.sample.real)) if times is None else times.argsort(kind="stable")
+        return np.arange(len(self.sample.real)) if times is None else order_of(times)
 
     @cached_property
     def tests(self) -> list["Shuffler"]:
@@ -121,15 +122,18 @@ class Shuffler:
             weights = (self.sample.weights / shared)[:, None] * shared.take(sources)
         return self.values(label).take(sources), weights
 
-    def scores(self, label: int, index: int, longest: int, width: int) -> NDArray[np.float32]:
-        """Lengths by lanes: the best score of a rule up to that length, in one batch."""
-        everywhere, (values, weights) = self.sample.everywhere(), self.shuffled(label, index)
-        self.finder.aim_at(values, everywhere, weights)
+    def aim(self, label: int, index: int) -> None:
+        """Turn the search to one batch of shuffles."""
+        values, weights = self.shuffled(label, index)
+        self.finder.aim_at(values, self.sample.everywhere(), weights)
         self.finder.pairs.clear()  # Each shuffle looks for its own.
+
+    def scores(self, label: int, longest: int, width: int) -> NDArray[np.float32]:
+        """Lengths by lanes: the best score of a rule up to that length, in the batch aimed at."""
+        everywhere = self.sample.everywhere()
         found = self.finder.grow(label, everywhere, Shape(longest, width), RIDGE, rerank=True)
-        best = np.zeros((longest, WIDTH), dtype=np.float32)
-        np.maximum.at(best, found.lengths - 1, found.scores)
-        return np.maximum.accumulate(best)
+        within = found.lengths <= np.arange(1, longest + 1)[:, None]
+        return np.asarray(np.where(within[:, :, None], found.scores, 0).max(axis=1, initial=0))
 
     def real_scores(self, label: int, covers: Masks) -> NDArray[np.float64]:
         """The same score, of lane 0's rules on the real labels."""
@@ -194,20 +198,25 @@ def test_for_rules(shuffler: Shuffler, labels: Iterable[int], longest: int) -> V
 
 
 def _test(shuffler: Shuffler, labels: list[int], longest: int, most_as_good: int) -> Verdict:
-    single = shuffler.scores(labels[0], 0, 1, 1)[0]
+    shuffler.aim(labels[0], 0)
+    single = shuffler.scores(labels[0], 1, 1)[0]
     luck = shuffler.feature_scores()[:, 1:].mean(axis=1)
-    if _is_obvious(single) or any(
-        _is_obvious(shuffler.scores(k, 0, longest, 1)[-1]) for k in labels
-    ):
+    if _is_obvious(single):
         return Verdict(True, luck)
+    for label in labels:
+        if label != labels[0]:
+            shuffler.aim(label, 0)
+        if _is_obvious(shuffler.scores(label, longest, 1)[-1]):
+            return Verdict(True, luck)
 
     runs = []
     for index in range(RUNS // WIDTH):
         batch = []
         for label in labels:
-            shuffler.scores(label, index, 1, 1)
+            shuffler.aim(label, index)
+            shuffler.scores(label, 1, 1)
             together = np.square(shuffler.feature_scores()).sum(axis=0) ** 0.5
-            batch.append([together, *shuffler.scores(label, index, longest, WIDE_BEAM)])
+            batch.append([together, *shuffler.scores(label, longest, WIDE_BEAM)])
         runs.append(np.array(batch))
         if _as_good(np.concatenate(runs, axis=2)) > most_as_good:
             return Verdict(False, luck)

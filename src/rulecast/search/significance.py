@@ -48,7 +48,8 @@ def p_values(
         return bounds
     best = np.empty(0)
     for batch in (1, 2):
-        best = np.append(best, shuffler.scores(label, batch, longest, width)[-1])
+        shuffler.aim(label, batch)
+        best = np.append(best, shuffler.scores(label, longest, width)[-1])
         chances = np.minimum(_gumbel_tail(best, scores), bounds)
         if not ((chances > DOUBTFUL[0]) & (chances < DOUBTFUL[1])).any():
             break
@@ -83,11 +84,17 @@ def p_bounds(
         return np.ones(len(scores))
     conditions = 0
     for size, ordered, missing in zip(*(part.tolist() for part in bins[1:4]), strict=True):
-        sets = (math.comb(size + missing, count + 1) for count in range(MOST_MEMBERS))
-        conditions += 2 * (size * (1 + missing) if ordered else sum(sets))
-    rules = sum(math.comb(conditions, length + 1) for length in range(longest))
+        conditions += 2 * (
+            size * (1 + missing) if ordered else _choices(size + missing, MOST_MEMBERS)
+        )
+    rules = _choices(conditions, longest)
     # Between two steps, the lower needs less surplus to score so high, and the upper varies more.
     variances = VARIANCES[1:] * rows / (rows - 1)
     ratio = np.sqrt(scores[:, None] * (VARIANCES[:-1] + RIDGE)) / variances
     exponents = (variances * ((1 + ratio) * np.log1p(ratio) - ratio)).min(axis=1)
     return np.asarray(np.exp((math.log(max(rules, 1)) - exponents).clip(LEAST_LOG, 0)))
+
+
+def _choices(items: int, most: int) -> int:
+    """The ways to take from 1 to `most` of them."""
+    return sum([math.comb(items, count + 1) for count in range(most)])

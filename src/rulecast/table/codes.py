@@ -11,11 +11,14 @@ Codes = NDArray[np.intp]
 
 
 def numbered(data: NDArray[Any]) -> Codes:
-    """Each value's rank among the distinct ones, from 0."""
+    """Each value's rank among the distinct ones, from 0. None may be NaN."""
     if data.dtype.kind in "iu" and len(data) and 0 <= data.min() <= data.max() < 4 * len(data):
         data = data.astype(np.intp, copy=False)  # Small enough to be counted, and not sorted.
         return np.asarray((np.bincount(data).astype(np.bool_).cumsum() - 1)[data])
-    return np.asarray(np.unique(data, return_inverse=True)[1])
+    order, ranks = data.argsort(), np.zeros(len(data), np.intp)
+    ascending = data[order]
+    ranks[order[1:]] = (ascending[1:] != ascending[:-1]).cumsum()
+    return ranks
 
 
 def first_rows(codes: Codes) -> Codes:
@@ -23,6 +26,12 @@ def first_rows(codes: Codes) -> Codes:
     first = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first
+
+
+def order_of(codes: Codes) -> Codes:
+    """The rows by their codes, and in turn among equals. A stable sort takes far longer."""
+    bits = len(codes).bit_length()
+    return np.sort(codes << bits | np.arange(len(codes))) & (1 << bits) - 1
 
 
 def places_in(order: Codes) -> Codes:

@@ -107,4 +107,5 @@ def head_of(table: Table, name: str) -> Values:
     """A column's first rows, without reading the rest."""
     if isinstance(table, LazyTable):
         return table.values.heads[name]
-    return table.values[name].take(slice(HEAD_ROWS))
+    values = table.values[name]
+    return values if table.rows <= HEAD_ROWS else values.take(slice(HEAD_ROWS))

@@ -23,7 +23,7 @@ _CONTINUOUS = "For a number, use RuleSetRegressor (Unknown label type: continuou
 
 def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's index among them."""
-    cells = _one_column(y)
+    cells = target_cells(y)
     data, missing = cells.values
     if not len(data):
         raise InputError("the target has no rows")
@@ -43,7 +43,7 @@ def encode_target(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
 
 def encode_numbers(y: Any) -> NDArray[np.float64]:
     """A numeric target. True and false count as 1 and 0."""
-    cells = _one_column(y)
+    cells = target_cells(y)
     if not len(cells.values.data):
         raise InputError("the target has no rows")
     _require_present(cells.values.missing, "the target")
@@ -57,7 +57,7 @@ def encode_numbers(y: Any) -> NDArray[np.float64]:
 
 def task_of(y: Any) -> Literal["number", "classes"] | None:
     """What a target is by its values: None for whole numbers that could be either."""
-    cells = _one_column(y)
+    cells = target_cells(y)
     if cells.kind not in ("number", "integer"):
         return "classes"
     values, rows = np.unique(cells.values.present(), return_counts=True)
@@ -149,7 +149,10 @@ def _cells_of(table: Table, name: str) -> Cells:
     raise InputError(no_such_column([name], [column.name for column in table.columns]))
 
 
-def _one_column(y: Any) -> Cells:
+def target_cells(y: Any) -> Cells:
+    """A target as it is read. The functions above take that too, and need not read it again."""
+    if isinstance(y, Cells):
+        return y
     if y is None:
         raise InputError("fitting requires y to be passed, but the target y is None")
     if isinstance(y, str):

@@ -19,6 +19,7 @@ from rulecast.search.folds import Folds
 from rulecast.search.forecast import FITTED
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
+from rulecast.table.codes import numbered
 from rulecast.targets.least_squares import FARTHEST, LeastSquares
 
 DIRECTIONS: tuple[Direction, ...] = "low", "high"  # The labels.
@@ -65,16 +66,16 @@ class Numbers(Target):
 
     def keys(self) -> NDArray[np.int64]:
         # Ranks, since the last digits of a standardised value follow the order of the rows.
-        return np.unique(self.true, return_inverse=True)[1]
+        return numbered(self.true)
 
     def values(self, label: int) -> Singles:
         return np.asarray(self.capped.clip(-FARTHEST / 2, FARTHEST / 2) * (2 * label - 1))
 
     def deviations(self, weights: Floats) -> Floats:
-        return np.square(self.capped - np.average(self.capped, weights=weights))  # type: ignore[no-any-return]
+        return np.square(self.capped - _mean(self.capped, weights))  # type: ignore[no-any-return]
 
     def scatter(self, weights: Floats, groups: NDArray[np.intp]) -> float:
-        distances = self.capped - np.average(self.capped, weights=weights)
+        distances = self.capped - _mean(self.capped, weights)
         return float(np.square(np.bincount(groups, weights * distances)).sum())
 
     def statistics(self, weights: Floats) -> list[Floats]:
@@ -144,11 +145,15 @@ class Numbers(Target):
         return RuleSum(rules=rules, mean=self.mean, deviation=self.deviation, **fields)
 
 
+def _mean(values: NDArray[Any], weights: Floats) -> Any:
+    return (values * weights).sum() / weights.sum()
+
+
 def _mean_and_deviation(numbers: Floats, weights: Floats) -> tuple[float, float]:
     unit = float(np.ptp(numbers)) or 1.0  # Tiny numbers would have squares of zero.
     shifted = (numbers - numbers[0]) / unit  # Equal numbers then have an exact mean.
-    mean = np.average(shifted, weights=weights)
-    variance = np.average(np.square(shifted - mean), weights=weights)
+    mean = _mean(shifted, weights)
+    variance = _mean(np.square(shifted - mean), weights)
     return float(numbers[0] + unit * mean), unit * math.sqrt(variance)
 
 

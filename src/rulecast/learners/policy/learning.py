@@ -15,7 +15,7 @@ from rulecast.learners.policy.guide import guide_for
 from rulecast.learners.policy.improving import Improver
 from rulecast.learners.policy.proposals import Proposal, Proposer
 from rulecast.learners.rule_list.answers import with_answers
-from rulecast.learners.rule_list.outlook import outlooks
+from rulecast.learners.rule_list.outlook import outlook_of
 from rulecast.learners.task import Task
 from rulecast.rules.model import Model, Step
 from rulecast.rules.rule import Rule
@@ -80,9 +80,10 @@ def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Ru
     if not rules and proposal.whole.flagged:
         defaults = [defaults[0]._replace(decision=census.label)]
     path, evidence = [], float(task.sample.real.sum())
-    for count, outlook in enumerate(outlooks(target, rules, defaults)):
+    for count, default in enumerate(defaults):
         forecast: Any = None
         if task.settings.correction.checked:
+            outlook = outlook_of(target, rules[:count], default)
             accuracy = np.dot(outlook.shares, outlook.precisions).repeat(3)
             forecast = census.completed(
                 target.forecast(accuracy, evidence), outlook, count == len(rules)

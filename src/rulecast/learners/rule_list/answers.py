@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 
 from rulecast.learners.figures import Measured
 from rulecast.learners.task import Task
-from rulecast.rules.rule import Rule
+from rulecast.rules.rule import Forecast, Rule
 from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes
 
@@ -35,62 +35,57 @@ def with_answers(
     total = examples.weights.sum()
     prior = target.base_rates * examples.weights.mean() + 1e-9  # One row's worth.
     left, owed = target.base_rates * total, np.zeros(len(prior))
-    answers, sizes, defaults = [], [], [_normal(left + prior)]
-    for rule, (_, counted) in zip(rules, found, strict=True):
-        assert rule.forecast
-        precision = np.clip(rule.forecast.precision, 1e-6, 1 - 1e-6)
-        label = target.names.index(rule.label)
-        answers.append(_with_share(counted.by_stratum + prior, label, precision))
-        sizes.append(counted.by_stratum.sum())
-        # The cases that a rule caught by luck will turn up among the rows that it leaves.
-        before, left = left.sum(), np.maximum(left - counted.by_stratum, 0)
-        owed += counted.by_stratum - answers[-1] * sizes[-1]
+    counts = np.array([counted.by_stratum for _, counted in found]).reshape(-1, len(prior))
+    labels = np.array([counted.label for _, counted in found], np.intp)
+    precisions = np.array([cast(Forecast, rule.forecast).precision for rule in rules])
+    answers = _with_share(counts + prior, labels, precisions.clip(1e-6, 1 - 1e-6))
+    sizes, expected = counts.sum(axis=1), [left]
+    # The cases that a rule caught by luck will turn up among the rows that it leaves.
+    for count, luck in zip(counts, counts - answers * sizes[:, None], strict=True):
+        before, left = left.sum(), np.maximum(left - count, 0)
+        owed += luck
         if not settings.aimed:  # Where rules decide for all classes, their luck spreads over all.
             owed *= left.sum() / max(before, 1e-300)
-        defaults.append(_normal(np.maximum(left + owed, left / 2) + prior))
+        expected.append(np.maximum(left + owed, left / 2))
+    defaults = _normal(expected + prior)
     if examples.directions.any():
         label = target.labels - 1 if settings.only is None else settings.only
-        raising = np.array([rule.label == target.names[label] for rule in rules], bool)
-        sizes.append(left.sum() + prior.sum())
-        answers, defaults = _monotone(answers, defaults, sizes, raising, label)
+        sizes = np.append(sizes, left.sum() + prior.sum())
+        answers, defaults = _monotone(answers, defaults, sizes, labels == label, label)
     worth = target.costs.copy()
     if settings.aimed:
         worth[settings.only] = 0
+    decisions = (defaults * worth).argmax(axis=1).tolist()
     return (
         [
-            replace(rule, probabilities=tuple(answer.tolist()))
-            for rule, answer in zip(rules, answers, strict=True)
+            replace(rule, probabilities=tuple(answer))
+            for rule, answer in zip(rules, answers.tolist(), strict=True)
         ],
-        [Default(tuple(one.tolist()), int(np.argmax(one * worth))) for one in defaults],
+        list(map(Default, map(tuple, defaults.tolist()), decisions)),
     )
 
 
 def _monotone(
-    answers: list[Floats],
-    defaults: list[Floats],
-    sizes: Sequence[float],
-    raising: NDArray[np.bool_],
-    label: int,
-) -> tuple[list[Floats], list[Floats]]:
+    answers: Floats, defaults: Floats, sizes: Floats, raising: NDArray[np.bool_], label: int
+) -> tuple[Floats, Floats]:
     """Pool answers until a rule for `label` is above all later ones, and any other below them."""
     chain = [*np.flatnonzero(raising), len(answers), *np.flatnonzero(~raising)[::-1]]
-    shares = np.array([one[label] for one in (*answers, defaults[-1])])
+    shares = np.append(answers[:, label], defaults[-1, label])
     weights = np.maximum(sizes, 1e-300)[chain]
     shares[chain] = isotonic_regression(shares[chain], weights=weights, increasing=False).x
     held = []
     for count, default in enumerate(defaults):
         low = shares[:count][~raising[:count]].max(initial=0)
         high = shares[:count][raising[:count]].min(initial=1)
-        share = shares[-1] if count == len(answers) else np.clip(default[label], low, high)
-        held.append(_with_share(default, label, share))
-    return [_with_share(one, label, shares[at]) for at, one in enumerate(answers)], held
+        held.append(shares[-1] if count == len(answers) else np.clip(default[label], low, high))
+    return _with_share(answers, label, shares[:-1]), _with_share(defaults, label, np.array(held))
 
 
 def _normal(odds: Floats) -> Floats:
-    return np.asarray(odds / odds.sum())
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _with_share(odds: Floats, label: int, share: float) -> Floats:
-    """Probabilities that give `label` this share, and the others the rest in proportion."""
-    others = np.where(np.arange(len(odds)) == label, 0, odds)
-    return np.where(np.arange(len(odds)) == label, share, (1 - share) * _normal(others))
+def _with_share(odds: Floats, labels: NDArray[np.intp] | int, shares: Floats) -> Floats:
+    """Probabilities that give each line's label its share, and others the rest in proportion."""
+    own, shares = np.arange(odds.shape[1]) == np.reshape(labels, (-1, 1)), shares[:, None]
+    return np.where(own, shares, (1 - shares) * _normal(np.where(own, 0, odds)))

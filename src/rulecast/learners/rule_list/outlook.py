@@ -1,43 +1,31 @@
 """What a whole list will do for each class, which follows from the forecasts of its lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from rulecast.learners.rule_list.answers import Default
-from rulecast.rules.rule import Rule
-from rulecast.search.target import Floats
+from rulecast.rules.rule import Forecast, Rule
 from rulecast.targets.classes import Classes
 from rulecast.targets.detection import Outlook
 
 
-def outlooks(
-    target: Classes, rules: Sequence[Rule], defaults: Sequence[Default]
-) -> Iterator[Outlook]:
-    """For the list of none, one, two... of the rules."""
+def outlook_of(target: Classes, rules: Sequence[Rule], default: Default) -> Outlook:
+    """For the list of these rules, and then the default."""
+    coverages = [cast(Forecast, rule.forecast).coverage for rule in rules]
+    coverages.append(max(1 - sum(coverages), 0))
+    labels = [*(target.names.index(rule.label) for rule in rules), default.decision]
     # Lines by classes: their chances, and the shares of all rows that are of the class, and not.
-    chances, cases, others = np.zeros((3, len(rules) + 1, target.labels))
-    shares, hits, lead = np.zeros((3, target.labels))
-
-    def with_line(at: int, answer: Sequence[float], coverage: float) -> Floats:
-        """By how much a line's pairs of rows with the lines above are ranked right, net."""
-        chances[at] = answer
-        cases[at], others[at] = coverage * chances[at], coverage * (1 - chances[at])
-        pairs = cases[at] * others[:at] - others[at] * cases[:at]
-        return np.asarray((np.sign(chances[at] - chances[:at]) * pairs).sum(axis=0))
-
-    for count, (answer, decision) in enumerate(defaults):
-        if count:
-            rule = rules[count - 1]
-            assert rule.forecast
-            assert rule.probabilities
-            label, coverage = target.names.index(rule.label), rule.forecast.coverage
-            lead += with_line(count - 1, rule.probabilities, coverage)
-            shares[label] += coverage
-            hits[label] += cases[count - 1, label]
-        rest = (np.arange(target.labels) == decision) * max(1 - shares.sum(), 0)
-        net = lead + with_line(count, answer, rest[decision])
-        pairs = cases[: count + 1].sum(axis=0) * others[: count + 1].sum(axis=0)
-        precisions = (hits + rest * answer) / np.maximum(shares + rest, 1e-300)
-        areas = 0.5 + net / np.maximum(2 * pairs, 1e-300)
-        yield Outlook((shares + rest).clip(0, 1).tolist(), precisions.tolist(), areas.tolist())
+    chances = np.array([*(rule.probabilities for rule in rules), default.probabilities])
+    cases, others = np.array(coverages)[:, None] * [chances, 1 - chances]
+    shares = np.bincount(labels, coverages, target.labels)
+    hits = np.bincount(labels, cases[np.arange(len(labels)), labels], target.labels)
+    # By how much the pairs of a case and another row are ranked right, net.
+    net = [
+        own @ np.sign(chance[:, None] - chance) @ rest
+        for chance, own, rest in zip(chances.T, cases.T, others.T, strict=True)
+    ]
+    areas = 0.5 + net / np.maximum(2 * cases.sum(axis=0) * others.sum(axis=0), 1e-300)
+    precisions = hits / np.maximum(shares, 1e-300)
+    return Outlook(shares.clip(0, 1).tolist(), precisions.tolist(), areas.tolist())

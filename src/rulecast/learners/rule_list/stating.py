@@ -12,7 +12,7 @@ from rulecast.learners.rule_list.answers import Default, with_answers
 from rulecast.learners.rule_list.editing import Editor
 from rulecast.learners.rule_list.guide import Guide
 from rulecast.learners.rule_list.lines import Line, reaching
-from rulecast.learners.rule_list.outlook import outlooks
+from rulecast.learners.rule_list.outlook import outlook_of
 from rulecast.learners.task import Task
 from rulecast.rules.model import Step
 from rulecast.rules.rule import AnyRule, Rule
@@ -65,7 +65,7 @@ def _step(task: Task, editor: Editor, guide: Guide, lines: list[Line], whole: bo
     last, lines = defaults[-1], lines if rules else []  # The reruns' rules say nothing of none.
     performance = np.append(_reruns(editor, lines), _own_accuracy(task, found, last))
     step = step_of(task, rules, Stage(len(rules), performance, last.probabilities))
-    *_, outlook = outlooks(target, rules, defaults)
+    outlook = outlook_of(target, rules, last)
     forecast = step.forecast and task.census().completed(step.forecast, outlook, whole)
     otherwise = target.names[last.decision]
     return replace(step, forecast=forecast, otherwise=otherwise, members=tuple(rules))
