@@ -1,14 +1,16 @@
 """What a score flags and catches at each of its cut-offs, in every lane."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.learners.next_period import flags_in_next_period
 from rulecast.rules.detection import Flags
 from rulecast.rules.intervals import REACH
-from rulecast.search.lanes import BITS, WIDTH, Masks
+from rulecast.search.lanes import BITS, LANES, WIDTH, Masks
 from rulecast.search.sample import Sample
 from rulecast.search.target import Floats
 from rulecast.targets.detection import Census, reckoned
@@ -27,42 +29,42 @@ class Curve:
         """`scores` is rows by lanes."""
         self.sample, self.census, self.scores = sample, census, scores
         self.gains: Floats | None = getattr(sample.target, "gains", None)
+        negated = np.negative(scores.T, dtype=np.float64, order="C")
+        gains = np.zeros(len(scores)) if self.gains is None else self.gains
         values = sample.target.values(census.label)
-        amounts = [sample.real, sample.real * values]
-        amounts += [] if self.gains is None else [sample.real * self.gains]
-        amounts = [one.astype(float) for one in amounts]
-        self.cuts, self.sums = [], []  # For each lane. Its sums are as `reckoned` takes them.
-        for lane, own in enumerate(np.negative(scores.T, order="C")):
-            levels, places = np.unique(own, return_inverse=True)
-            levels = np.concatenate([levels[:1] - 2, levels, levels[-1:] + 2]).astype(float)
-            self.cuts.append(-(levels[1:] + levels[:-1]) / 2)
-            trained, tested = (masks >> lane & 1 for masks in sample.folds)
-            # A level's four cells: rows in neither part, trained on, tested on, and both.
-            cells, count = 4 * places + (4 + trained + 2 * tested), len(levels) - 1
-            sums = np.zeros((3, count, 4))
-            for total, amount in zip(sums, amounts, strict=False):
-                total[:] = np.bincount(cells, amount, 4 * count).reshape(count, 4)
-            self.sums.append((sums[..., 1:3] + sums[..., 3:]).transpose(2, 0, 1).cumsum(axis=-1))
-        self.totals = np.stack([one[:, :2, -1] for one in self.sums], axis=-1)
-        self.shares = [one[0, 0] / max(one[0, 0, -1], 1e-300) for one in self.sums]
+        amounts = np.column_stack([sample.real, sample.real * values, sample.real * gains])
+        # Lanes by points. The sums are as `reckoned` takes them, and then those of the gains.
+        self.cuts = np.empty((WIDTH, len(scores) + 1))
+        self.sums, last = np.empty((*self.cuts.shape, 2, 3)), np.empty(WIDTH, np.int64)
+        _run_down(negated, negated.argsort(), amounts, *sample.folds, self.cuts, self.sums, last)
+        self.totals = self._sums_at(last)
+        weights = (own[: end + 1, 0, 0] for own, end in zip(self.sums, last.tolist(), strict=True))
+        self.shares = [one / max(one[-1], 1e-300) for one in weights]
         self.picks = np.array([nearest(own, self.shares[0]) for own in self.shares]).T
-        self.flagged, self.precisions = self.forecast(self.picks)
+
+    @cached_property
+    def forecasts(self) -> tuple[Floats, Floats]:
+        """The `forecast` at each point."""
+        return self.forecast(self.picks)
 
     def forecast(self, picks: NDArray[np.intp]) -> tuple[Any, Any]:
         """The share flagged and the precision. The last axis of `picks` has each lane's cut-off."""
-        chosen = [self.sums[lane][:, :2, picks[..., lane]] for lane in range(WIDTH)]
-        sums = np.moveaxis(np.stack(chosen, axis=-1), (0, 1), (-3, -2))
+        sums = self._sums_at(picks)
         weight, hits = sums[..., 0, 0, 0], sums[..., 0, 1, 0]
         share = self.shares[0][picks[..., 0]]
         return reckoned(sums, self.totals, share, hits / np.maximum(weight, 1e-300))
 
+    def _sums_at(self, picks: NDArray[np.intp]) -> Floats:
+        picked = self.sums.reshape(-1, 2, 3).take(LANES * self.sums.shape[1] + picks, axis=0)
+        return np.moveaxis(picked[..., :2], -3, -1).copy()
+
     def thresholds(self, picks: NDArray[np.intp]) -> Floats:
-        return np.array([cuts[pick] for cuts, pick in zip(self.cuts, picks, strict=True)])
+        return self.cuts[LANES, picks]
 
     def point(self, place: int) -> Flags:
         if self.sample.times is not None or self.gains is not None:
             return self.flags(self.picks[place])
-        return self.census.point(float(self.flagged[place]), float(self.precisions[place]))
+        return self.census.point(*(float(one[place]) for one in self.forecasts))
 
     def flags(self, picks: NDArray[np.intp]) -> Flags:
         flagged: Masks = ((self.scores > self.thresholds(picks)) @ BITS).astype(np.uint16)
@@ -75,8 +77,9 @@ class Curve:
 
         Where there is none, it is the share that comes nearest.
         """
-        first = min(int(np.searchsorted(self.flagged, start)), len(self.flagged) - 1)
-        shares, precisions = self.flagged[first:], self.precisions[first:].clip(0, 1)
+        shares, precisions = self.forecasts
+        first = min(int(np.searchsorted(shares, start)), len(shares) - 1)
+        shares, precisions = shares[first:], precisions[first:].clip(0, 1)
         rows = shares * self.totals[0, 0, 0] + 1
         lows = precisions - REACH * np.sqrt(precisions * (1 - precisions) / rows)
         place = np.flatnonzero(lows >= min(least, lows.max()))[-1]
@@ -90,3 +93,32 @@ class Curve:
 
 def nearest(ascending: Floats, wanted: Floats) -> NDArray[np.intp]:
     return np.asarray(np.searchsorted((ascending[1:] + ascending[:-1]) / 2, wanted))
+
+
+@kernel
+def _run_down(
+    negated: Floats,
+    order: NDArray[np.intp],
+    amounts: Floats,
+    training: Masks,
+    testing: Masks,
+    cuts: Floats,
+    sums: Floats,
+    last: NDArray[np.int64],
+) -> None:
+    """Take each lane's rows from its highest score down, and note a point wherever that falls."""
+    for lane in range(WIDTH):
+        point, level = 0, negated[lane, order[lane, 0]] - 2
+        for part in range(3):
+            sums[lane, 0, 0, part] = sums[lane, 0, 1, part] = 0.0
+        for place in range(order.shape[1]):
+            row = np.uint64(order[lane, place])
+            before, falls = point, place == 0 or negated[lane, row] != level
+            cuts[lane, point] = -(level + negated[lane, row]) / 2  # The last to be written stays.
+            point, level = point + falls, negated[lane, row]
+            trained, tested = training[row] >> lane & 1, testing[row] >> lane & 1
+            for part in range(3):
+                amount = amounts[row, part]
+                sums[lane, point, 0, part] = sums[lane, before, 0, part] + trained * amount
+                sums[lane, point, 1, part] = sums[lane, before, 1, part] + tested * amount
+        cuts[lane, point], last[lane] = -level - 1, point

@@ -116,7 +116,8 @@ class Aimer:
         rate, least, given = self.rate, self.limits.min_recall, self.empty.alerts
         cases = self.proposer.census.rows[self.proposer.label]
         wanted = min(least + 2 * math.sqrt(least * (1 - least) / cases), 1 - 0.25 / cases)
-        enough = self.curve.flagged[self.curve.flagged * self.curve.precisions >= wanted * rate]
+        shares, precisions = self.curve.forecasts
+        enough = shares[shares * precisions >= wanted * rate]
         low, high, most = given, 1.0, min(self.limits.alert_budget, MOST_FLAGGED)
         share = max(enough.min(initial=1), given + rate / 10)
         for tried in range(1, MOST_TRIES):

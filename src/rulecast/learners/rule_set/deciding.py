@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -65,13 +66,14 @@ def decided(
 
 def _margins(task: Task, pool: Pool, rules: Sequence[Choice], stage: Stage, label: int) -> Floats:
     """Rows by lanes: the label's score over its best rival's. Lane 0's are as the model prints."""
-    scores = (
-        scores_at(pool, stage, task.sample.target.labels) + np.array(stage.moved)[:, None, None]
-    )
-    scores[:, :, 0] = np.array(stage.default)[:, None]
+    labels = task.sample.target.labels
+    scores = scores_at(pool, stage, labels) + np.array(stage.moved)[:, None, None]
+    printed = np.array(stage.default)[:, None].repeat(scores.shape[1], axis=1)
     for rule, weight in zip((rules[at] for at in stage.members), stage.weights, strict=True):
-        scores[rule.label, :, 0] += weight * (rule.cover & 1)
-    return np.asarray(scores[label] - np.delete(scores, label, axis=0).max(axis=0)).round(4)
+        printed[rule.label] += weight * (rule.cover & 1)
+    scores[:, :, 0] = printed
+    rival = reduce(np.maximum, (scores[other] for other in range(labels) if other != label))
+    return np.asarray(scores[label] - rival).round(4)
 
 
 def _cut_off(task: Task, census: Census, curve: Curve) -> tuple[NDArray[np.intp], Flags | None]:
@@ -80,8 +82,8 @@ def _cut_off(task: Task, census: Census, curve: Curve) -> tuple[NDArray[np.intp]
     budget = min(limits.alert_budget, 1.0)
     if sample.table.rows < task.examples.table.rows:  # It is to hold on the rows not drawn too.
         budget -= 2 * REACH * (budget * (1 - budget) / max(census.other_rows)) ** 0.5
-    within = np.maximum(curve.flagged, curve.shares[0]) <= max(budget, 0)
-    allowed = np.flatnonzero(within)[1:].tolist()
+    flagged, _ = curve.forecast(curve.picks[curve.shares[0] <= max(budget, 0)])
+    allowed = np.flatnonzero(flagged <= max(budget, 0))[1:].tolist()
     if limits.min_precision and allowed:
         spaced = allowed[:: -1 - len(allowed) // MOST_POINTS][::-1]
         lows = {at: curve.point(at).least("precision") for at in spaced}
@@ -96,7 +98,7 @@ def _cut_off(task: Task, census: Census, curve: Curve) -> tuple[NDArray[np.intp]
     elif limits.gainful and allowed:
         # Each lane finds its own best, so that the forecast covers the choice.
         pairs = zip(curve.sums, curve.picks[last], strict=True)
-        picks = np.array([sums[0, 2, : most + 1].argmax() for sums, most in pairs])
+        picks = np.array([sums[: most + 1, 0, 2].argmax() for sums, most in pairs])
         picks = picks if picks[0] in (0, *allowed) else curve.picks[last]
         return picks if (curve.flags(picks).gain or 0) > 0 else curve.picks[0], None
     too_coarse = not last and len(curve.picks) > 2
