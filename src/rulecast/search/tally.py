@@ -38,12 +38,11 @@ def as_searched(
     There, no row had a say in whether its own category was listed: see `ranking`.
     """
     rows, packed = sample.drawn[sample.order], []
+    originals = slice(None) if examples.copies is None else examples.originals()[examples.copies]
     for one, cover in zip(tallies, covers, strict=True):
         bits = np.unpackbits(one.cover, bitorder="little")
-        bits[rows] = cover[: len(rows)] & 1
-        if examples.copies is not None:
-            bits = bits[examples.originals()[examples.copies]]
-        packed.append(np.packbits(bits, bitorder="little"))
+        bits[rows] = (cover[: len(rows)] & 1).astype(np.uint8)
+        packed.append(np.packbits(bits[originals], bitorder="little"))
     labels, rules = [one.label for one in tallies], [one.conditions for one in tallies]
     fair = counted(examples, labels, rules, np.array(packed), ALONE)
     return [new._replace(cover=old.cover) for old, new in zip(tallies, fair, strict=True)]

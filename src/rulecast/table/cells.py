@@ -24,7 +24,7 @@ PERIOD_TICKS: dict[str, Tick] = {
     **{"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "min": "m", "T": "m"},
     **{"H": "h", "S": "s", "L": "ms", "U": "us", "N": "ns"},
 }
-_FEW_ROWS = 5_000  # Up to here, Python encodes text before a query engine has started.
+_FEW_ROWS = 200  # Up to here, Python encodes text as quickly as Arrow does.
 
 
 class UnusableCell(InputError, TypeError):
@@ -149,8 +149,8 @@ def _from_pandas(array: Any, pandas: Any) -> Cells:
     """Read directly: through narwhals, a small frame would take longer to read than to fit."""
     dtype = array.dtype
     if isinstance(array, pandas.arrays.ArrowStringArray) and len(array):
-        text = array.__arrow_array__().dictionary_encode("encode").combine_chunks()
-        return spread(_from_distinct(text.dictionary.to_pylist()), text.indices.to_numpy())
+        words, codes = _encoded(array.__arrow_array__())
+        return spread(_from_distinct(words), codes)
     if isinstance(dtype, np.dtype) or type(array) is pandas.arrays.NumpyExtensionArray:
         return _from_array(np.asarray(array))
     if dtype.kind in "biuf":
@@ -204,13 +204,18 @@ def _from_series(native: Any) -> Cells:
         ranks = dtype.categories if isinstance(dtype, nw.Enum) else None
         if getattr(stored, "ordered", False):
             ranks = series.to_native().combine_chunks().dictionary.to_pylist()
-        series = series.cast(nw.String)
-        words = series.unique().drop_nulls().to_list()
-        filled = series if missing is None else series.fill_null(words[0])
-        codes = filled.replace_strict(words, list(range(len(words))), return_dtype=nw.Int32)
+        text = series if dtype == nw.String and stored is None else series.cast(nw.String)
+        words, codes = _encoded(text.to_arrow() if stored is None else text.to_native())
         distinct = from_ranks(words, ranks) if ranks else from_words(words)
-        return spread(distinct._replace(untyped=dtype == nw.String), codes.to_numpy(), missing)
+        return spread(distinct._replace(untyped=dtype == nw.String), codes)
     return _from_objects(series.to_list())
+
+
+def _encoded(text: Any) -> tuple[list[str | None], NDArray[Any]]:
+    """The distinct words of Arrow text, in one piece or in chunks, and each row's index in them."""
+    encoded = text.dictionary_encode("encode")
+    encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def _from_objects(items: list[Any], maybe_numbers: bool = False) -> Cells:
