@@ -133,8 +133,9 @@ def compare(
         before, after = _Groups(models, tallies[0], found.label).flags
         return replace(found, swaps=after.astype(np.int8) - before)
     with open_table(X, reading, keep_empty_rows=False) as file:
-        both = Both(models, FileSource(file), *(given := per_row(file.names)))
-        found = _compared(models, both.tallies(), label, given[-1])
+        labels, gains, alike = per_row(file.names)
+        both = Both(models, FileSource(file), labels, gains, alike, whole=output is not None)
+        found = _compared(models, both.tallies(), label, alike)
         if output is not None:
             export(file.connection, _swapped_rows(both, found), output)
     return replace(found, notes=(*file.declared.notes, *found.notes))

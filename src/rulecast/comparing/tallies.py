@@ -17,7 +17,7 @@ from rulecast.rules.model import ClassModel
 from rulecast.sql.dialects import conjunction
 from rulecast.table.cells import Cells, read_cells
 from rulecast.table.conforming import conform
-from rulecast.table.frames import Frame
+from rulecast.table.frames import Frame, positions_of
 from rulecast.table.novelty import Novelty, novelties
 from rulecast.table.schema import Column
 
@@ -64,10 +64,16 @@ def in_memory(
 
 
 class Both:
-    """One lazy frame, of the table's columns and of each model's prediction and rules."""
+    """One lazy frame, of each model's prediction and rules and, if `whole`, of all the columns."""
 
     def __init__(
-        self, models: Sequence[ClassModel], source: Source, y: Any, gain: Any, alike: Likeness
+        self,
+        models: Sequence[ClassModel],
+        source: Source,
+        y: Any,
+        gain: Any,
+        alike: Likeness,
+        whole: bool = False,
     ) -> None:
         if not all(isinstance(one, str | None) for one in (y, gain, alike.source)):
             raise InputError(
@@ -80,13 +86,18 @@ class Both:
         if gain is not None:
             (amount,) = source.typed([Column(gain, "number", 0)], named=True)
             self._given["gain"] = f"CAST({amount} AS DOUBLE)"
-        carried = {f"c{place}": f"c{place}" for place in range(len(source.names))} | self._given
+        width, new = len(source.names), models[1]
+        for model in models:
+            require_width(model, source.names, width, (y, gain, alike.source, model.target))
+        places = (
+            range(width)
+            if whole
+            else positions_of(new.used_columns, source.names, width, new.named)
+        )
+        carried = {f"c{place}": f"c{place}" for place in places} | self._given
         self._applied: list[Applied] = []
         self._keys: list[list[str]] = []
         for side, model in zip(SIDES, models, strict=True):
-            require_width(
-                model, source.names, len(source.names), (y, gain, alike.source, model.target)
-            )
             applied = apply(model, source, carried, frame=self.frame)
             packed = {f"{side}_rules_{at}": sql for at, sql in enumerate(self._packed(applied))}
             added = {side: quoted(applied.names.prediction, source.dialect), **packed}

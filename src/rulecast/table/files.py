@@ -52,7 +52,7 @@ def read_table(
         expressions |= dict.fromkeys(unread, "NULL::FLOAT")
         most = LAZY_CELLS if held_cells is None else held_cells
         rows = most // len(file.names)
-        if (file.most_rows and file.most_rows <= rows) or file.count() <= rows:
+        if file.rows_at_most <= rows or file.count() <= rows:
             table = file.fetch(expressions)
         elif file.in_place:
             table = _lazy_table(path, file, expressions)

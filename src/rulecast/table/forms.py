@@ -124,6 +124,7 @@ def survey(
 ) -> dict[int, Forms]:
     """The forms that the cells of each of these columns take, by position.
 
+    `raw` has the columns c0, c1 and so on, or holds them all stacked, as `rank` and `cell`.
     With `totals`, the first column is also searched for words that may start a row of totals.
     In a `long` table, cells like those of the first rows are passed over after one test. They are
     counted only where a column mixes numbers, dates and words, as no other count decides anything.
@@ -186,11 +187,11 @@ def _counted(
     usual = " ".join(
         f"WHEN {matches('cell', pattern)} THEN '{sample}'" for pattern, sample in _USUAL.values()
     )
+    cells = f"UNPIVOT (SELECT {', '.join(selected)} FROM raw) ON * INTO NAME place VALUE cell"
+    if raw.columns == ["rank", "cell"]:
+        cells = "SELECT 'c' || rank AS place, cell FROM raw WHERE cell IS NOT NULL"
     query = f"""
-        WITH cells AS (
-            UNPIVOT (SELECT {", ".join(selected)} FROM raw)
-            ON * INTO NAME place VALUE cell
-        ), counted AS (
+        WITH cells AS ({cells}), counted AS (
             -- The usual numbers are not told apart, so that their number costs no memory.
             SELECT place, count(*) AS cells, min(cell) AS first, max(cell) AS last, CASE
                 WHEN {_is_code("cell", columns)} THEN cell {usual} ELSE cell END AS key
@@ -228,8 +229,8 @@ def _counted(
         FROM words GROUP BY ALL"""
     raw.create_view("raw")  # `raw.query` would bind this long query twice.
     counts = connection.execute(query).fetchall()
-    for place, form, cells, distinct, example, signs, padded in counts:
-        found.setdefault(place, {})[form] = Seen(cells, distinct, example.strip(), signs)
+    for place, form, count, distinct, example, signs, padded in counts:
+        found.setdefault(place, {})[form] = Seen(count, distinct, example.strip(), signs)
         if padded:
             found[place]["padded"] = Seen(0, 0, example, [])
     return {position: dict(sorted(forms.items())) for position, forms in found.items()}

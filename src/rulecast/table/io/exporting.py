@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation, IOException, OutOfMemor
 from rulecast.errors import InputError
 from rulecast.table.database import literal
 from rulecast.table.guarding import HARMLESS, STARTS_FORMULA, guarded
+from rulecast.table.io.stacking import MANY_COLUMNS
 from rulecast.writing import PathLike, atomic_path
 
 MEMORY = "512MB"
@@ -75,15 +76,16 @@ def export(
                 return Written(_write_workbook(connection, relation, draft, scratch))
         options, names = _FORMATS[ending], relation.columns
         cells = [f"#{place}" for place in range(1, len(names) + 1)]
+        source = "exported"
         if ending == ".parquet":
             options += f", ROW_GROUP_SIZE {max(2048, GROUP_CELLS // max(16, len(names)))}"
         elif has_types(path):
             cells = list(map(_finite, cells, map(str, relation.types)))
         elif not verbatim:
-            cells = list(map(_guarded, cells, map(str, relation.types)))
+            cells, source = _guarded_cells(cells, relation)
             names = list(map(guarded, names))
         quoted = ('"' + name.replace('"', '""') + '"' for name in names)
-        query = f"SELECT {', '.join(map('{} AS {}'.format, cells, quoted))} FROM exported"
+        query = f"SELECT {', '.join(map('{} AS {}'.format, cells, quoted))} FROM {source}"
         copy = f"COPY ({query}) TO {literal(str(draft))} ({options}, USE_TMP_FILE false)"
         try:
             rows = _copy(connection, f"CREATE OR REPLACE SEQUENCE guarded; {copy}")
@@ -95,11 +97,26 @@ def export(
         return Written(rows, count + sum(map(str.__ne__, names, relation.columns)))
 
 
-def _guarded(cell: str, kind: str) -> str:
+def _guarded_cells(cells: list[str], relation: DuckDBPyRelation) -> tuple[list[str], str]:
+    """The SQL of each cell, and of the table that it reads."""
+    texts = {
+        cell: f"{cell}::VARCHAR"
+        for cell, kind in zip(cells, relation.types, strict=True)
+        if str(kind).startswith(("VARCHAR", "ENUM", "BLOB", "JSON"))
+    }
+    if len(texts) < MANY_COLUMNS:
+        return [_guarded(texts[cell]) if cell in texts else cell for cell in cells], "exported"
+    # A test of its own for each column would take a megabyte, so they share one.
+    shared = f"list_transform([{', '.join(texts.values())}], lambda text: {_guarded('text')})"
+    others = [cell for cell in cells if cell not in texts]
+    places = {cell: f"texts[{at}]" for at, cell in enumerate(texts, 1)}
+    places |= {cell: f"#{at}" for at, cell in enumerate(others, 2)}
+    source = f"(SELECT {', '.join([shared + ' AS texts', *others])} FROM exported)"
+    return [places[cell] for cell in cells], source
+
+
+def _guarded(text: str) -> str:
     """A sequence counts the guarded cells, to save a second pass over the rows."""
-    if not kind.startswith(("VARCHAR", "ENUM", "BLOB", "JSON")):
-        return cell
-    text = f"{cell}::VARCHAR"
     starts = f"regexp_matches({text}, {literal(STARTS_FORMULA)})"
     return f"""CASE WHEN ascii({text}) BETWEEN 48 AND 57 THEN {text}  -- Quick, for most cells.
         WHEN {text} IS NULL OR NOT {starts} THEN {text}

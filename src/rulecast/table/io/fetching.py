@@ -1,7 +1,7 @@
 """The columns of a DuckDB relation as cells, with no Python string for each row of a long one."""
 
-from collections.abc import Mapping
 from itertools import chain
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -20,7 +20,7 @@ def fetch_cells(
     """Each column of a relation whose names need no quotes."""
     types = dict(zip(relation.columns, (kind.id for kind in relation.types), strict=True))
     if not long or "varchar" not in types.values():
-        return list(_plain(relation, types).values())
+        return list(_plain(relation).values())
     held = f"held_{uuid4().hex}"
     relation.create(held)  # So that the file is read once.
     relation, found = connection.table(held), {}
@@ -29,22 +29,25 @@ def fetch_cells(
             if types[name] == "varchar":
                 text = connection.sql(f"SELECT rowid AS place, {name} AS cell FROM {held}")
                 found[name] = coded(connection, text, rows)
-    if rest := {name: kind for name, kind in types.items() if name not in found}:
-        found |= _plain(relation, rest)
+    if rest := [name for name in types if name not in found]:
+        found |= _plain(relation.project(", ".join(rest)))
     connection.execute(f"DROP TABLE {held}")
     return [found[name] for name in types]
 
 
-def _plain(relation: DuckDBPyRelation, types: Mapping[str, str]) -> dict[str, Cells]:
-    long = {name for name in types if types[name] == "hugeint"}  # NumPy would round these.
-    selected = [f"{name}::VARCHAR AS {name}" if name in long else name for name in types]
-    if selected != relation.columns:  # Binding thousands of columns again would take seconds.
+def _plain(relation: DuckDBPyRelation) -> dict[str, Cells]:
+    arrays = arrays_of(relation)
+    return {name: read_cells(arrays.pop(name)) for name in list(arrays)}
+
+
+def arrays_of(relation: DuckDBPyRelation) -> dict[str, Any]:
+    """Whole numbers of 128 bits come as text, since NumPy would round them."""
+    types = dict(zip(relation.columns, relation.types, strict=True))
+    if long := {name for name, kind in types.items() if kind.id == "hugeint"}:
+        selected = (f"{name}::VARCHAR AS {name}" if name in long else name for name in types)
         relation = relation.project(", ".join(selected))
-    arrays = relation.fetchnumpy()
-    return {
-        name: read_cells(arrays.pop(name).astype(str) if name in long else arrays.pop(name))
-        for name in types
-    }
+    arrays: dict[str, Any] = relation.fetchnumpy()
+    return arrays | {name: arrays[name].astype(str) for name in long}
 
 
 def coded(connection: DuckDBPyConnection, text: DuckDBPyRelation, rows: int) -> Cells:

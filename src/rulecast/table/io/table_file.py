@@ -15,6 +15,7 @@ from rulecast.table.forms import Forms, Text, survey
 from rulecast.table.frames import as_table, positions_of, require_distinct
 from rulecast.table.io.casting import as_categories, as_values, stored_as_typed, with_codes
 from rulecast.table.io.fetching import FEW_ROWS, fetch_cells
+from rulecast.table.io.stacking import MANY_COLUMNS, MOST_ROWS, Stacks
 from rulecast.table.reading import Reading
 from rulecast.table.schema import Column, Notation, Table, Tick
 from rulecast.table.spellings import Spellings, Typed, text_of_column
@@ -55,7 +56,18 @@ class TableFile:
     @cached_property
     def long(self) -> bool:
         """Whether it may have so many rows that a query costs less than Python does."""
-        return (self.most_rows or self.count()) > FEW_ROWS
+        return self.rows_at_most > FEW_ROWS
+
+    @cached_property
+    def rows_at_most(self) -> int:
+        return self.most_rows or self.count()
+
+    @cached_property
+    def _stacks(self) -> Stacks:
+        return Stacks(self.connection, self.raw)
+
+    def _pays_to_stack(self, columns: int) -> bool:
+        return columns >= max(MANY_COLUMNS, len(self.names) / 4) and self.rows_at_most <= MOST_ROWS
 
     @cached_property
     def _surveyed(self) -> dict[Text, Forms]:
@@ -166,19 +178,23 @@ class TableFile:
         """The table that these expressions give."""
         if not expressions:
             return Table((), {}, self.count())
-        relation = self.select({f"c{place}": sql for place, sql in enumerate(expressions.values())})
-        columns, values = list[Column](), {}
-        fetched = fetch_cells(self.connection, relation, self.long)
-        for name, cells in zip(expressions, fetched, strict=True):
-            columns.append(cells.column(name, len(columns)))
-            values[name] = cells.values
-        return Table(tuple(columns), values, len(cells.values.data))
+        found = self._stacks.fetch(expressions) if self._pays_to_stack(len(expressions)) else {}
+        if rest := [name for name in expressions if name not in found]:
+            relation = self.select({f"c{at}": expressions[name] for at, name in enumerate(rest)})
+            found |= zip(rest, fetch_cells(self.connection, relation, self.long), strict=True)
+        columns = tuple(found[name].column(name, at) for at, name in enumerate(expressions))
+        values = {name: found[name].values for name in expressions}
+        return Table(columns, values, len(values[columns[0].name].data))
 
     def _spellings(self, texts: Mapping[int, Text]) -> Spellings:
         known = self._surveyed
         new = {place: text for place, text in texts.items() if text not in known}
         totals = self.delimiter is not None and not known  # One search for them is enough.
-        found = survey(self.connection, self.raw, new, totals, bool(new) and self.long)
+        untouched = self.delimiter and all(text.cell == f"c{at}" for at, text in new.items())
+        raw = (
+            self._stacks.of("VARCHAR") if untouched and self._pays_to_stack(len(new)) else self.raw
+        )
+        found = survey(self.connection, raw, new, totals, bool(new) and self.long)
         total = found.get(0, {}).get("total")
         doubtful = self.delimiter and self.names[0] not in self.reading.text
         if doubtful and total and total.cells == 1 and is_sum_of_others(self.raw):
