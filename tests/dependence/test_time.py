@@ -8,7 +8,7 @@ import rulecast as rc
 from benchmarks.dependence import LEARNERS, drifting, independent, learn, measured, panel, series
 from rulecast.rules.dependence import Dependence
 from rulecast.search.folds import forward
-from rulecast.search.swings import Calendar, Swing
+from rulecast.search.swings import Calendar, Swing, by_span
 
 learners = pytest.mark.parametrize("learner", LEARNERS)
 ROWS = 600
@@ -165,7 +165,7 @@ def test_a_rule_that_holds_in_every_period_comes_first():
 
 def test_a_swing_gives_students_interval_for_a_new_period():
     means = np.array([1.0, 4.0, 2.0, 7.0])
-    swing = Swing(means.repeat(30), Calendar.of(np.ones(120), np.arange(120)), share=False)
+    swing = Swing(by_span(means.repeat(30), Calendar.of(np.ones(120), np.arange(120))), False)
     assert swing.reach(drift=1, heed=0) == pytest.approx(
         2.3534 * means.std(ddof=1) * 1.25**0.5, 1e-4
     )

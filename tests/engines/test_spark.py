@@ -1,8 +1,8 @@
-"""`score` and `audit` on a Spark DataFrame."""
+"""`score`, `audit` and `fit` on a Spark DataFrame."""
 
 import datetime as dt
-import sys
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -13,11 +13,12 @@ from rulecast.errors import InputError
 from rulecast.models.estimators import RuleSetClassifier, from_model
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
-from rulecast.table import engines
-from rulecast.table.engines import _is_local as is_local
+from rulecast.remote.engine import LAST
+from rulecast.remote.spark import spark_engine
 from tests.books import formulas, test_compare
 from tests.engines.readings import DAY, READINGS, ZONED, Reading, column, text
 from tests.learners.test_lazy_frames import assert_fits_as_in_memory, orders
+from tests.remote import cases as remote
 from tests.upkeep.cases import fitted, loans
 from tests.work import cases, test_numbers
 
@@ -125,18 +126,51 @@ def test_a_comparison_is_the_same_as_in_memory(spark):
     assert found == compare(old, new, table, "y", **options)
 
 
-@pytest.mark.parametrize("local", [True, False])
-def test_a_fit_is_that_of_the_rows_in_memory(spark, monkeypatch, local):
-    monkeypatch.setattr(engines, "_is_local", lambda frame: local and is_local(frame))
-    monkeypatch.setattr(spark.session.sparkContext, "pythonExec", sys.executable)
-    assert_fits_as_in_memory(lambda frame: spark.frame(pa.table(frame)), monkeypatch)
+@pytest.fixture
+def strict(spark):
+    if spark.ansi != "true":
+        pytest.skip("A fit is slow, and its queries are the same in both modes.")
+    return spark
 
 
-def test_spark_draws_from_a_frame_that_is_too_large(spark, monkeypatch):
-    monkeypatch.setattr(engines, "MOST_CELLS", 20_000)
-    frame = spark.frame(pa.table(orders()))
-    model = RuleSetClassifier().fit(frame, "status").model_
-    assert model.rows == pytest.approx(4000, abs=300)
-    assert any("Spark drew 20.00%" in note for note in model.notes)
+def test_a_small_fit_is_that_of_the_rows_in_memory(strict):
+    assert_fits_as_in_memory(lambda frame: strict.frame(pa.table(frame)))
     with pytest.raises(InputError, match="give y as a column's name"):
-        RuleSetClassifier().fit(frame, orders().status)
+        RuleSetClassifier().fit(strict.frame(pa.table(orders())), orders().status)
+
+
+def test_the_driver_gets_a_sample_and_sums(strict, monkeypatch):
+    remote.shrink(monkeypatch)
+    frame, received = remote.orders(200_000), []
+    frame["customer_id"] = np.random.default_rng(1).integers(50_000, size=len(frame))
+    given = strict.frame(pa.table(frame))
+    to_arrow, first = type(given).toArrow, type(given).collect
+
+    def noted(own):
+        received.append(table := to_arrow(own))
+        return table
+
+    monkeypatch.setattr(type(given), "toArrow", noted)
+    monkeypatch.setattr(type(given), "collect", lambda own: noted(own) and first(own))
+    for name in ("toPandas", "toLocalIterator", "write"):
+        monkeypatch.setattr(type(given), name, None)
+    model = RuleSetClassifier().fit(given, "status")
+    sums = [one for one in received if one.column_names == ["data"]]
+    assert max(map(len, received)) < 4400
+    assert sum(one.nbytes for one in received if one.column_names != ["data"]) < 10**6
+    assert 0 < len(sums) < 60
+    assert max(one.nbytes for one in sums) < 2 * 10**6  # As much as for any number of rows.
+    assert not strict.session.catalog.listTables("default", "rulecast*")
+
+    held = RuleSetClassifier().fit(X := frame.drop(columns="status"), frame.status)
+    assert remote.has_pocket(model.rules_, frame)
+    remote.assert_counted_on_all(model.rules_, frame, frame.status)
+    assert np.abs(model.predict_proba(X) - held.predict_proba(X)).mean() < 0.002
+    assert model.model_.dependence == held.model_.dependence
+
+
+def test_the_sums_of_many_tasks_are_added_by_the_workers(strict, monkeypatch):
+    monkeypatch.setattr("rulecast.remote.spark.FAN", 2)
+    with spark_engine(strict.session.range(1000, numPartitions=3).toDF("x")) as engine:
+        engine.store(f"FROM {engine.view}", lambda rows: {LAST: bytes(len(rows))}, 1000, 100)
+        assert engine.summed([LAST], lambda parts: (len(parts[LAST]), 1)) == (1000, 3)

@@ -10,7 +10,6 @@ import pytest
 
 import rulecast as rc
 from rulecast.errors import InputError
-from rulecast.search import sample
 from rulecast.table import engines, files, frames
 from rulecast.table.lazy import LazyTable
 
@@ -28,9 +27,8 @@ def orders(rows=20_000):
     return frame.assign(status=np.where(random.random(rows) < chances, "bad", "good"))
 
 
-def assert_fits_as_in_memory(lazy, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_ROWS", 2000)
-    monkeypatch.setattr(engines, "HELD_CELLS", 0)
+def assert_fits_as_in_memory(lazy):
+    """For a table that is no larger than the sample."""
     frame = orders()
     X = frame.drop(columns=["status", "weight"])
     held = rc.RuleSetClassifier().fit(X, frame.status, frame.weight)
@@ -44,12 +42,13 @@ def assert_fits_as_in_memory(lazy, monkeypatch):
 
 
 @LAZY
-def test_a_lazy_frame_fits_as_in_memory(lazy, monkeypatch):
-    assert_fits_as_in_memory(lazy, monkeypatch)
+def test_a_lazy_frame_fits_as_in_memory(lazy):
+    assert_fits_as_in_memory(lazy)
 
 
 @LAZY
-def test_values_may_come_beside_a_lazy_frame(lazy):
+def test_values_may_come_beside_a_lazy_frame(lazy, monkeypatch):
+    monkeypatch.setattr(engines, "HELD_CELLS", 0)
     frame = orders(2000)
     y = frame.pop("status")
     assert str(rc.find_rules(lazy(frame), y)) == str(rc.find_rules(frame, y))

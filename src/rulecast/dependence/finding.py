@@ -69,6 +69,28 @@ def examine(
     return found
 
 
+def key_sentence(name: str, groups: int) -> str:
+    return (
+        f"Column {name!r} looks like an ID that repeats: no rule uses it, and each of its"
+        f" {groups:,} groups was held out whole. {NO_GROUPS}"
+    )
+
+
+def copies_sentence(copies: int) -> str:
+    return (
+        f"{copies:,} rows are copies of others: each was held out with its original, and adds no"
+        f" evidence. {NO_GROUPS}"
+    )
+
+
+def join_sentence(groups: int, shared: list[str] | None) -> str:
+    return (
+        f"The rows fall into {groups:,} groups that are equal in"
+        f" {some_of(shared) if shared else 'every column'}, as after a join, and each was held out"
+        f" whole. {NO_GROUPS}"
+    )
+
+
 def _grouped(found: Findings, groups: Codes, name: str | None = None) -> Findings:
     count = int(np.count_nonzero(np.bincount(groups)))
     if count == len(groups):
@@ -77,7 +99,7 @@ def _grouped(found: Findings, groups: Codes, name: str | None = None) -> Finding
     return Findings(found.examples._replace(groups=groups), dependence, found.notes)
 
 
-def _without(found: Findings, names: Collection[str]) -> Findings:
+def without(found: Findings, names: Collection[str]) -> Findings:
     table = found.examples.table
     kept = [place for place, one in enumerate(table.columns) if one.name not in names]
     if not kept:
@@ -95,11 +117,8 @@ def _with_key(
     if not (keys := list(repeating_keys(whole, columns, identifiers))):
         return found
     name, groups = max(keys, key=lambda key: target.scatter(weights, key[1]))
-    found.notes[name] = (
-        f"Column {name!r} looks like an ID that repeats: no rule uses it, and each of its"
-        f" {groups.max() + 1:,} groups was held out whole. {NO_GROUPS}"
-    )
-    return _without(_grouped(found, groups, name), [name])
+    found.notes[name] = key_sentence(name, groups.max() + 1)
+    return without(_grouped(found, groups, name), [name])
 
 
 def _with_time(found: Findings, whole: Table, columns: list[Column], wishes: Wishes) -> Findings:
@@ -125,7 +144,7 @@ def _with_time(found: Findings, whole: Table, columns: list[Column], wishes: Wis
         )
     dependence = replace(found.dependence, in_time=True, time_column=name)
     found = Findings(found.examples._replace(times=times), dependence, found.notes)
-    return _without(found, [name, *passing])
+    return without(found, [name, *passing])
 
 
 def _with_twins(found: Findings) -> Findings:
@@ -137,20 +156,14 @@ def _with_twins(found: Findings) -> Findings:
         return found
     count = int(twins.groups.max()) + 1
     if twins.copies:
-        found.notes[" copies"] = (
-            f"{table.rows - count:,} rows are copies of others: each was held out with its"
-            f" original, and adds no evidence. {NO_GROUPS}"
-        )
+        found.notes[" copies"] = copies_sentence(table.rows - count)
         groups = twins.groups if examples.groups is None else examples.groups
         examples = examples._replace(groups=groups, copies=twins.groups)
         return Findings(examples, replace(found.dependence, copies=table.rows - count), found.notes)
     added, mates = _added_variance(examples, twins.groups), table.rows / count - 1
     if examples.groups is not None or added < ALIKE * max(mates, 1):
         return found
-    found.notes[" twins"] = (
-        f"The rows fall into {count:,} groups that are equal in every column, as after a join, and"
-        f" each was held out whole. {NO_GROUPS}"
-    )
+    found.notes[" twins"] = join_sentence(count, None)
     return _grouped(found, twins.groups)
 
 
@@ -172,11 +185,7 @@ def _with_join(found: Findings, keep: Collection[str]) -> Findings:
     if _added_variance(examples.take(originals), groups) < JOINED:
         return found
     groups = groups if examples.copies is None else groups[examples.copies]
-    found.notes[" join"] = (
-        f"The rows fall into {groups.max() + 1:,} groups that are equal in"
-        f" {some_of([one.name for one in shared])}, as after a join, and each was held out whole."
-        f" {NO_GROUPS}"
-    )
+    found.notes[" join"] = join_sentence(groups.max() + 1, [one.name for one in shared])
     return _grouped(found, groups)
 
 

@@ -15,16 +15,18 @@ LEAST_GROUPS = 20
 LEAST_SURPLUS = 0.05  # Fewer rows that repeat an ID move no figure.
 
 
+def may_be_key(column: Column, identifiers: Collection[str]) -> bool:
+    named = column.name in identifiers or bool(PERSON.fullmatch(words_of(column.name)))
+    return named and column.kind in ("integer", "number", "category") and not column.ranked
+
+
 def repeating_keys(
     table: Table, columns: Iterable[Column], identifiers: Collection[str]
 ) -> Iterator[tuple[str, Codes]]:
     """The name and the groups of each of these columns that is an ID and repeats."""
     for column in columns:
-        if column.name not in identifiers and not PERSON.fullmatch(words_of(column.name)):
-            continue
-        if column.kind not in ("integer", "number", "category") or column.ranked:
-            continue
-        if is_saved_index(table, column):  # It repeats where frames were stacked.
+        # A saved index repeats where frames were stacked.
+        if not may_be_key(column, identifiers) or is_saved_index(table, column):
             continue
         values = table.values[column.name]
         held = np.sort(values.present())

@@ -48,7 +48,7 @@ def assemble(
         columns=as_in_rules(task.columns, spanned),
         default=own.default,
         rules=tuple(rules),
-        rows=table.rows,
+        rows=task.examples.rows,
         named=table.named,
         correction=task.settings.correction.name,
         forecast=own.forecast,

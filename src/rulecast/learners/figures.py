@@ -129,10 +129,16 @@ def _with_floors(
     if task.why_no_floor:
         return [replace(rule, why_no_floor=task.why_no_floor) for rule in rules]
     counts = [  # Every weight is 1.
-        Counted(one.conditions, one.label, one.rows, int(one.by_stratum[one.label]), one.cover)
+        Counted(one.conditions, one.label, one.rows, round(one.by_stratum[one.label]), one.cover)
         for one in tallies
     ]
     table, strata = task.examples.table, task.examples.target.strata
+    if task.examples.elsewhere:  # The proof lets only rows vote that were drawn blindly.
+        voters = task.examples.elsewhere.voters
+        covers = np.unpackbits([one.cover for one in counts], 1, bitorder="little")[:, voters]
+        covers = np.packbits(covers, 1, bitorder="little")
+        counts = [one._replace(cover=own) for one, own in zip(counts, covers, strict=True)]
+        table, strata = table.take(voters), strata[voters]
     proven = floors(table, strata, len(task.columns), counts, ordered)
     found = zip(rules, proven[len(counts) - len(rules) :], strict=True)  # The rules are the last.
     return [replace(rule, guaranteed_precision=floor) for rule, floor in found]

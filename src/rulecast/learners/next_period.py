@@ -14,9 +14,9 @@ from rulecast.rules.rule import Interval
 from rulecast.search.corrections import Forecasts
 from rulecast.search.lanes import Masks
 from rulecast.search.sample import Examples, Sample
-from rulecast.search.swings import Calendar, Swing, drift_of, widened
+from rulecast.search.swings import Calendar, Swing, by_span, drift_of, widened
 from rulecast.search.tally import covered_rows
-from rulecast.search.target import Floats, Singles, Tally, Target
+from rulecast.search.target import Floats, Tally
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
@@ -50,21 +50,16 @@ def rules_in_next_period(
     share, swings, found = isinstance(target, Classes), [], []
     for one in tallies:
         rows = covered_rows(one.cover, examples.table.rows)
-        swings.append(Swing(_in_full(target, one.label)[rows], calendar.take(rows), share))
-    overall = Swing(_in_full(target, tallies[0].label), calendar, share)
+        own = one.by_span
+        own = by_span(target.in_full(one.label)[rows], calendar.take(rows)) if own is None else own
+        swings.append(Swing(own, share))
+    overall = Swing(by_span(target.in_full(tallies[0].label), calendar), share)
     drift = max(drift_of(swings), drift_of([overall]))
     for swing, (estimate, coverage) in zip(swings, forecasts, strict=True):
         reach, shift = swing.reach(drift, FOR_RULES), RECENCY * drift * swing.long.latest
         value, interval = widened(estimate.value, estimate.interval, reach, share, shift)
         found.append((estimate._replace(value=value, interval=interval), coverage))
     return found
-
-
-def _in_full(target: Target, label: int) -> Singles:
-    """The search clips a number's long tail, but that is often what moves between periods."""
-    if isinstance(target, Numbers):
-        return np.asarray(target.capped if label else -target.capped)
-    return target.values(label)
 
 
 def model_in_next_period(model: Model, examples: Examples) -> Model:
@@ -88,7 +83,7 @@ def model_in_next_period(model: Model, examples: Examples) -> Model:
 
 
 def _reach(values: NDArray[Any], calendar: Calendar, share: bool) -> float:
-    swing = Swing(values, calendar, share)
+    swing = Swing(by_span(values, calendar), share)
     return swing.reach(drift_of([swing]), FOR_MODELS)
 
 

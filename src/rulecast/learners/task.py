@@ -63,18 +63,21 @@ class Task(NamedTuple):
     @property
     def sampled(self) -> bool:
         """Whether the sample lacks any row, other than copies."""
-        return self.sample.table.rows < self.examples.table.rows - self.dependence.copies
+        return self.sample.table.rows < self.examples.rows - self.dependence.copies
 
     def to_comb(self) -> "Task":
         """The task for a learner that can search all the rows."""
         table, target = self.examples[:2]
-        affordable = table.rows * (len(table.columns) + 4 * target.labels) <= MOST_BYTES
+        held = table.rows * (len(table.columns) + 4 * target.labels)
+        affordable = bool(self.examples.elsewhere) or held <= MOST_BYTES
         return self._replace(
             combed=self.sampled and affordable and self.settings.correction.checked
         )
 
     def all_rows(self) -> Rows:
         """In memory it takes a byte for each cell, for as long as it is kept."""
+        if self.examples.elsewhere:
+            return self.examples.elsewhere.rows
         return HeldRows(self.examples, self.sample, self.resources.threads)
 
     def census(self) -> Census:

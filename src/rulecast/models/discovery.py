@@ -124,8 +124,9 @@ def find_rules(
         n_jobs=n_jobs,
         random_state=random_state,
     )
+    numeric = True if direction else None if label is None else False
     with (
-        opened(X, options, y=y, sample_weight=sample_weight, groups=groups) as (X, given),
+        opened(X, options, numeric, y=y, sample_weight=sample_weight, groups=groups) as (X, given),
         prepared(X, options=options, read_target=read_either, one_label=True, **given) as task,
     ):
         task = task.to_comb()

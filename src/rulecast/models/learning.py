@@ -40,18 +40,20 @@ def learn(
     cut = (
         kind != "list" and options.min_precision is not None
     )  # A set has one cut-off, for one class.
+    per_row = {"y": y, "sample_weight": sample_weight, "groups": groups, **aims}
     with (
-        opened(X, options, y=y, sample_weight=sample_weight, groups=groups, **aims) as (X, given),
+        opened(X, options, kind == "sum", **per_row) as (X, given),
         prepared(X, options=options, read_target=read_target, one_label=cut, **given) as task,
     ):
         if kind == "list":
             task = with_default_aim(task)
         model = (learn_policy if kind == "list" and task.settings.aimed else fit)(task)
+    elsewhere = task.examples.elsewhere
     model = replace(
         model,
         target=_name_of(given["y"]),
         parameters={option: plain_value(value) for option, value in parameters.items()},
-        weighted=bool(np.ptp(task.examples.weights)),
+        weighted=elsewhere.weighted if elsewhere else bool(np.ptp(task.examples.weights)),
         weights_column=_name_of(given["sample_weight"]),
         gain_column=_name_of(given.get("gain")),
     )

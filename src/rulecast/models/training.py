@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,9 @@ from rulecast.table.words import no_such_column
 from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
+if TYPE_CHECKING:  # Most fits need not wait for Arrow to be imported.
+    from rulecast.remote.drawing import Drawn
+
 TargetReader = Callable[[Any, Floats, Options, bool], tuple[Target, int | None]]
 
 
@@ -50,12 +53,15 @@ def prepared(
     one_label: bool = False,
     gain: Any = None,
     baseline: Any = None,
+    drawn: "Drawn | None" = None,
 ) -> Iterator[Task]:
-    """The task, for as long as its threads run."""
+    """The task, for as long as its threads run. The rows may be some that an engine has `drawn`."""
     require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, gain=gain)
     table = as_table(X, missing=options.missing)
     table = table if options.derived is None else derive(table, options.derived)
-    weights = _weights(sample_weight, table.rows)
+    weights = given = _weights(sample_weight, table.rows)
+    if drawn:
+        weights, given = weights * drawn.stands_for, np.append(given, [0] * (drawn.weightless > 0))
     one_label |= any(aim is not None for aim in (options.alert_budget, options.min_recall, gain))
     target, only = read_target(y, weights, options, one_label or baseline is not None)
     settings, start = _settings(options, only, gain is not None), Baseline()
@@ -75,9 +81,9 @@ def prepared(
             table, start = read_baseline(baseline, table, target, only)
     table = with_codes_as_categories(table, _as_they_are(table, options, start))
     examples, dependence, notes = examined(
-        table, row_labels(X, table), target, weights, groups, options, only, start
+        table, row_labels(X, table), target, weights, groups, options, only, start, drawn
     )
-    if (no_floor := why_no_floor(weights, dependence)) and options.guaranteed:
+    if (no_floor := why_no_floor(given, dependence)) and options.guaranteed:
         raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
     # The values of a column that is left out, such as people's names, stay out of the model.
     used = {column.name for column in examples.table.columns}
@@ -115,6 +121,7 @@ def examined(
     options: Options,
     only: int | None,
     baseline: Baseline,
+    drawn: "Drawn | None" = None,
 ) -> tuple[Examples, Dependence, tuple[str, ...]]:
     """The rows that have weight, with the columns that rules may use; and what to tell the user.
 
@@ -143,7 +150,13 @@ def examined(
     ignored = [one for one in table.columns if one.name in unwanted]
     ignored += labels.columns if labels else ()
     keys = {*identifiers, *identifier_columns(replace(table, columns=tuple(ignored)))}
-    found = examine(Examples(usable, target, weights, None, directions), table, keys, wishes)
+    examples = Examples(usable, target, weights, None, directions)
+    if drawn:
+        from rulecast.remote.tracing import on_engine
+
+        found = on_engine(drawn, examples, table, keys, wishes, options.missing)
+    else:
+        found = examine(examples, table, keys, wishes)
     return (
         found.examples,
         found.dependence,

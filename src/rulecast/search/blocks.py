@@ -47,7 +47,8 @@ class Facts(NamedTuple):
     weights: Floats
     evidence: Singles  # The weights that a search fits: see `sample.evidence_of`.
     groups: NDArray[np.int64] | None = None  # Each group has one number, in all blocks.
-    spans: NDArray[np.uint8] | None = None  # Of time, as in `sample.blocks_of`.
+    # Rows of spans of time: those of `sample.blocks_of`, and on an engine those of a `Calendar`.
+    spans: NDArray[np.uint8] | None = None
     ids: NDArray[np.int64] | None = None  # By default, the rows' places.
 
 

@@ -53,7 +53,13 @@ class Grid:
             for place, column in enumerate(table.columns)
             for marks in _marks(column, table, sample)
         ]
-        self.first = {one.column.name: at for at, one in reversed(list(enumerate(self.features)))}
+        self.first: dict[str, int] = {
+            one.column.name: at for at, one in reversed(list(enumerate(self.features)))
+        }
+
+    def feature_of(self, column: Column) -> Feature:
+        """Its first, if it has several."""
+        return self.features[self.first[column.name]]
 
     def coded(self, table: Table, threads: Threads) -> NDArray[np.uint8]:
         """Features by rows."""
@@ -83,7 +89,7 @@ class Grid:
         if isinstance(condition, Membership) and not column.ranked:
             members = len(condition.categories) + condition.missing
             return 2 * (math.log(count) + members * math.log(len(column.categories) + 1))
-        return 2 * math.log(count * 4 * (len(self.features[self.first[column.name]].marks) + 1))
+        return 2 * math.log(count * 4 * (len(self.feature_of(column).marks) + 1))
 
 
 def _marks(column: Column, table: Table, sample: Table) -> list[NDArray[Any]]:

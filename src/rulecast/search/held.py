@@ -17,7 +17,7 @@ from rulecast.threads import Threads
 class HeldRows(Rows):
     def __init__(self, examples: Examples, sample: Sample, threads: Threads) -> None:
         table, target, weights, groups = examples[:4]
-        spans = None if examples.times is None else blocks_of(examples.times).astype(np.uint8)
+        spans = None if examples.times is None else blocks_of(examples.times)[None].astype(np.uint8)
         facts = Facts(target, weights, evidence_of(examples), groups, spans)
         values = Shelf(table).values if isinstance(table, LazyTable) else table.values.__getitem__
         self.grid = Grid(table, sample.table)

@@ -8,7 +8,7 @@ it found. Where a pass is slow to start, as on a cluster, many searches share ea
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,15 @@ class Rows(ABC):
     @abstractmethod
     def groups(self, rows: NDArray[np.intp]) -> NDArray[np.int64] | None:
         """What they call those rows' groups."""
+
+
+class Elsewhere(NamedTuple):
+    """The rows that stay in an engine, while a task's examples are a sample of them."""
+
+    rows: Rows
+    voters: NDArray[np.intp]  # The examples that were drawn with no regard to what they hold.
+    weighted: bool  # Whether the rows' own weights differ.
+    known: dict[Any, Any]  # Answers that may be wanted again.
 
 
 def added(first: Any, second: Any) -> Any:

@@ -11,6 +11,7 @@ from rulecast.search.blocks import Among, Block, Places, Slopes, listed
 from rulecast.search.grid import Bits
 from rulecast.search.sample import BLOCKS
 from rulecast.search.target import Floats
+from rulecast.table.schema import Column
 
 Sums = NDArray[np.complex128]  # Of the gradient, plus i times the curvature.
 
@@ -119,23 +120,24 @@ class Profile:
 
 @dataclass(frozen=True)
 class Zoom:
-    """A run of a feature's codes, cut into `STEPS` equal steps from `low` to `high`.
+    """A run of a column's codes, cut into `STEPS` equal steps from `low` to `high`.
 
     It gives each step's sum of slopes, and the `Ends` of its values. The first step and the last
     take in all values beyond.
     """
 
     among: Among
-    feature: int
+    column: Column
     codes: tuple[int, int]
     low: float
     high: float
     lift: Lift
 
     def __call__(self, block: Block) -> tuple[Sums, Ends]:
-        rows = listed(block.cover(self.among) & block.between(self.feature, *self.codes))
-        values = block.values(block.grid.features[self.feature].column.name).data[rows]
-        values = values.astype(np.result_type(block.grid.features[self.feature].marks, values))
+        feature = block.grid.first[self.column.name]
+        rows = listed(block.cover(self.among) & block.between(feature, *self.codes))
+        values = block.values(self.column.name).data[rows]
+        values = values.astype(np.result_type(block.grid.features[feature].marks, values))
         slopes = block.slopes[rows].astype(np.complex128)
         if self.lift.weight:
             lifted = block.cover(self.lift.among)[rows >> 3] >> (rows & 7) & 1
@@ -163,7 +165,7 @@ class Spread:
         rows, facts = block.rows(self.among), block.facts
         total, *products, low, high = _moments(block.slopes, rows)
         groups = 0 if facts.groups is None else sketch(facts.groups[rows], block.slopes[rows])
-        spans = 0 if facts.spans is None else _by(facts.spans[rows], block.slopes[rows], BLOCKS)
+        spans = 0 if facts.spans is None else _by(facts.spans[0, rows], block.slopes[rows], BLOCKS)
         return total, np.array(products), Ends(low, high), groups, spans
 
 

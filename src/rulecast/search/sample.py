@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.search.folds import ROUNDS, Folds, covered_sums, dealt, forward, unsplit
 from rulecast.search.lanes import EVERY_LANE, Masks
+from rulecast.search.passes import Elsewhere
 from rulecast.search.periods import spans
 from rulecast.search.target import Floats, Target
 from rulecast.table.binning import Bins, bin_table, has_many
@@ -33,6 +34,12 @@ class Examples(NamedTuple):
     copies: NDArray[np.intp] | None = None  # Equal where rows are. Each set lies in one group.
     times: NDArray[np.intp] | None = None  # Ranks, from the earliest.
     open_ended: NDArray[np.bool_] | None = None  # The columns that allow only `>`, for any label.
+    elsewhere: Elsewhere | None = None  # If these rows are a sample, whose weights stand for all.
+
+    @property
+    def rows(self) -> int:
+        """How many there are in all."""
+        return self.elsewhere.rows.count if self.elsewhere else self.table.rows
 
     def take(self, rows: NDArray[np.intp]) -> "Examples":
         """Some rows, of which none is a copy of another."""
@@ -127,7 +134,7 @@ def draw_sample(
     rows, real = _drawn(examples, random, share)
     if len(rows) < examples.table.rows:
         examples = examples.take(rows)
-    table, target, _, groups, directions, _, times, open_ended = examples
+    table, target, _, groups, directions, _, times, open_ended, _ = examples
     bins = bin_table(table, target.strata, threads)
 
     # Sorting by content first makes the fit independent of the order of the rows.
@@ -167,6 +174,11 @@ def evidence_of(examples: Examples) -> NDArray[np.float32]:
     return _as_evidence(target, examples.weights * target.costs[target.strata], [])
 
 
+def sample_size(categories: int) -> int:
+    """Of a table whose longest list of categories has so many."""
+    return min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
+
+
 def _drawn(
     examples: Examples, random: np.random.Generator, share: float
 ) -> tuple[NDArray[np.intp], Floats]:
@@ -177,16 +189,16 @@ def _drawn(
         weights = np.asarray(np.bincount(examples.copies, weights), np.float64)
         weights /= weights.max()
     categories = max(len(one.categories) * has_many(one) for one in table.columns)
-    wanted = min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
+    wanted = sample_size(categories)
     if len(rows) <= (most := int(share * min(wanted, MOST_SCORES // target.labels))):
         return rows, weights
     strata = target.strata[rows]
-    chances = _chances(np.bincount(strata), most)[strata]
+    chances = chances_of(np.bincount(strata), most)[strata]
     kept = random.random(len(rows), np.float32) < chances
     return rows[kept], weights[kept] / chances[kept]
 
 
-def _chances(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
+def chances_of(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
     """Each stratum's chance of being drawn. Rare ones, which hold the signal, are kept whole."""
     quota = most / len(counts)
     for _ in range(8):

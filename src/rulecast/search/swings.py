@@ -42,12 +42,20 @@ class _Scatter(NamedTuple):
     latest: float  # How far the last one truly lies from the others.
 
 
+def by_span(values: NDArray[Any], calendar: Calendar) -> NDArray[np.float64]:
+    """For the periods, and for their thirds: each one's sums of w, wv, w² and wv²."""
+    weights, weighted = calendar.weights, calendar.weights * values
+    summed, count = (weights, weighted, weights * weights, weighted * values), THIRDS * PERIODS
+    return np.array([[np.bincount(own, one, count) for one in summed] for own in calendar[1:]])
+
+
 class Swing:
     """Of the mean of some rows' values, which are 0 and 1 for a `share`."""
 
-    def __init__(self, values: NDArray[Any], calendar: Calendar, share: bool) -> None:
-        self.share, weights = share, calendar.weights
-        self.long, self.short = (_scatter(values, weights, one, share) for one in calendar[1:])
+    def __init__(self, sums: NDArray[np.float64], share: bool) -> None:
+        """The `sums` are `by_span`."""
+        self.share = share
+        self.long, self.short = (_scatter(own, share) for own in sums)
 
     @property
     def excess(self) -> float:
@@ -91,17 +99,13 @@ def widened(
     return value, (min(low, value), max(high, value))
 
 
-def _scatter(
-    values: NDArray[Any], weights: NDArray[np.float64], places: NDArray[np.intp], share: bool
-) -> _Scatter:
-    sizes, totals, squares = (
-        np.bincount(places, one) for one in (weights, weights * values, weights * weights)
-    )
+def _scatter(sums: NDArray[np.float64], share: bool) -> _Scatter:
+    sizes, totals, squares, powers = sums
     held = sizes > 0
     if (count := int(np.count_nonzero(held))) == 0:
         return _Scatter(0, 0.0, 0.0, 0.0)
     means, rows = totals[held] / sizes[held], sizes[held] ** 2 / squares[held]
-    unit = float(np.average(np.square(values - totals.sum() / sizes.sum()), weights=weights))
+    unit = max(float(powers.sum() / sizes.sum() - (totals.sum() / sizes.sum()) ** 2), 0.0)
     if count == 1:
         return _Scatter(1, 0.0, unit, 0.0)
     noise = unit / rows

@@ -1,20 +1,24 @@
 """What rules do on the whole training table, by the very conditions that the user will see."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.rules.conditions import Condition
+from rulecast.search.blocks import Among, Block
+from rulecast.search.inflation import inflation, likeness_in, paired_sums
 from rulecast.search.lanes import Masks
+from rulecast.search.questions import sketch
 from rulecast.search.sample import Examples, Sample, likeness
-from rulecast.search.target import Floats, Singles, Tally
+from rulecast.search.swings import Calendar, by_span
+from rulecast.search.target import Floats, Tally, Target
 from rulecast.table.schema import Table, Values
 from rulecast.threads import ALONE, Threads
-
-PRIOR_GROUPS = 10
 
 Conjunctions = Sequence[tuple[Condition, ...]]
 
@@ -27,7 +31,10 @@ def tally(
     covers = _covers(examples.table, rules, threads)
     if ordered:
         covers[1:] &= ~np.bitwise_or.accumulate(covers)[:-1]
-    return counted(examples, labels, rules, covers, threads)
+    if not examples.elsewhere:
+        return counted(examples, labels, rules, covers, threads)
+    rows = [Among(own, tuple(rules[: at * ordered])) for at, own in enumerate(rules)]
+    return _on_engine(examples, labels, rows, covers)
 
 
 def as_searched(
@@ -44,7 +51,15 @@ def as_searched(
         bits[rows] = (cover[: len(rows)] & 1).astype(np.uint8)
         packed.append(np.packbits(bits[originals], bitorder="little"))
     labels, rules = [one.label for one in tallies], [one.conditions for one in tallies]
-    fair = counted(examples, labels, rules, np.array(packed), ALONE)
+    if examples.elsewhere:
+        ids, amongs = examples.elsewhere.rows.ids, []
+        for one, bits in zip(tallies, packed, strict=True):
+            assert one.among
+            flipped = ids(covered_rows(bits ^ one.cover, examples.table.rows))
+            amongs.append(one.among._replace(flipped=tuple(flipped.tolist())))
+        fair = _on_engine(examples, labels, amongs, np.array(packed))
+    else:
+        fair = counted(examples, labels, rules, np.array(packed), ALONE)
     return [new._replace(cover=old.cover) for old, new in zip(tallies, fair, strict=True)]
 
 
@@ -57,44 +72,103 @@ def counted(
 ) -> list[Tally]:
     """`covers` has a bit for each row, the first one lowest."""
     _, target, weights, groups = examples[:4]
-    statistics = np.array([weights * weights, weights, *target.statistics(weights)])
+    rows, sums = _summed(target, _statistics(target, weights), covers, threads)
+    inflations = np.ones(len(covers))
+    if groups is not None:
+        alike, values = likeness(target, weights, groups), cache(target.values)
+        for at in np.flatnonzero(rows).tolist():
+            own = covered_rows(covers[at], len(groups))
+            paired = paired_sums(values(labels[at])[own], weights[own], groups[own])
+            inflations[at] = inflation(paired, alike)
+    return _tallies(examples, labels, rules, covers, rows, sums, inflations)
+
+
+@dataclass(frozen=True)
+class Recount:
+    """What `counted` sums over a rule's rows, and its sums `by_span`."""
+
+    label: int
+    among: Among
+
+    def __call__(self, block: Block) -> tuple[Any, ...]:
+        (target, weights, _, groups, spans, _), cover = block.facts, block.cover(self.among)
+        if "statistics" not in block.memory:
+            block.memory["statistics"] = _statistics(target, weights)
+        count, sums = _summed(target, block.memory["statistics"], cover[None], ALONE)
+        paired: Any = 0
+        timed: Any = 0
+        if groups is not None or spans is not None:
+            rows = block.rows(self.among)
+        if groups is not None:
+            paired = paired_sums(
+                target.values(self.label)[rows], weights[rows], groups[rows], sketch
+            )
+        if spans is not None:
+            calendar = Calendar(weights[rows], *spans[1:, rows])
+            timed = by_span(target.in_full(self.label)[rows], calendar)
+        return count[0], sums[0], paired, timed
+
+
+def _on_engine(
+    examples: Examples, labels: Sequence[int], rows: Sequence[Among], covers: NDArray[np.uint8]
+) -> list[Tally]:
+    """The `covers` are of the examples alone."""
+    assert examples.elsewhere
+    known, asked = examples.elsewhere.known, list(map(Recount, labels, rows))
+    if new := [one for one in dict.fromkeys([Recount(0, Among()), *asked]) if one not in known]:
+        known |= zip(new, examples.elsewhere.rows.summed(new), strict=True)
+    counts, sums, paired, timed = zip(*(known[one] for one in asked), strict=True)
+    inflations = np.ones(len(asked))
+    if everywhere := known[Recount(0, Among())][2]:
+        alike = likeness_in(everywhere)
+        inflations[:] = [inflation(own, alike) if own[0][0, 0] else 1 for own in paired]
+    rules = [one.conditions for one in rows]
+    found = _tallies(examples, labels, rules, covers, np.array(counts), np.array(sums), inflations)
+    return [
+        one._replace(among=among, by_span=spans if np.ndim(spans) else None)
+        for one, among, spans in zip(found, rows, timed, strict=True)
+    ]
+
+
+def _statistics(target: Target, weights: Floats) -> Floats:
+    return np.array([weights * weights, weights, *target.statistics(weights)])
+
+
+def _summed(
+    target: Target, statistics: Floats, covers: NDArray[np.uint8], threads: Threads
+) -> tuple[NDArray[np.int64], Floats]:
+    """Each cover's rows; and its strata by statistics."""
     sums = np.zeros((len(covers), len(target.costs), len(statistics)))
     rows = np.zeros(len(covers), np.int64)
     threads.map(
         lambda own: _sum(target.strata, statistics, covers[own], sums[own], rows[own]),
         threads.shares(len(covers)),
     )
+    return rows, sums
+
+
+def _tallies(
+    examples: Examples,
+    labels: Sequence[int],
+    rules: Conjunctions,
+    covers: NDArray[np.uint8],
+    rows: NDArray[np.int64],
+    sums: Floats,
+    inflations: Floats,
+) -> list[Tally]:
+    _, target, weights = examples[:3]
     variances, covered = np.maximum(sums[:, :, :2].sum(axis=1), 1e-150).T
-    if groups is not None:
-        alike, values = likeness(target, weights, groups), cache(target.values)
-        for at in np.flatnonzero(rows).tolist():
-            own = covered_rows(covers[at], len(groups))
-            variances[at] *= _inflation(values(labels[at])[own], weights[own], groups[own], alike)
     moments = target.moments(np.array(labels, np.intp), sums[:, :, 1:]) / covered[:, None]
-    coverages, evidence = np.minimum(covered / weights.sum(), 1), covered**2 / variances
+    coverages, evidence = (
+        np.minimum(covered / weights.sum(), 1),
+        covered**2 / variances / inflations,
+    )
     numbers = coverages.tolist(), rows.tolist(), evidence.tolist()
     return list(map(Tally, labels, rules, moments, *numbers, sums[:, :, 1], covers))
 
 
 def covered_rows(cover: NDArray[np.uint8], rows: int) -> NDArray[np.intp]:
     return np.unpackbits(cover, count=rows, bitorder="little").view(np.bool_).nonzero()[0]
-
-
-def _inflation(values: Singles, weights: Floats, groups: NDArray[np.intp], usual: float) -> float:
-    """How many times its groups raise the variance of a rule's mean, given the rule's rows.
-
-    The likeness of its own rows is drawn toward the `usual` one, where it covers few groups.
-    """
-    whole, mates = weights.sum(), np.bincount(groups, weights)[groups] - weights
-    gaps, independent = values - (weights * values).sum() / whole, weights.dot(weights)
-    count, pulls = whole**2 / (weights.dot(mates) + independent), weights * gaps
-    scatter = pulls * gaps
-    shared, at_most = pulls.dot(np.bincount(groups, pulls)[groups] - pulls), scatter.dot(mates)
-    own = min(max(shared / at_most, 0), 1) if at_most > 0 else usual
-    alike = (own * count + usual * PRIOR_GROUPS) / (count + PRIOR_GROUPS)
-    squares = scatter + weights * (0.25 / count)
-    variance = squares.dot(weights) + alike * squares.dot(mates)
-    return float(variance / squares.sum() * whole / independent)
 
 
 def _covers(table: Table, rules: Conjunctions, threads: Threads) -> NDArray[np.uint8]:

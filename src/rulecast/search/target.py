@@ -41,7 +41,10 @@ class Tally(NamedTuple):
     rows: int
     evidence: float  # As many independent, unweighted rows would tell as much.
     by_stratum: Floats  # The covered weight.
-    cover: NDArray[np.uint8]  # A bit for each row.
+    cover: NDArray[np.uint8]  # A bit for each row of the examples.
+    # If most rows stay in an engine: how it was asked for these, and their `swings.by_span`.
+    among: Any = None
+    by_span: Floats | None = None
 
     @property
     def mean(self) -> float:
@@ -100,6 +103,16 @@ class Target(Protocol):
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         """The same target, on some of its rows."""
+
+    def of(self, outcomes: NDArray[Any]) -> Self:
+        """The same target, on other rows of its table."""
+
+    def restated(self, sums: Floats) -> Self:
+        """With the rates or the mean of a larger table: strata by its weight and `statistics`."""
+
+    def in_full(self, label: int) -> Singles:
+        """The `values`, with the long tail that the search clips: often what moves in time."""
+        return self.values(label)
 
     def keys(self) -> NDArray[np.int64]:
         """Integers that are equal where the outcomes are."""

@@ -119,14 +119,11 @@ class _Tuner:
     def zoom(self, conditions: Conjunction, place: int, move: _Move) -> Zoom:
         """On the codes around a threshold's best cut."""
         assert move.code is not None
-        at = self.comb.grid.first[conditions[place].column.name]
-        marks, among = (
-            self.comb.grid.features[at].marks,
-            self.comb.among(_without(conditions, place)),
-        )
+        column, among = conditions[place].column, self.comb.among(_without(conditions, place))
+        marks = self.comb.grid.feature_of(column).marks
         first, last = max(move.code - 1, 0), min(move.code + 2, OTHER)
         low, high = marks.take([first - 1, last], mode="clip").tolist()
-        return Zoom(among, at, (first, last), low, high, self.lift)
+        return Zoom(among, column, (first, last), low, high, self.lift)
 
     def placed(
         self, condition: Any, move: _Move, zoom: Zoom, steps: Sums, ends: Any
@@ -150,7 +147,7 @@ class _Tuner:
             closer = replace(zoom, low=around[0], high=around[1])
         beside = condition.covers(Values(np.array([highs[low], lows[high]]), None))
         # A mark is a row's value, and no round number.
-        is_mark = condition.value in self.comb.grid.features[zoom.feature].marks
+        is_mark = condition.value in self.comb.grid.feature_of(zoom.column).marks
         return condition if beside[0] != beside[1] and not is_mark else found, closer
 
     def _levelled(self, sums: Sums) -> Sums:
@@ -159,7 +156,7 @@ class _Tuner:
 
     def _move(self, condition: Condition, sums: Sums, total: complex) -> _Move:
         score, without = self.comb.scores(self.label, [total, sums.sum()])
-        feature = self.comb.grid.features[self.comb.grid.first[condition.column.name]]
+        feature = self.comb.grid.feature_of(condition.column)
         if not isinstance(condition, Threshold) or not len(feature.marks):
             return _Move(condition, score - without, sums)
         scores = self._beside(condition, sums, sums[: len(feature.marks)].cumsum())

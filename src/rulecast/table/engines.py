@@ -1,9 +1,8 @@
-"""The lazy frames of DuckDB, Polars and Spark, as tables that are never in memory whole."""
+"""The lazy frames of DuckDB, Polars and Spark: how to tell one, and the first two as files."""
 
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +12,6 @@ from rulecast.table.frames import require_distinct
 from rulecast.table.schema import Table
 
 HELD_CELLS = 1_000_000  # Up to here, reading column by column would save nothing.
-MOST_CELLS = 2_000_000_000  # Of a larger Spark DataFrame, the cluster draws so many.
 
 
 def is_spark(source: Any) -> bool:
@@ -28,7 +26,7 @@ def is_lazy(source: Any) -> bool:
 
 @contextmanager
 def spooled(frame: Any) -> Iterator[Path]:
-    """The engine runs the frame's query once, into Parquet files that last as long as the block.
+    """DuckDB or Polars runs the frame's query once, into a file that lasts as long as the block.
 
     A second run might give other rows, or the same in another order.
     """
@@ -39,9 +37,7 @@ def spooled(frame: Any) -> Iterator[Path]:
     with TemporaryDirectory(prefix="rulecast-") as folder:
         path = Path(folder) / "rows.parquet"
         try:
-            if is_spark(frame):
-                (_write_here if _is_local(frame) else _send_here)(frame, path)
-            elif hasattr(type(frame), "sink_parquet"):
+            if hasattr(type(frame), "sink_parquet"):
                 frame.sink_parquet(path)
             else:
                 frame.write_parquet(str(path))
@@ -57,46 +53,5 @@ def streamed(frame: Any, kept: Collection[str] | None) -> Iterator[Table]:
     """A table for as long as the block lasts. `kept` is as in `read_table`."""
     from rulecast.table.files import read_table
 
-    notes = []
-    if is_spark(frame) and (cells := frame.count() * len(frame.columns)) > MOST_CELLS:
-        frame = frame.sample(fraction=MOST_CELLS / cells, seed=0)
-        notes.append(f"Spark drew {MOST_CELLS / cells:.2%} of the rows; all figures are on those.")
     with spooled(frame) as path:
-        table = read_table(path, kept=kept, held_cells=HELD_CELLS)
-        yield replace(table, notes=(*table.notes, *notes))
-
-
-def _is_local(frame: Any) -> bool:
-    remote = ".connect." in type(frame).__module__
-    return not remote and frame.sparkSession.sparkContext.master.partition("[")[0] == "local"
-
-
-def _write_here(frame: Any, path: Path) -> None:
-    frame.write.parquet(f"file://{path.as_posix()}")
-
-
-def _send_here(frame: Any, path: Path) -> None:
-    """A cluster cannot see this disk. Its workers encode the rows, a partition at a time."""
-
-    def encode(batches: Any) -> Any:  # Nested, so that the workers need no rulecast.
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        def packed(group: list[Any]) -> Any:
-            pq.write_table(pa.Table.from_batches(group), stream := pa.BufferOutputStream())
-            return pa.record_batch({"file": [stream.getvalue().to_pybytes()]})
-
-        group = []
-        for batch in batches:
-            group.append(batch)
-            if sum(one.nbytes for one in group) > 2**26:
-                yield packed(group)
-                group = []
-        if group:
-            yield packed(group)
-
-    path.mkdir()
-    for number, row in enumerate(frame.mapInArrow(encode, "file binary").toLocalIterator()):
-        (path / f"{number:09}.parquet").write_bytes(row.file)
-    if not any(path.iterdir()):
-        raise InputError("the table has no rows")
+        yield read_table(path, kept=kept, held_cells=HELD_CELLS)

@@ -60,14 +60,14 @@ def read_table(
             table = _lazy_copy(file, expressions)
     if not table.rows:
         raise InputError(f"{path} has a header but no rows")
-    return _described(replace(table, unread=unread), file, typed)
+    return as_declared(replace(table, unread=unread), file, typed)
 
 
 def _listed(names: Names, file: TableFile) -> Collection[str]:
     return dict.fromkeys(filter(names, file.names) if callable(names) else names)
 
 
-def _described(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Table:
+def as_declared(table: Table, file: TableFile, typed: Mapping[str, Typed]) -> Table:
     """The table with all that its file and the user say of it."""
     reading, declared = file.reading, file.declared
     notations = [one.notation for one in typed.values()]

@@ -44,6 +44,17 @@ class Classes(Target):
         part.gains = None if self.gains is None else self.gains[rows]
         return part
 
+    def of(self, outcomes: NDArray[Any]) -> Self:
+        part, codes = copy(self), {name: code for code, name in enumerate(self.names)}
+        part.strata = np.array([codes[one] for one in outcomes.tolist()], np.int64)
+        part.gains = None
+        return part
+
+    def restated(self, sums: Floats) -> Self:
+        whole = copy(self)
+        whole.base_rates = sums[:, 0] / sums[:, 0].sum()
+        return whole
+
     def keys(self) -> NDArray[np.int64]:
         if self.gains is None:
             return self.strata

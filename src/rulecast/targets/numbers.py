@@ -20,6 +20,7 @@ from rulecast.search.forecast import FITTED
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
 from rulecast.table.codes import numbered
+from rulecast.table.target import encode_numbers
 from rulecast.targets.least_squares import FARTHEST, LeastSquares
 
 DIRECTIONS: tuple[Direction, ...] = "low", "high"  # The labels.
@@ -38,9 +39,9 @@ class Numbers(Target):
     def __init__(self, numbers: Floats, weights: Floats) -> None:
         ascending = np.sort(numbers)
         self.range = float(ascending[0]), float(ascending[-1])
-        edges = np.unique(ascending[np.arange(1, BANDS) * len(numbers) // BANDS])
-        self.strata, self.costs = np.searchsorted(edges, numbers), np.ones(len(edges) + 1)
-        capped = numbers.clip(*_ordinary_range(ascending))
+        self._edges = np.unique(ascending[np.arange(1, BANDS) * len(numbers) // BANDS])
+        self.costs, self._ordinary = np.ones(len(self._edges) + 1), _ordinary_range(ascending)
+        capped = numbers.clip(*self._ordinary)
         self.mean, self.deviation = _mean_and_deviation(numbers, weights)
         self.centre, deviation = _mean_and_deviation(capped, weights)
         self.scale = 2 * (deviation or self.deviation) or 1.0
@@ -48,15 +49,33 @@ class Numbers(Target):
             raise InputError(
                 f"the target runs from {self.range[0]:g} to {self.range[1]:g}: check its ends"
             )
-        self.true = (numbers - self.centre) / self.scale
-        self.capped = ((capped - self.centre) / self.scale).astype(np.float32)
-        self.is_stray = capped != numbers
+        self._hold(numbers)
         if self.is_stray.any():
             strays = ", ".join(f"{one:g}" for one in np.unique(numbers[self.is_stray]))
             self.notes = (
                 f"The target holds {strays}, far from all its other values. The rules were fitted"
                 " as if it held the nearest of those instead, but the figures count it in full.",
             )
+
+    def _hold(self, numbers: Floats) -> None:
+        capped, self.strata = numbers.clip(*self._ordinary), np.searchsorted(self._edges, numbers)
+        self.true = (numbers - self.centre) / self.scale
+        self.capped = ((capped - self.centre) / self.scale).astype(np.float32)
+        self.is_stray = capped != numbers
+
+    def of(self, outcomes: NDArray[Any]) -> Self:
+        part = copy(self)
+        part._hold(encode_numbers(outcomes))
+        return part
+
+    def restated(self, sums: Floats) -> Self:
+        whole, (mean, squares) = copy(self), (sums[:, 1:3].sum(axis=0) / sums[:, 0].sum()).tolist()
+        whole.mean = self.centre + self.scale * mean
+        whole.deviation = self.scale * math.sqrt(max(squares - mean**2, 0))
+        return whole
+
+    def in_full(self, label: int) -> Singles:
+        return np.asarray(self.capped if label else -self.capped)
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         part = copy(self)

@@ -33,7 +33,7 @@ def with_answers(
     examples, settings = task.examples, task.settings
     rules = [cast(Rule, rule) for rule, _ in found]
     total = examples.weights.sum()
-    prior = target.base_rates * examples.weights.mean() + 1e-9  # One row's worth.
+    prior = target.base_rates * total / examples.rows + 1e-9  # One row's worth.
     left, owed = target.base_rates * total, np.zeros(len(prior))
     counts = np.array([counted.by_stratum for _, counted in found]).reshape(-1, len(prior))
     labels = np.array([counted.label for _, counted in found], np.intp)

@@ -80,7 +80,7 @@ def _cut_off(task: Task, census: Census, curve: Curve) -> tuple[NDArray[np.intp]
     """Each lane's cut-off for the aim and, where none will do, the point that comes nearest."""
     limits, sample = task.settings.limits, task.sample
     budget = min(limits.alert_budget, 1.0)
-    if sample.table.rows < task.examples.table.rows:  # It is to hold on the rows not drawn too.
+    if sample.table.rows < task.examples.rows:  # It is to hold on the rows not drawn too.
         budget -= 2 * REACH * (budget * (1 - budget) / max(census.other_rows)) ** 0.5
     flagged, _ = curve.forecast(curve.picks[curve.shares[0] <= max(budget, 0)])
     allowed = np.flatnonzero(flagged <= max(budget, 0))[1:].tolist()

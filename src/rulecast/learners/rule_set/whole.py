@@ -45,7 +45,7 @@ def for_a_draft(task: Task) -> Task:
     sample, (random, threads, _) = task.sample, task.resources
     if not task.combed or sample.times is not None:
         return task
-    tall = task.examples.table.rows > TALL * sample.table.rows and not sample.bins.many.any()
+    tall = task.examples.rows > TALL * sample.table.rows and not sample.bins.many.any()
     tall &= task.examples.groups is None
     share = min(DRAFT * sample.target.labels, 1.0) if tall else 1.0
     sample = draw_sample(task.examples, random, threads, True, share)
