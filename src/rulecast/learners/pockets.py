@@ -1,7 +1,7 @@
 """Subgroups of a large table: the sample's, moved to fit all the rows, and those that it missed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -86,13 +86,25 @@ def _combed(
             return None
         return printed(comb, (yield from tuned(comb, label, own, 0.0)), task.examples.table), chance
 
-    leads = comb.leads([label], (), limits.max_conditions, True)
-    searches = [moved(place, one.rule) for place, one in enumerate(found)]
-    searches += map(added, leads[: max(limits.max_rules or 0, MOST_GROWN)])
+    def distinct(searches: Iterable[Search[Chance | None]]) -> list[Conjunction]:
+        for own, chance in filter(None, comb.run(searches)):
+            chances.setdefault(own, chance)
+        return _distinct(comb, list(chances), newton, most_overlap)
+
+    def leads() -> list[Lead]:
+        most = max(limits.max_rules or 0, MOST_GROWN)
+        return comb.leads([label], (), limits.max_conditions, True)[:most]
+
     chances: dict[Conjunction, float | None] = {}
-    for own, chance in filter(None, comb.run(searches)):
-        chances.setdefault(own, chance)
-    return {own: chances[own] for own in _distinct(comb, list(chances), newton, most_overlap)}
+    moves = [moved(place, one.rule) for place, one in enumerate(found)]
+    kept = distinct([*moves, *map(added, leads())])
+    if 0 < len(kept) < (limits.max_rules or math.inf):
+        # A strong rule is the best lead within every stem, and so hides what else is there.
+        aim_at(comb, label, kept)
+        hidden = leads()
+        aim_at(comb, label)
+        kept = distinct(map(added, hidden))
+    return {own: chances[own] for own in kept}
 
 
 def _distinct(
