@@ -93,6 +93,7 @@ def test_a_large_csv_stays_on_disk(tmp_path, monkeypatch):
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_a_uuid_is_not_held(tmp_path, monkeypatch, ending):
     monkeypatch.setattr(files, "FEW_ROWS", 1000)
+    monkeypatch.setattr("rulecast.table.io.table_file.FEW_ROWS", 1000)
     times = pd.date_range("2024-01-01", periods=20_000, freq="min").astype(str)
     frame = orders().assign(ref=[str(uuid.uuid4()) for _ in times], seen=times)
     frame["customer_id"] = frame.ref.to_numpy()[np.arange(20_000) % 5000]
