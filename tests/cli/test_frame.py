@@ -3,12 +3,15 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from rulecast.errors import InputError
 from rulecast.rules import storage
 from tests.forms.examples import RULE_SET
+
+LOANS = Path(__file__).parents[2] / "examples" / "loans.csv"
 
 
 def caused(error, cause):
@@ -45,7 +48,11 @@ def test_show_prints_text_as_text_and_json_as_a_model(rulecast):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["--help"], ["numpy"]), (["show", "model.json"], ["numba", "sklearn", "duckdb", "pandas"])],
+    [
+        (["--help"], ["numpy"]),
+        (["show", "model.json"], ["numba", "sklearn", "duckdb", "pandas", "scipy"]),
+        (["fit", str(LOANS), "--target", "status", "--max-rules", "1"], ["sklearn", "pandas"]),
+    ],
 )
 def test_quick_commands_import_nothing_heavy(tmp_path, arguments, unwanted):
     storage.save(RULE_SET, tmp_path / "model.json")

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import duckdb
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from rulecast.applying import queries
 from rulecast.rules.storage import load, save
 from tests.forms.examples import RULE_SET
 from tests.work import cases
@@ -184,3 +186,37 @@ def test_a_team_s_sql_rules_are_measured_and_audited(rulecast):
     assert "otherwise good" in ran.out
     assert load("own.json").rules[0].train.precision == 0.8
     assert rulecast("audit own.json now.csv").status == 3
+
+
+@pytest.mark.parametrize("kind", ["set", "list"])
+def test_many_rules_are_scored_in_memory_with_the_same_result(tmp_path, monkeypatch, kind):
+    model = cases.model(3, rules=12, classes=("bad", "good"), kind=kind)
+    pq.write_table(cases.table(3, rows=200), source := tmp_path / "rows.parquet")
+
+    def scored():
+        result = queries.score(model, source, "out.parquet", rules=True, reasons=2)
+        return result, pq.read_table("out.parquet").to_pandas()
+
+    by_query, expected = scored()
+    monkeypatch.setattr(queries, "MANY_RULES", 0)
+    monkeypatch.setattr(queries, "apply", None)
+    in_memory, found = scored()
+    assert in_memory == by_query
+    pd.testing.assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize("aim", ["--target status --label bad", "--target price --direction high"])
+def test_found_rules_are_saved_with_their_forecasts(rulecast, aim):
+    data = Path(__file__).parents[2] / "examples" / "loans.csv"
+    found = json.loads(rulecast(f"find {data} {aim} --max-rules 3 --json -o found.json").out)
+    saved = json.loads(Path("found.json").read_text())
+    assert [one["forecast"] for one in saved["rules"]] == [
+        one["forecast"] for one in found["rules"]
+    ]
+    assert rulecast(f"audit found.json {data}").status == 0
+    rows = json.loads(rulecast(f"predict found.json {data} --bare --rules --json").out)
+    fired = [any(row[f"rule_{number}"] for number in (1, 2, 3)) for row in rows]
+    if "status" in aim:
+        assert [row["prediction"] == "bad" for row in rows] == fired
+    else:
+        assert len({row["prediction"] for row, on in zip(rows, fired, strict=True) if not on}) == 1

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -22,18 +23,22 @@ from rulecast.applying.sources import (
 )
 from rulecast.applying.spark import SparkSource
 from rulecast.errors import InputError
-from rulecast.rules.reasons import Reasons, plan_reasons
-from rulecast.sql.names import Names, Outline
+from rulecast.rules.model import Model
+from rulecast.rules.reasons import Plan, Reasons, plan_reasons
+from rulecast.sql.names import Names
 from rulecast.table.database import FIRST_ROWS
 from rulecast.table.frames import require_distinct
-from rulecast.table.io.exporting import Written, ending_of, export, has_types
+from rulecast.table.io.exporting import ending_of, export, has_types
 from rulecast.table.io.open_table import open_table
 from rulecast.table.io.table_file import TableFile
-from rulecast.table.novelty import Novelty, novelty_notes, unseen_counts
+from rulecast.table.novelty import Novelty, novelties, novelty_notes, unseen_counts
 from rulecast.table.reading import Reading
-from rulecast.table.schema import Column
+from rulecast.table.schema import Column, Table
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output
+
+MANY_RULES = 300  # Past this, to write and plan the query takes longer than NumPy takes in all.
+HELD_CELLS = 30_000_000
 
 
 class Scored(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -110,6 +115,8 @@ def score(
     with open_table(source, reading) as file:
         table = FileSource(file)
         require_width(model, file.names, len(file.names))
+        if len(model.rules) > MANY_RULES and _fits_in_memory(model, file, rules):
+            return _scored_in_memory(model, file, output, keep, rules, plan, verbatim)
         places = _places(table, keep)
         applied = apply(model, table, _carried(file, places, model.columns, output), plan)
         names = _output_names(applied.names, table, places, rules)
@@ -121,29 +128,66 @@ def score(
     return Scored(str(output), rows, unseen_counts(found), guarded, notes)
 
 
+def _fits_in_memory(model: Model, file: TableFile, rules: bool) -> bool:
+    width = len(model.used_columns) + len(model.classes) + 1 + rules * len(model.rules)
+    return file.rows_at_most * width <= HELD_CELLS or file.count() * width <= HELD_CELLS
+
+
+def _scored_in_memory(
+    model: Any,
+    file: TableFile,
+    output: PathLike,
+    keep: Sequence[str] | None,
+    rules: bool,
+    plan: Plan | None,
+    verbatim: bool,
+) -> Scored:
+    table = file.read(model.used_columns, model.named)
+    names = Names(replace(model, columns=()), reasons=plan.names if plan else ())
+    if model.classes:
+        labels = np.array(model.classes)[model.predict_codes(table)]
+        answers = [labels, *model.probabilities(table).T]
+    else:
+        answers = [model.scores(table)]
+    answers += [model.totals(table)] if names.totals else []
+    answers += plan.columns(table).values() if plan else []
+    answers += list(model.fired(table).T.astype(np.int32)) if rules else []
+    return with_answers(file, table, model.columns, names, answers, output, keep, verbatim, rules)
+
+
 def with_answers(
     file: TableFile,
+    table: Table,
     columns: Sequence[Column],
-    classes: NDArray[Any],
-    probabilities: NDArray[np.float64],
+    names: Names,
+    answers: Sequence[NDArray[Any]],
     output: PathLike,
     keep: Sequence[str] | None,
     verbatim: bool,
-) -> Written:
-    """Write a file's rows as `score` does, with answers that were worked out in memory."""
+    rules: bool = False,
+) -> Scored:
+    """Write a file's rows as `score` does, with `answers` that were worked out on the `table`."""
     import pyarrow
 
-    table, added = FileSource(file), Names(Outline(columns, classes.tolist()))
-    places = _places(table, keep)
-    carried = _carried(file, places, columns, output)
-    predictions = np.array(classes.tolist())[probabilities.argmax(axis=1)]
-    answers = dict(zip(added.probabilities, probabilities.T.copy(), strict=True))
-    file.connection.register("answers", pyarrow.table({added.prediction: predictions, **answers}))
-    file.select(carried or {"kept": "NULL"}).create_view("kept")
-    names = _output_names(added, table, places, False)
-    shown = ", ".join(f"{sql} AS {quoted(name, table.dialect)}" for sql, name in names.items())
+    source = FileSource(file)
+    places = _places(source, keep)
+    arrays = [
+        pyarrow.array(one, pyarrow.string() if one.dtype == object else None) for one in answers
+    ]
+    file.connection.register("answers", pyarrow.table(arrays, _added(names, rules)))
+    file.select(_carried(file, places, columns, output) or {"kept": "NULL"}).create_view("kept")
+    pairs = _output_names(names, source, places, rules).items()
+    shown = ", ".join(f"{sql} AS {quoted(name, source.dialect)}" for sql, name in pairs)
     joined = file.connection.sql(f"SELECT {shown} FROM kept POSITIONAL JOIN answers")
-    return export(file.connection, joined, output, verbatim=verbatim)
+    rows, guarded = export(file.connection, joined, output, verbatim=verbatim)
+    found = novelties(table)
+    notes = (*table.notes, *novelty_notes(found, rows))
+    return Scored(str(output), rows, unseen_counts(found), guarded, notes)
+
+
+def _added(names: Names, rules: bool) -> list[str]:
+    answers = [names.prediction, *names.probabilities, *names.totals, *names.reasons]
+    return [*answers, *(names.rules if rules else ())]
 
 
 def _carried(
@@ -186,13 +230,7 @@ def _output_names(
     names: Names, source: Source, places: Sequence[int], rules: bool
 ) -> dict[str, str]:
     """Each result's SQL and name. An input column gives way to a result of the same name."""
-    added = [
-        names.prediction,
-        *names.probabilities,
-        *names.totals,
-        *names.reasons,
-        *(names.rules if rules else ()),
-    ]
+    added = _added(names, rules)
     taken, found = {name.lower() for name in added}, {}
     for place in places:
         name = source.names[place]
@@ -205,17 +243,26 @@ def _plain_numbers(
 ) -> dict[int, str]:
     """Text columns for a format that has types: numbers and dates where that changes no cell."""
     numeric = {column.name for column in columns if column.kind in ("number", "integer")}
-    tests = {}
-    for place in places:
-        cell = f"c{place}"
-        for kind in ("BIGINT", "DATE", "DOUBLE"):
-            same = f"TRY_CAST({cell} AS {kind})::VARCHAR IN ({cell}, {cell} || '.0')"
-            if kind == "DOUBLE" and file.names[place] in numeric:  # 12.50 is the amount 12.5.
-                same += rf" OR regexp_full_match({cell}, '-?(0|[1-9]\d{{0,14}})\.\d+')"
-            tests[place, kind] = f"count({cell}) = count(*) FILTER ({same}) AND count({cell}) > 0"
     found = {place: f"c{place}" for place in places}
-    results = file.raw.aggregate(", ".join(tests.values())).fetchall()[0] if tests else ()
-    for (place, kind), lossless in reversed(list(zip(tests, results, strict=True))):
-        if lossless:
+    if not places:
+        return found
+    kinds = ("BIGINT", "DATE", "DOUBLE")
+    tests = [f"TRY_CAST(cell AS {kind})::VARCHAR IN (cell, cell || '.0')" for kind in kinds]
+    tests.append(rf"regexp_full_match(cell, '-?(0|[1-9]\d{{0,14}})\.\d+') OR {tests[-1]}")
+    file.raw.project(", ".join(found.values())).create_view("carried")
+    lossless = ", ".join(f"bool_and(coalesce({test}, false))" for test in tests)
+    cells = "(UNPIVOT carried ON * INTO NAME place VALUE cell)"
+    query = f"SELECT place[2:]::INTEGER, {lossless} FROM {cells} GROUP BY place"
+    for place, *fitting, amounts in file.connection.execute(query).fetchall():
+        fitting[-1] |= amounts and file.names[place] in numeric  # 12.50 is the amount 12.5.
+        if kind := next(compress(kinds, fitting), None):
             found[place] = f"c{place}::{kind}"
+    return found
+    file.raw.project(", ".join(found.values())).create_view("carried")
+    lossless = ", ".join(f"bool_and(coalesce({test}, false))" for test in tests.values())
+    cells = "(UNPIVOT carried ON * INTO NAME place VALUE cell)"
+    query = f"SELECT place, {lossless} FROM {cells} GROUP BY place"
+    for cell, *fitting in file.connection.execute(query).fetchall():
+        if kind := next(compress(tests, fitting), None):
+            found[int(cell[1:])] = f"{cell}::{kind}"
     return found

@@ -1,11 +1,13 @@
 """`rulecast find`."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import typer
 
 from rulecast.cli import learning, options
 from rulecast.table.reading import Reading
+from rulecast.writing import check_output
 
 
 @options.reads_table
@@ -13,6 +15,7 @@ from rulecast.table.reading import Reading
 def command(
     data: options.DataFile,
     target: options.Target,
+    output: options.ModelOutput = None,
     direction: Annotated[
         Literal["high", "low"] | None,
         typer.Option(help="For a numeric target: the segments where it is high, or low."),
@@ -25,19 +28,23 @@ def command(
     settings: dict[str, Any],
     reading: Reading,
 ) -> None:
-    """Find the best distinct rules for one class, or where a number is high or low."""
+    """Find the best distinct rules for one class, or where a number is high or low.
+
+    --output saves them as a set that flags a row where any holds or, for a number, as a sum.
+    """
+    check_output(output, data)
     if max_p_value is not None:
         settings["max_p_value"] = max_p_value
     if direction:
         settings["direction"] = direction
     advice = "add --direction high or --direction low for a quantity, or the --label of a class"
-    features, labels, per_row, parameters, *_ = learning.read_training(
+    features, labels, per_row, parameters, _, notation = learning.read_training(
         data, reading, target, settings, "number" if direction else None, advice
     )
 
     from rulecast.models.discovery import find_rules
     from rulecast.rules.inputs import derived_in
-    from rulecast.rules.storage import derived_record, rule_record
+    from rulecast.rules.storage import derived_record, rule_record, save
 
     rules = find_rules(features, labels, **per_row, **parameters)
     if as_json:
@@ -50,3 +57,13 @@ def command(
         )
     else:
         options.say(rules)
+    if output is not None:
+        from rulecast.models.found import as_model
+        from rulecast.models.measuring import measure
+
+        model = as_model(rules, features.columns, labels)
+        own: dict[str, Any] = {} if model.classes else {"notation": notation}
+        model = replace(
+            model, weighted="weight" in settings, weights_column=settings.get("weight"), **own
+        )
+        save(measure(model, data, target, groups=False, time=False, reading=reading), output)

@@ -12,7 +12,6 @@ from rulecast.sql.names import Names, Outline
 from rulecast.table.database import connect
 from rulecast.table.io.exporting import export
 from rulecast.table.io.open_table import open_table
-from rulecast.table.novelty import novelties, novelty_notes, unseen_counts
 from rulecast.table.reading import Reading
 from rulecast.writing import PathLike
 
@@ -29,12 +28,10 @@ def score_file(
     with open_table(source, reading) as file:
         model.require_width(file.names, len(file.names))
         table = new_rows(model.table, file)
-        rows, guarded = with_answers(
-            file, model.table.columns, model.classes, model.shares(table), output, keep, verbatim
-        )
-    found = novelties(table)
-    notes = (*table.notes, *novelty_notes(found, rows))
-    return Scored(str(output), rows, unseen_counts(found), guarded, notes)
+        columns, classes, shares = model.table.columns, model.classes.tolist(), model.shares(table)
+        answers = [np.array(classes)[shares.argmax(axis=1)], *shares.T]
+        names = Names(Outline(columns, classes))
+        return with_answers(file, table, columns, names, answers, output, keep, verbatim)
 
 
 def write_probabilities(analysis: Analysis, output: PathLike) -> None:
