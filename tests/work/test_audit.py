@@ -12,6 +12,7 @@ from scipy.stats import beta, betabinom
 
 from rulecast.auditing.audit import audit
 from rulecast.auditing.surprise import at_most, holm
+from rulecast.counting import grouping
 from rulecast.counting.beliefs import belief_from_interval, belief_from_rows
 from rulecast.errors import InputError
 from rulecast.rules.conditions import Threshold
@@ -202,3 +203,15 @@ def test_regions_that_always_differed_raise_no_alarm_but_periods_do(tmp_path):
         assert result.periods[1].rules[0].value == 0.66
         assert "is shown, and not tested" in repr(result)
     assert [one.name for one in audit(MODEL, table, by="period").failed_periods] == ["south"]
+
+
+def test_many_rules_take_a_short_file_into_memory_with_the_same_result(tmp_path, monkeypatch):
+    days = pd.date_range("2024-01-01", periods=1000, freq="3h")
+    rows().assign(day=days, weight=np.arange(1000) % 3).to_csv(path := tmp_path / "new.csv")
+    expected = repr(audit(MODEL, path, by="day", sample_weight="weight"))
+    monkeypatch.setattr(grouping, "MANY_RULES", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(grouping, "HELD_FLAGS", 500)  # Too long to hold.
+        assert repr(audit(MODEL, path, by="day", sample_weight="weight")) == expected
+    monkeypatch.setattr(grouping, "apply", None)
+    assert repr(audit(MODEL, path, by="day", sample_weight="weight")) == expected

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rulecast.applying.new_rows import require_width
 from rulecast.applying.sources import (
+    MANY_RULES,
     Applied,
     FileSource,
     Source,
@@ -37,7 +38,6 @@ from rulecast.table.schema import Column, Table
 from rulecast.table.words import no_such_column
 from rulecast.writing import PathLike, check_output
 
-MANY_RULES = 300  # Past this, to write and plan the query takes longer than NumPy takes in all.
 HELD_CELLS = 30_000_000
 
 

@@ -22,6 +22,8 @@ from rulecast.table.io.table_file import TableFile
 from rulecast.table.novelty import Novelty
 from rulecast.table.schema import Column, Formula
 
+MANY_RULES = 300  # Past this, to write and plan the query takes longer than NumPy takes in all.
+
 
 class Source(Protocol):
     """A table that stays where it lies. `frame` is lazy; its columns are c0, c1 and so on."""

@@ -8,10 +8,19 @@ import numpy as np
 
 from rulecast.applying.labels import target_column
 from rulecast.applying.new_rows import require_width, table_for
-from rulecast.applying.sources import FileSource, Source, apply, is_path, is_spark, quoted
+from rulecast.applying.sources import (
+    MANY_RULES,
+    FileSource,
+    Source,
+    apply,
+    is_path,
+    is_spark,
+    quoted,
+)
 from rulecast.applying.spark import SparkSource
 from rulecast.counting.batch import Batch, read_weights, require_weights
 from rulecast.counting.beliefs import Numbers
+from rulecast.counting.drawing import draw
 from rulecast.counting.periods import (
     Every,
     Integers,
@@ -30,6 +39,7 @@ from rulecast.table.schema import Column, Table
 
 MAX_GROUPS = 500_000
 CLUSTERED_GROUPS = 50_000  # Past so many, a query tells only a share of the clusters apart.
+HELD_FLAGS = 200_000_000  # Rules times rows, where many rules take a file into memory.
 THINNING = 8  # That share falls by this factor at each try.
 
 
@@ -71,6 +81,11 @@ def group_rows(model: Model, batch: Batch, question: Question) -> Groups:
         raise InputError(f"a period is a day, week, month, quarter or year, not {batch.every!r}")
     if is_spark(batch.X):
         return _queried(model, SparkSource(batch.X), batch, question)
+    if is_path(batch.X) and len(model.rules) > MANY_RULES:
+        drawn = draw(model, batch, HELD_FLAGS // len(model.rules))
+        if drawn.table.rows == drawn.rows:
+            groups = _held(model, drawn.batch, drawn.table, drawn.cells)
+            return groups._replace(notes=(*drawn.table.notes, *groups.notes))
     if is_path(batch.X):
         with open_table(batch.X, batch.reading, keep_empty_rows=False) as file:
             groups = _queried(model, FileSource(file), batch, question)
@@ -78,7 +93,10 @@ def group_rows(model: Model, batch: Batch, question: Question) -> Groups:
     X = frame_of(batch.X)
     batch = batch._replace(X=X).completed(model, X.names or ())
     table = table_for(model, X, [*batch.names, model.target])
-    cells = batch.cells(table.rows)
+    return _held(model, batch, table, batch.cells(table.rows))
+
+
+def _held(model: Model, batch: Batch, table: Table, cells: dict[str, Cells]) -> Groups:
     groups = _groups(model, batch, cells, table.rows, table.rows, novelties(table))
     weights = read_weights(cells["weights"], table.rows) if "weights" in cells else None
     return groups._replace(table=table, weights=weights)

@@ -11,7 +11,7 @@ from rulecast.table.cells import Cells, read_cells
 from rulecast.table.io.fetching import arrays_of
 
 MANY_COLUMNS = 200
-MOST_ROWS = 20_000  # Longer columns earn their price.
+MOST_ROWS = 10_000  # Longer columns earn their price.
 _COLUMN = re.compile(r"('[^']*')|\bc(\d+)\b")  # Outside a string.
 
 
