@@ -132,7 +132,7 @@ def _flags(
     for name, (values, rows) in means.items():
         ends, share = getattr(old, f"{name}_interval", None), name != "gain"
         if ends and ends[0] < ends[1] and rows.any():
-            reach = _reach(values[rows], calendar.take(rows), share)
+            reach = _reach(values, calendar._replace(weights=calendar.weights * rows), share)
             changes[f"{name}_interval"] = widened(getattr(old, name), ends, reach, share)[1]
     return replace(old, **changes)
 

@@ -4,7 +4,9 @@ The next period is taken as one more draw like the earlier ones, so it gets Stud
 new observation. A share is first put on the arcsine scale, where its noise is the same throughout.
 """
 
+import math
 from collections.abc import Sequence
+from operator import mul
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -55,7 +57,7 @@ class Swing:
     def __init__(self, sums: NDArray[np.float64], share: bool) -> None:
         """The `sums` are `by_span`."""
         self.share = share
-        self.long, self.short = (_scatter(own, share) for own in sums)
+        self.long, self.short = (_scatter(own, share) for own in sums.tolist())
 
     @property
     def excess(self) -> float:
@@ -79,8 +81,8 @@ class Swing:
 
 def drift_of(swings: Sequence[Swing]) -> float:
     """From 0 to 1: how plainly these means, taken together, move with time."""
-    excess = np.mean([one.excess for one in swings if one.long.filled > 1] or [0])
-    return float(np.clip((excess - STILL) / (DRIFTING - STILL), 0, 1))
+    excesses = [one.excess for one in swings if one.long.filled > 1] or [0]
+    return min(max((sum(excesses) / len(excesses) - STILL) / (DRIFTING - STILL), 0.0), 1.0)
 
 
 def widened(
@@ -89,34 +91,49 @@ def widened(
     """The `reach` adds to each side as an independent error does, and all moves by `shift`."""
     if not (reach or shift):
         return value, interval
-    points = np.array([value, *interval])
-    centre, low, high = np.arcsin(np.sqrt(points.clip(0, 1))) if share else points
-    points = (
-        centre + shift + np.hypot([0, centre - low, high - centre], [0, reach, reach]) * [0, -1, 1]
-    )
-    moved, low, high = (np.sin(points.clip(0, np.pi / 2)) ** 2 if share else points).tolist()
+    centre, low, high = (_angle(one) if share else one for one in (value, *interval))
+    sides = 0.0, -math.hypot(centre - low, reach), math.hypot(high - centre, reach)
+    points = (float(centre + shift + side) for side in sides)
+    moved, low, high = map(_share, points) if share else points
     value = moved if shift else value
     return value, (min(low, value), max(high, value))
 
 
-def _scatter(sums: NDArray[np.float64], share: bool) -> _Scatter:
-    sizes, totals, squares, powers = sums
-    held = sizes > 0
-    if (count := int(np.count_nonzero(held))) == 0:
+def _angle(share: float) -> float:
+    return math.asin(math.sqrt(min(max(share, 0.0), 1.0)))
+
+
+def _share(angle: float) -> float:
+    return math.sin(min(max(angle, 0.0), math.pi / 2)) ** 2
+
+
+def _scatter(sums: list[list[float]], share: bool) -> _Scatter:
+    """On so few numbers, lists are quicker than arrays."""
+    held = [
+        (total / size, size * size / square)
+        for size, total, square, _ in zip(*sums, strict=True)
+        if square > 0
+    ]
+    if (count := len(held)) == 0:
         return _Scatter(0, 0.0, 0.0, 0.0)
-    means, rows = totals[held] / sizes[held], sizes[held] ** 2 / squares[held]
-    unit = max(float(powers.sum() / sizes.sum() - (totals.sum() / sizes.sum()) ** 2), 0.0)
+    size, total, _, power = map(sum, sums)
+    unit = max(power / size - (total / size) ** 2, 0.0)
     if count == 1:
         return _Scatter(1, 0.0, unit, 0.0)
-    noise = unit / rows
     if share and unit:  # As Anscombe's, for few rows.
-        means = np.arcsin(np.sqrt((means * rows + 3 / 8) / (rows + 3 / 4)))
-        noise = 0.25 / (rows + 0.5)
+        means = [_angle((mean * rows + 3 / 8) / (rows + 3 / 4)) for mean, rows in held]
+        noise = [0.25 / (rows + 0.5) for _, rows in held]
+    else:
+        means, noise = [mean for mean, _ in held], [unit / rows for _, rows in held]
     true = 0.0
     for _ in range(3):  # A span of few rows counts for less, as far as sampling is what moves it.
-        trust = 1 / (noise + true + 1e-30)
-        trust /= trust.sum()
-        gaps = means - trust @ means
-        variance, usual = float(trust @ gaps**2) * count / (count - 1), float(trust @ noise)
-        true = max(variance - usual, 0)
-    return _Scatter(count, variance, usual, float(gaps[-1] * true / (true + noise[-1] + 1e-30)))
+        trust = [1 / (one + true + 1e-30) for one in noise]
+        centre, usual = _average(means, trust), _average(noise, trust)
+        variance = _average([(mean - centre) ** 2 for mean in means], trust) * count / (count - 1)
+        true = max(variance - usual, 0.0)
+    latest = (means[-1] - centre) * true / (true + noise[-1] + 1e-30)
+    return _Scatter(count, variance, usual, latest)
+
+
+def _average(values: list[float], weights: list[float]) -> float:
+    return float(sum(map(mul, values, weights)) / sum(weights))
