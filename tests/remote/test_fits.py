@@ -13,7 +13,15 @@ from rulecast.errors import InputError
 from rulecast.remote import drawing
 from rulecast.remote.local import LocalEngine
 from rulecast.search.questions import sketch
-from tests.remote.cases import ROWS, assert_counted_on_all, has_pocket, orders, shrink, widths
+from tests.remote.cases import (
+    ROWS,
+    assert_counted_on_all,
+    has_pocket,
+    orders,
+    pocket,
+    shrink,
+    widths,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -195,3 +203,36 @@ def test_a_sketch_keeps_the_squares_of_groups():
     groups, values = random.integers(50_000, size=200_000), random.normal(1, 1, 200_000)
     squares = np.square(np.bincount(groups, values)).sum()
     assert np.square(sketch(groups, values)).sum() == pytest.approx(squares, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "source"),
+    [
+        (rc.RuleSetClassifier, "frame"),
+        (rc.RuleSetClassifier, "file"),
+        (rc.RuleSetRegressor, "engine"),
+        (rc.RuleListClassifier, "engine"),
+    ],
+)
+def test_a_refresh_goes_on_to_all_rows(estimator, source, monkeypatch, tmp_path):
+    monkeypatch.setattr("rulecast.refreshing.refresh.MOST_ROWS", 1000)
+    before, frame, listing = orders(3000, 1), orders(), estimator is rc.RuleListClassifier
+    before, frame["amount"] = before[before.shop != "s7"], frame.amount * (1 + listing)
+    if estimator is rc.RuleSetRegressor:
+        before["status"], frame["status"] = (
+            10.0 * (one.status == "bad") for one in (before, frame)
+        )
+    old = estimator().fit(before.drop(columns="status"), before.status)
+    frame.loc[::50, "status"] = None
+    frame.to_csv(path := tmp_path / "orders.csv", index=False)
+    new = rc.refresh(old, {"frame": frame, "file": path, "engine": duckdb.from_df(frame)}[source])
+    frame = frame.dropna(subset="status")
+    assert new.model_.rows == len(frame)
+    assert_counted_on_all(new.rules_, frame, frame.status, ordered=listing)
+    new.save(tmp_path / "model.json")
+    assert rc.load(tmp_path / "model.json").rules_ == new.rules_
+    if not listing:
+        assert has_pocket(new.rules_[-1:], frame)
+        assert len(new.changes_.kept) == len(old.rules_)
+        scores = new.predict_proba(frame)[:, 0] if new.model_.classes else new.predict(frame) / 10
+        assert scores[pocket(frame)].mean() == pytest.approx(0.97, abs=0.07)

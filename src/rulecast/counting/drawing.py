@@ -60,7 +60,8 @@ def draw(model: Model, batch: Batch, most: int, wide: bool = False) -> Drawn:
     if is_spark(batch.X):
         rows = batch.X.count()
         part = batch.X.sample(min(most / max(rows, 1), 1.0), seed=0).toArrow()
-        return draw(model, batch._replace(X=part), most, wide)._replace(rows=rows)
+        drawn = draw(model, batch._replace(X=part), most, wide)
+        return drawn._replace(batch=drawn.batch._replace(X=batch.X), rows=rows)
     X = frame_of(batch.X)
     batch = batch._replace(X=X).completed(model, X.names or ())
     require_width(model, X.names, X.shape[1], [*batch.names, model.target])

@@ -100,7 +100,10 @@ class Changes:
         return grid(cells, "<>>>")
 
 
-def changes_between(old: Model, revision: Revision, audit: Audit, diagnosis: Diagnosis) -> Changes:
+def changes_between(
+    old: Model, revision: Revision, audit: Audit, diagnosis: Diagnosis, pockets: int
+) -> Changes:
+    """So many of the last rules are `pockets`, which a search of all the rows added."""
     (new, origins), found = revision, []
     for at, (rule, seen) in enumerate(zip(old.rules, audit.rules, strict=True)):
         if at not in origins:
@@ -116,7 +119,8 @@ def changes_between(old: Model, revision: Revision, audit: Audit, diagnosis: Dia
         found.append(RuleChange(action, at + 1, origins.index(at) + 1, now, reason))
     for number, (rule, origin) in enumerate(zip(new.rules, origins, strict=True), 1):
         if origin is None:
-            found.append(RuleChange("added", None, number, rule, _why_added(rule)))
+            reason = _why_added(rule, number > len(origins) - pockets)
+            found.append(RuleChange("added", None, number, rule, reason))
     before, after = old.last_lines(), new.last_lines()
     lines = [("\n".join(before), "\n".join(after))] if before != after else []
     return Changes(tuple(found), tuple(lines), audit, new is not old, new)
@@ -156,8 +160,8 @@ def _why_retired(seen: RuleAudit, at: int, diagnosis: Diagnosis) -> str:
     return f"{opening}: {_against_forecast(seen)}."
 
 
-def _why_added(rule: AnyRule) -> str:
-    opening = "Gains on held-out rows"
+def _why_added(rule: AnyRule, pocket: bool) -> str:
+    opening = "Stands out among all the rows" if pocket else "Gains on held-out rows"
     if not (forecast := rule.forecast):
         return f"{opening}."
     figure = f"{rule.figure} {rule.shown(forecast.value)} ({rule.span(forecast.interval)})"

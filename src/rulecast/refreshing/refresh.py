@@ -35,7 +35,7 @@ from rulecast.table.reading import Reading
 if TYPE_CHECKING:
     from rulecast.models.estimators import Estimator
 
-MOST_ROWS = 200_000  # The audit that comes first reads them all.
+MOST_ROWS = 200_000  # On which a plan is chosen. The audit before, and the counts after, read all.
 LEAST_ROWS = 100
 USELESS_LIFT = (
     2.0  # A rule with no forecast is spent if its lift may be 1, and is surely below this.
@@ -104,23 +104,24 @@ def refreshed(
     start = old
     if not old.calibrated or not all(rule.forecast for rule in old.rules):
         start = measure(old, batch.X, batch.y, groups=False, time=False, reading=batch.reading)
-    drawn = draw(start, batch, MOST_ROWS, wide=True).at_most(MOST_ROWS)
+    whole = draw(start, batch, MOST_ROWS, wide=True)
+    drawn = whole.at_most(MOST_ROWS)
     rows = gather(start, drawn, settings)
     if batch.groups is False:
         rows = replace(rows, groups=False)
     diagnosis = _diagnosis(found, pinned, bool(settings.keys() & set(AIMS)))
     if rows.overspent_by(rows.model):
         diagnosis = diagnosis._replace(drifted=True, overspent=True)
-    revision = Revision(old, tuple(range(len(old.rules))))
+    revision, pockets = Revision(old, tuple(range(len(old.rules)))), 0
     if found.labelled >= LEAST_ROWS:
         mended, rows = _mended(rows, diagnosis)
-        if diagnosis.drifted or not mended.least:
-            revision = mended.revision
-            new = _finished(
-                revision.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)}
-            )
-            revision = revision._replace(model=new)
-    changes = changes_between(old, revision, found, diagnosis)
+        changed = diagnosis.drifted or not mended.least
+        new = _counted(mended.revision, rows, whole, changed)
+        if new:
+            model = _finished(new.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)})
+            pockets = len(new.origins) - len(mended.revision.origins)
+            revision = new._replace(model=model)
+    changes = changes_between(old, revision, found, diagnosis, pockets)
     return revision.model if changes.changed else start, changes
 
 
@@ -179,6 +180,22 @@ def _mended(rows: Material, diagnosis: Diagnosis) -> tuple[Mended, Material]:
     return mended._replace(revision=mended.revision._replace(model=new)), rows
 
 
+def _counted(revision: Revision, rows: Material, whole: Drawn, changed: bool) -> Revision | None:
+    """The revision with its number of rows, if anything changes."""
+    model = replace(revision.model, rows=rows.table.rows)
+    if whole.rows > MOST_ROWS:
+        from rulecast.refreshing.all_rows import on_all_rows  # It needs Arrow.
+
+        note = f"The plan was chosen and forecast on a sample of {model.rows:,} rows."
+        try:
+            noted = replace(model, notes=(*model.notes, note))
+            return on_all_rows(revision._replace(model=noted), rows, whole, changed)
+        except InputError as error:
+            note = f"Only the audit read all {whole.rows:,} rows, since {error}."
+            model = replace(model, notes=(*model.notes, note))
+    return revision._replace(model=model) if changed else None
+
+
 def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]) -> Model:
     """With all that a fit records of its rows and its settings."""
     old = rows.model
@@ -195,14 +212,13 @@ def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]
         dependence = replace(dependence, groups_column=names["groups"])
     aims = {name: rows.parameters[name] for name in ("label", *AIMS) if name in rows.parameters}
     note = (
-        f"Refreshed on {counted(rows.table.rows, 'row')}. The figures of a kept rule flatter it"
+        f"Refreshed on {counted(new.rows, 'row')}. The figures of a kept rule flatter it"
         " a little if some of those rows helped to choose it."
     )
     return replace(
         new,
         rules=tuple(rules),
         columns=as_in_rules(new.columns, rules),
-        rows=rows.table.rows,
         named=old.named,
         target=names.get("y", old.target),
         parameters=old.parameters

@@ -34,6 +34,7 @@ class Source:
 
     engine: Engine
     roles: Mapping[str, str]
+    labelled: bool = False  # Whether to pass over the rows that have no outcome.
 
     def cell(self, name: str) -> str:
         if name not in self.engine.names:
@@ -43,10 +44,11 @@ class Source:
     @property
     def rows(self) -> str:
         """The SQL that stands after FROM."""
-        if not (name := self.roles.get("sample_weight")):
-            return self.engine.view
-        weighted = f"TRY_CAST({self.cell(name)} AS DOUBLE) IS DISTINCT FROM 0"
-        return f"(SELECT * FROM {self.engine.view} WHERE {weighted})"
+        tests = [f"CAST({self.cell(self.roles['y'])} AS STRING) <> 'NaN'"] * self.labelled
+        if name := self.roles.get("sample_weight"):
+            tests.append(f"TRY_CAST({self.cell(name)} AS DOUBLE) IS DISTINCT FROM 0")
+        view = self.engine.view
+        return f"(SELECT * FROM {view} WHERE {' AND '.join(tests)})" if tests else view
 
     def ask(self, query: str) -> list[NDArray[Any]]:
         return [column.to_numpy() for column in self.engine.ask(query).columns]
@@ -91,11 +93,11 @@ def draw(
     (given,) = source.figures("count(*)", rows=engine.view)
     if not given:
         raise InputError("the table has no rows")
-    whole = f"SELECT * FROM {engine.view} ORDER BY id"
+    whole = f"SELECT * FROM {source.rows if source.labelled else engine.view} ORDER BY id"
     if given <= SAMPLES * sample_size(0):
         return engine.table(whole)
     target = source.cell(roles["y"])
-    if not (rows := source.figures("count(*)")[0] if "sample_weight" in roles else given):
+    if not (rows := source.figures("count(*)")[0] if source.rows != engine.view else given):
         raise InputError("every sample weight is zero")
     head = source.probe()  # A column that no query could take is refused here, by name.
     numeric = _checked(head, roles, numeric)
@@ -132,7 +134,8 @@ def draw(
     stands_for = np.where(sure, 1, (left / by_lot.clip(1))[own])
     table, voters = engine.table(f"SELECT * {chosen}"), np.flatnonzero(lots < least)
     require_sound(table, roles)
-    return Drawn(source, table, where, ids, stands_for, voters, head, rows, given - rows)
+    weightless = (given - rows) * ("sample_weight" in roles)
+    return Drawn(source, table, where, ids, stands_for, voters, head, rows, weightless)
 
 
 def require_sound(table: Table, roles: Mapping[str, str]) -> None:

@@ -15,7 +15,8 @@ from rulecast.table.engines import spooled
 from rulecast.table.files import as_declared
 from rulecast.table.io.open_table import open_table
 from rulecast.table.io.table_file import ROW_NUMBER, TableFile
-from rulecast.table.schema import Table
+from rulecast.table.schema import Column, Table
+from rulecast.table.spellings import Typed
 
 BATCH_ROWS = 8192
 
@@ -29,10 +30,15 @@ def local_engine(frame: Any) -> Iterator["LocalEngine"]:
 class LocalEngine:
     view = "given"
 
-    def __init__(self, file: TableFile, blocks: Path) -> None:
-        """The blocks go into the file `blocks`, and a pass holds one at a time."""
+    def __init__(self, file: TableFile, blocks: Path, known: Sequence[Column] = ()) -> None:
+        """The blocks go into the file `blocks`, and a pass holds one at a time.
+
+        The columns that are `known` are read as a model remembers them.
+        """
         self.file, self.names, self.path = file, file.names, blocks
-        self._typed = file.inferred(file.names)
+        read = file.expressions(known, True) if known else {}
+        self._typed = file.inferred(file.names, list(read))
+        self._typed |= {name: Typed(sql) for name, sql in read.items()}
         cells = {f"c{place}": one.sql for place, one in enumerate(self._typed.values())}
         numbered = file.select(cells | {"id": ROW_NUMBER})
         numbered.create_view(self.view)

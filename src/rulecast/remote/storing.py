@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -128,9 +128,17 @@ class EngineRows(Rows):
 
 
 def stored(
-    drawn: Drawn, examples: Examples, whole: Table, time: str | None, groups: str | None
+    drawn: Drawn,
+    examples: Examples,
+    whole: Table,
+    keep: Collection[str],
+    time: str | None,
+    groups: str | None,
 ) -> Examples:
-    """The sample's `examples`, with all the rows behind them. `groups` is SQL."""
+    """The sample's `examples`, with all the rows behind them. `groups` is SQL.
+
+    Passes may ask about the columns to `keep`, whether or not a search may use them.
+    """
     source, table, target = drawn.source, examples.table, examples.target
     named = {one.name: one for one in drawn.table.columns}
     roles = {role: named[name] for role, name in source.roles.items() if role != "groups"}
@@ -142,7 +150,9 @@ def stored(
     units = float(weights.max() / given.max()), float(deviations.sum() / (deviations @ costly))
     clock = None if examples.times is None else _clock(examples, whole, time, drawn.ids)
     grid = Grid(table, table)
-    coder = Coder(grid, table.columns, roles, target.take(np.arange(0)), units, clock)
+    kept = {one.name: one for one in whole.columns if one.name in keep}
+    kept |= {one.name: one for one in table.columns}
+    coder = Coder(grid, tuple(kept.values()), roles, target.take(np.arange(0)), units, clock)
     names = [one.name for one in (*coder.inputs, *roles.values())]
     cells = [f"{source.cell(name)} AS a{place}" for place, name in enumerate(names)]
     cells += ["id", *[f"{groups} AS own_group"] * bool(groups)]

@@ -38,7 +38,7 @@ def on_engine(
     """As `examine`, on a sample. Its examples then have all the rows behind them."""
     found, groups = Tracer(drawn, whole, identifiers, missing).traced(examples, wishes)
     time = found.dependence.time_column
-    return found._replace(examples=stored(drawn, found.examples, whole, time, groups))
+    return found._replace(examples=stored(drawn, found.examples, whole, wishes.keep, time, groups))
 
 
 class Tracer:

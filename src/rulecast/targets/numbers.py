@@ -57,6 +57,11 @@ class Numbers(Target):
                 " as if it held the nearest of those instead, but the figures count it in full.",
             )
 
+    @property
+    def decimals(self) -> int:
+        """Of a model's amounts."""
+        return 3 - math.floor(math.log10(self.scale))
+
     def _hold(self, numbers: Floats) -> None:
         capped, self.strata = numbers.clip(*self._ordinary), np.searchsorted(self._edges, numbers)
         self.true = (numbers - self.centre) / self.scale
@@ -131,7 +136,7 @@ class Numbers(Target):
         return LeastSquares(self.capped, excess, weights, folds, room)
 
     def stated(self, stages: list[Stage], rules: list[Choice], real: Singles) -> list[Stage]:
-        decimals = 3 - math.floor(math.log10(self.scale))
+        decimals = self.decimals
         units = np.array([2 * rule.label - 1 for rule in rules]) * self.scale
         return [
             stage._replace(

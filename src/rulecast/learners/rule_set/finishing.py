@@ -106,6 +106,8 @@ class Finisher:
         """Narrow stems are searched once, so the leads that must wait are kept."""
         longest = self.limits.max_conditions
         rules = [one.conditions for one in tier.voters if len(one.conditions) < longest]
+        searched = self.comb.grid.first.keys()  # A refreshed model may use other columns too.
+        rules = [own for own in rules if {part.column.name for part in own} <= searched]
         stems = [*rules, *(own[:1] for own in rules)] * (not full or not first)
         leads = self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first)
         leads = sorted(leads + self._waiting[tier], key=lambda lead: -lead.score)
