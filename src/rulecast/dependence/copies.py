@@ -187,16 +187,18 @@ def _disagreement(patterns: Codes, cells: Codes, outcomes: NDArray[np.int64]) ->
 
 def _beyond_chance(columns: list[Codes], sizes: Codes, agree: bool) -> bool:
     """Given each pattern's values, and its number of rows."""
+    repeated = np.flatnonzero(sizes > 1)
     if agree:
-        shares = sum(np.log(np.bincount(one, sizes)[one] / sizes.sum()) for one in columns)
-        if np.median(sizes.sum() * np.exp(shares)[sizes > 1]) < UNLIKELY:
+        rows, weights = sizes.sum(), sizes.astype(np.float64)
+        shares = sum(np.log(np.bincount(one, weights)[one[repeated]] / rows) for one in columns)
+        if np.median(rows * np.exp(shares)) < UNLIKELY:
             return True
     digests = [_digests(Values(one, None), salt) for salt, one in enumerate(columns, 1)]
-    whole, near = sum(digests), np.zeros(len(sizes), np.bool_)
+    whole, near = sum(digests), np.zeros(len(repeated), np.bool_)
     for own in digests:
         rest = _told_apart(Values(whole - own, None))
-        near |= np.bincount(rest)[rest] > 1
-        if near[sizes > 1].mean() >= LONELY:
+        near |= np.bincount(rest)[rest[repeated]] > 1
+        if near.mean() >= LONELY:
             return False
     return True
 

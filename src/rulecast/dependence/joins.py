@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rulecast.compiling import kernel
 from rulecast.dependence.names import names_a_code
 from rulecast.table.binning import as_floats
-from rulecast.table.codes import places_in
+from rulecast.table.codes import Codes, numbered, order_of, places_in
 from rulecast.table.lazy import head_of
 from rulecast.table.schema import Column, Table
 
@@ -51,43 +51,34 @@ def _shared(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
         return ()
     finest = repeating[np.argsort(-distinct[repeating], kind="stable")[:FINE_COLUMNS]]
     by_row, kappas = np.ascontiguousarray(cells.T), np.empty(len(cells))
-    for fine, order in zip(finest.tolist(), _in_order(cells[finest]), strict=True):
+    for fine in finest.tolist():
+        order = _by_value(_shuffled(rows), cells[fine])
         # Two records may share one value by chance, so the finest column that follows it joins in.
         _agreements(by_row, order, fine, fine, kappas)
         if np.count_nonzero(following := kappas > FOLLOWING) <= half:
             continue
         following[fine] = False
         second = int(np.argmax(distinct * following))
-        order = order[cells[second, order].argsort(kind="stable")]
-        _agreements(by_row, order, fine, second, kappas)
+        _agreements(by_row, _by_value(order, cells[second]), fine, second, kappas)
         shared = kappas > AGREEMENT
         if shared.sum() > half and _own(cells[shared], cells[fine]) >= LEAST_COLUMNS:
             return tuple(one for one, kept in zip(columns, shared | ~varied, strict=True) if kept)
     return ()
 
 
-def _in_order(cells: Floats) -> NDArray[np.int64]:
-    """Each column's rows, with equal values side by side.
-
-    Those are shuffled, since neighbours in a file may be alike for other reasons. A row's place in
-    the shuffle replaces the last bits of its value, as a stable sort takes far longer.
-    """
-    places, rows = _shuffle(cells.shape[1])
-    last_bits = (1 << len(rows).bit_length()) - 1
-    return np.asarray(rows[np.sort(cells.view(np.int64) & ~last_bits | places) & last_bits])
+def _by_value(order: Codes, cells: Floats) -> Codes:
+    """The rows sorted by their cells, and as they were where those are equal."""
+    return order[order_of(numbered(cells[order]))]
 
 
 @lru_cache(1)
-def _shuffle(rows: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each row's place, and each place's row."""
-    places = np.random.default_rng(0).permutation(rows)
-    return places, places_in(places)
+def _shuffled(rows: int) -> Codes:
+    """Neighbours in a file may be alike for other reasons than a join."""
+    return places_in(np.random.default_rng(0).permutation(rows))
 
 
 @kernel
-def _agreements(
-    cells: Floats, order: NDArray[np.int64], key: int, also: int, kappas: Floats
-) -> None:
+def _agreements(cells: Floats, order: Codes, key: int, also: int, kappas: Floats) -> None:
     """Fill in each column's Cohen's kappa, over neighbours in `order` that are equal in both keys.
 
     `cells` is rows by columns.

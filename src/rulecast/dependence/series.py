@@ -5,6 +5,8 @@ of the file apart are nearly as alike as neighbours. In one that is listed by re
 a few columns stand still and then jump. In a series, columns creep and wander off.
 """
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,15 +44,14 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
     columns = [(one.ordered, codes_of(head.values[one.name])) for one in table.columns]
     varied = [codes for _, codes in columns if codes.any()]
     numbers = [codes for ordered, codes in columns if ordered and codes.max() >= FEW_RUNS]
-    if any(_runs_if_sorted(codes) > FEW_RUNS for codes in varied):
-        return False
-    if any(map(_goes_one_way, [outcome, *numbers])):
+    runs = list(map(_runs_if_sorted, varied))
+    if max(runs, default=0) > FEW_RUNS or any(map(_goes_one_way, [outcome, *numbers])):
         return False
     # What goes with a sorted column, such as size with species, changes with it and no more.
-    switches = [np.diff(one, prepend=0) != 0 for one in varied if _runs_if_sorted(one)]
-    parts = np.cumsum(np.any([np.zeros(len(rows), np.bool_), *switches], axis=0))
-    means = (np.bincount(parts, one) / np.bincount(parts).clip(1) for one in numbers)
-    numbers = [one - mean[parts] for one, mean in zip(numbers, means, strict=True)]
+    if switches := [np.diff(one, prepend=0) != 0 for one in compress(varied, runs)]:
+        parts = np.cumsum(np.any(switches, axis=0))
+        sizes = np.bincount(parts).clip(1)
+        numbers = [one - (np.bincount(parts, one) / sizes)[parts] for one in numbers]
     creeping = [one for one in numbers if _creeps(one)]
     smooth = [_correlation(one, 1) for one in creeping if _is_smooth(one)]
     if smooth and (len(smooth) >= len(numbers) / 3 or max(smooth) > VERY_SLOW):
@@ -98,9 +99,10 @@ def _is_smooth(codes: Codes) -> bool:
 
 
 def _wanders(codes: Codes) -> bool:
-    near, far = _correlation(codes, 1), _correlation(codes, len(codes) // 10)
+    if (near := _correlation(codes, 1)) <= SLOW:
+        return False
     noise = CLEAR * (2 * max(1 - near, 0) / len(codes)) ** 0.5
-    return bool(near > SLOW and near - far > max(FADING, noise))
+    return bool(near - _correlation(codes, len(codes) // 10) > max(FADING, noise))
 
 
 def _runs_if_sorted(codes: NDArray[np.int64]) -> int:
@@ -111,6 +113,5 @@ def _runs_if_sorted(codes: NDArray[np.int64]) -> int:
 
 
 def _goes_one_way(codes: NDArray[np.int64]) -> bool:
-    steps = np.diff(codes)
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    up, down = np.count_nonzero(codes[1:] > codes[:-1]), np.count_nonzero(codes[1:] < codes[:-1])
     return bool(up + down > FEW_RUNS and max(up, down) > ONE_WAY * (up + down))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from operator import sub
 from typing import Any, Self
 
 import numpy as np
@@ -104,9 +105,9 @@ class Classes(Target):
             stages = without_costs(stages, rules, self.strata, self.costs, real)
         return [
             one._replace(
-                default=_rounded(np.subtract(one.default, min(one.default))),
+                default=_rounded(one.default, min(one.default)),
                 weights=_rounded(one.weights),
-                moved=tuple(np.subtract(one.default, old.default).tolist()),
+                moved=tuple(map(sub, one.default, old.default)),
             )
             for one, old in zip(stages, before, strict=True)
         ]
@@ -125,5 +126,5 @@ class Classes(Target):
         return {"classes": tuple(self.names), "base_rates": tuple(self.base_rates.tolist())}
 
 
-def _rounded(scores: Any) -> tuple[float, ...]:
-    return tuple(np.asarray(scores).round(DECIMALS).tolist())
+def _rounded(scores: Sequence[float], least: float = 0.0) -> tuple[float, ...]:
+    return tuple([round((one - least) * 10**DECIMALS) / 10**DECIMALS for one in scores])
