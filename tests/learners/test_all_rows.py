@@ -18,6 +18,7 @@ from rulecast.search import sample
 from rulecast.search.blocks import Among, Block, Facts
 from rulecast.search.chance import Verdict
 from rulecast.search.combing import Comb
+from rulecast.search.firings import Newton
 from rulecast.search.grid import Grid
 from rulecast.search.passes import Rows
 from rulecast.search.questions import GAIN, Counts
@@ -190,3 +191,16 @@ def test_a_search_among_the_rows_that_rules_leave():
     (counts,) = comb.rows.summed([Counts(comb.among(rules[0]))])
     assert counts[:, 0].tolist() == np.bincount(y[inside], minlength=2).tolist()
     assert counts[:, GAIN] == pytest.approx(np.bincount(y[inside], gains[inside], 2))
+
+
+def test_sums_by_firings_are_those_of_a_matrix():
+    random = np.random.default_rng(0)
+    table = as_table(random.random((1003, 19)))
+    grid, facts = Grid(table, table), Facts(None, np.ones(table.rows), None)
+    block = Block(grid, grid.coded(table, ALONE), table.values.get, facts)
+    block.slopes = (random.normal(size=1003) + 1j * random.random(1003)).astype(np.complex64)
+    rules = [(Threshold(column, ">", 0.6),) for column in table.columns]
+    fired = np.array([all_hold(rule, table) for rule in rules], float)
+    sums = Newton(tuple(map(Among, rules)), True)(block)
+    assert sums[0] == pytest.approx(fired @ block.slopes.real)
+    assert sums[1:] == pytest.approx(fired * block.slopes.imag @ fired.T)

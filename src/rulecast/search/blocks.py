@@ -1,6 +1,6 @@
 """Some of a large table's rows, and those among them that conditions cover."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from threading import Lock
 from typing import Any, NamedTuple, Protocol
@@ -16,7 +16,7 @@ from rulecast.table.schema import Values
 from rulecast.threads import ALONE, Threads
 
 KEPT_COVERS = 128
-SLICE_ROWS, STRETCH_ROWS = 4096, 65_536  # A slice stays in the cache, and a thread takes a stretch.
+STRETCH_ROWS = 65_536  # So many stay in the cache, and are worth a thread's while.
 
 Places = NDArray[np.uint32]
 Slopes = NDArray[np.complex64]  # For each row: a loss's gradient, plus i times its curvature.
@@ -86,6 +86,9 @@ class Block:
             cover = cover ^ np.packbits(flipped, bitorder="little")
         return cover
 
+    def stretches(self) -> list[slice]:
+        return [slice(at, at + STRETCH_ROWS) for at in range(0, self.size, STRETCH_ROWS)]
+
     def rows(self, among: Among) -> Places:
         return listed(self.cover(among))
 
@@ -104,20 +107,6 @@ class Block:
 
     def bits(self, condition: Condition) -> Bits:
         return self._recalled(condition, self._bits)
-
-    def by_slice(self, covers: Sequence[Bits], work: Callable[[slice, Singles], Any]) -> Any:
-        """The sum of what `work` makes of each slice of rows, and of their covers as 0 and 1."""
-
-        def stretch(start: int) -> Any:
-            stop, total = min(start + STRETCH_ROWS, self.size), 0
-            bits = np.array([cover[start // 8 : (stop + 7) // 8] for cover in covers])
-            for at in range(0, stop - start, SLICE_ROWS):
-                count = min(SLICE_ROWS, stop - start - at)
-                fired = np.unpackbits(bits[:, at // 8 : (at + count + 7) // 8], 1, count, "little")
-                total += work(slice(start + at, start + at + count), fired.astype(np.float32))
-            return total
-
-        return sum(self.threads.map(stretch, range(0, self.size, STRETCH_ROWS)))
 
     def _recalled(self, key: Any, make: Callable[[Any], Bits]) -> Bits:
         """Not an `lru_cache`, whose cycle would keep the codes alive after the search."""

@@ -169,25 +169,6 @@ class Spread:
         return total, np.array(products), Ends(low, high), groups, spans
 
 
-@dataclass(frozen=True)
-class Newton:
-    """The gradient in the weights of some rules and, if `curving`, the curvature."""
-
-    rules: tuple[Among, ...]
-    curving: bool
-
-    def __call__(self, block: Block) -> Floats:
-        def measure(rows: slice, fired: NDArray[np.float32]) -> Floats:
-            slopes = block.slopes[rows]
-            gradient = fired @ slopes.real.copy()
-            if not self.curving:
-                return gradient[None].astype(float)
-            fired *= np.sqrt(slopes.imag)
-            return np.vstack([gradient, fired @ fired.T]).astype(float)
-
-        return np.asarray(block.by_slice(covers_of(block, self.rules), measure))
-
-
 def covers_of(block: Block, rules: tuple[Among, ...]) -> list[Bits]:
     """A model's rules are asked for in pass after pass, so the block keeps their covers."""
     kept = block.memory.setdefault("covers", {})

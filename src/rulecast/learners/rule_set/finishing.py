@@ -17,9 +17,10 @@ from rulecast.learners.task import Task
 from rulecast.rules.conditions import Membership
 from rulecast.search.blocks import Among
 from rulecast.search.combing import LEVEL, Comb, Lead
+from rulecast.search.firings import Newton
 from rulecast.search.grid import Conjunction
 from rulecast.search.passes import Rows, Search
-from rulecast.search.questions import SQUARES, WEIGHT, Counts, Newton
+from rulecast.search.questions import SQUARES, WEIGHT, Counts
 from rulecast.search.tuning import grown, printed, tuned
 from rulecast.targets.classes import Classes
 

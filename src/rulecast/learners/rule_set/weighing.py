@@ -1,18 +1,18 @@
 """A set's weights on all the rows of a large table, by Newton's method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulecast.search.blocks import Among, Block, Slopes
 from rulecast.search.combing import Comb
+from rulecast.search.firings import Newton, firings_of, scores_of
 from rulecast.search.grid import Conjunction
 from rulecast.search.offers import RIDGE
 from rulecast.search.passes import Question
-from rulecast.search.questions import Newton, Squares, covers_of
+from rulecast.search.questions import Squares
 from rulecast.search.target import Floats, Singles
 from rulecast.targets.least_squares import LEAST_VARIANCE
 
@@ -86,7 +86,7 @@ class LogLoss(NamedTuple):
         for at, terms in enumerate(self.scores):
             if len(self.scores) > 1 and at != self.label:
                 if terms not in kept:
-                    kept[terms] = np.exp(_scores(block, terms).clip(-40, 40))
+                    kept[terms] = _odds(block, terms)
                 rivals.append(kept[terms])
         rest, facts = np.broadcast_to(sum(rivals), block.size), block.facts
 
@@ -152,26 +152,25 @@ def ridge_of(weights: int) -> Floats:
     return np.asarray(RIDGE * (np.arange(weights) > 0) + 1e-6)
 
 
-def _scores(block: Block, terms: Terms) -> Singles:
-    scores, weights = np.empty(block.size, np.float32), np.array(terms[1], np.float32)
+def _by_stretch(block: Block, terms: Terms, fill: Callable[[slice, Singles], Any]) -> None:
+    """`fill` is given some rows and their scores."""
+    firings, weights = firings_of(block, terms[0]), np.array(terms[1])
+    block.threads.map(lambda rows: fill(rows, scores_of(firings, weights, rows)), block.stretches())
 
-    def fill(rows: slice, fired: Singles) -> int:
-        scores[rows] = weights @ fired
-        return 0
 
-    block.by_slice([block.cover(one) for one in terms[0]], fill)
-    return scores
+def _odds(block: Block, terms: Terms) -> Singles:
+    odds = np.empty(block.size, np.float32)
+    _by_stretch(block, terms, lambda rows, scores: np.exp(scores.clip(-40, 40), out=odds[rows]))
+    return odds
 
 
 def _slopes(block: Block, terms: Terms, derivatives: Any) -> Slopes:
     """`derivatives` gives the gradient and the curvature of some rows, at their scores."""
-    slopes, weights = np.empty(block.size, np.complex64), np.array(terms[1], np.float32)
+    slopes = np.empty(block.size, np.complex64)
 
-    def fill(rows: slice, fired: NDArray[np.float32]) -> int:
-        gradients, bends = derivatives(rows, weights @ fired)
-        evidence = block.facts.evidence[rows]
+    def fill(rows: slice, scores: Singles) -> None:
+        (gradients, bends), evidence = derivatives(rows, scores), block.facts.evidence[rows]
         slopes.real[rows], slopes.imag[rows] = gradients * evidence, bends * evidence
-        return 0
 
-    block.by_slice(covers_of(block, terms[0]), fill)
+    _by_stretch(block, terms, fill)
     return slopes

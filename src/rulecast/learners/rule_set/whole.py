@@ -13,13 +13,13 @@ from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.rule import AnyRule
-from rulecast.search.blocks import STRETCH_ROWS, Among, Block
+from rulecast.search.blocks import Among, Block
 from rulecast.search.chance import Shuffler
 from rulecast.search.choice import Choice
+from rulecast.search.firings import firings_of, held_by
 from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
 from rulecast.search.passes import Rows
 from rulecast.search.pool import Pool, Stage
-from rulecast.search.questions import covers_of
 from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
 
@@ -130,13 +130,11 @@ class Pulls:
     def __call__(self, block: Block) -> Floats:
         groups, ids = block.facts.groups, block.facts.ids
         rows, places = block.find(self.keys, ids if groups is None else groups)
-        pulls, covers = np.zeros((len(self.rules), WIDTH)), covers_of(block, self.rules)
-        for start in range(0, len(rows), STRETCH_ROWS):
-            own, lanes = rows[start:][:STRETCH_ROWS], self.testing[places[start:][:STRETCH_ROWS]]
+        pulls, firings = np.zeros((len(self.rules), WIDTH)), firings_of(block, self.rules)
+        for start in range(0, len(rows), 4096):
+            own, lanes = rows[start : start + 4096], self.testing[places[start : start + 4096]]
             held = (lanes[:, None] & BITS.astype(np.uint16) > 0) * block.slopes.real[own, None]
-            bytes_, bits = own >> 3, (own & 7).astype(np.uint8)
-            for pull, cover in zip(pulls, covers, strict=True):
-                pull += (cover[bytes_] >> bits & 1) @ held
+            pulls += held_by(firings, own, len(self.rules)) @ held
         return pulls
 
 
