@@ -9,9 +9,11 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rulecast as rc
+from rulecast.learners.rule_set.newton import newton_steps
 from rulecast.models import discovery, estimators
 from rulecast.search import sample
 from rulecast.search.folds import dealt
+from rulecast.search.lanes import empty
 from rulecast.targets.numbers import Numbers
 from tests.learners.cases import columns_of, loans, size
 from tests.learners.test_estimators import RESAMPLING
@@ -52,7 +54,11 @@ def test_refitting_reaches_each_lanes_penalised_optimum_and_judges_it_on_held_ou
     folds = dealt(target.strata, np.arange(90), random)
     vote = target.vote(weights, weights, folds, 6)
     vote.pool.covers[2:], vote.pool.labels[2:] = covers, labels
-    vote.refit([*range(8)] * 300, 12.0)  # Three rows, at the first variance of a quarter.
+    channels, entries = empty(90, 2), np.array([1, *range(2, 8)])
+    for _ in range(20):
+        vote.fill_channels(1, True, -1, channels, folds)
+        # The ridge is of three rows, at the first variance of a quarter.
+        vote.move(entries, newton_steps(channels, folds.training, vote.pool, entries, 12.0, 3.0)[0])
     loss = 0
     for lane in range(16):
         rows = folds.training >> lane & 1 == 1

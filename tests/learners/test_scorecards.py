@@ -190,7 +190,7 @@ def test_noise_gives_no_item_and_three_classes_an_error():
 
 def test_items_that_rank_no_better_are_left_off():
     random, sizes = np.random.default_rng(0), []
-    for _ in range(15):
+    for _ in range(45):
         X = random.normal(size=(2000, 6))
         y = random.random(2000) < np.where(X[:, 0] > 0.5, 0.7, 0.1)
         sizes.append(len(rc.ScorecardClassifier().fit(X, y).rules_))

@@ -55,22 +55,7 @@ def test_covers_scores_and_held_out_sums_belong_to_the_rules(seed):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_refitting_reaches_each_lanes_penalised_optimum(classes):
-    sample, _ = sample_of(1, classes=classes)
-    random = np.random.default_rng(0)
-    covers, labels = random.integers(2**16, size=(6, 90)), random.integers(classes, size=6)
-    vote = sample.target.vote(sample.weights, sample.real, sample.folds, 6)
-    vote.pool.covers[classes:], vote.pool.labels[classes:] = covers, labels
-    vote.refit([*range(classes + 6)] * 300, 1.5)
-    for lane in (0, 7):
-        rows = sample.folds.training >> lane & 1 == 1
-        own = (covers >> lane & 1)[:, rows]
-        best = naive.softmax_weights(own, labels, sample.target.strata[rows], classes, 1.5, 0.02)
-        assert vote.pool.weights[classes:, lane] == pytest.approx(best[classes:], abs=5e-3)
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_joint_steps_reach_the_same_optimum(classes):
+def test_newton_steps_reach_each_lanes_penalised_optimum(classes):
     sample, _ = sample_of(1, classes=classes)
     random, finder = np.random.default_rng(0), Finder(sample, NEWTON)
     covers, labels = random.integers(2**16, size=(6, 90)), random.integers(classes, size=6)
@@ -79,7 +64,7 @@ def test_joint_steps_reach_the_same_optimum(classes):
     for label in [*range(classes)] * 20:
         entries = np.append(label, classes + np.flatnonzero((labels == label) | (classes == 2)))
         vote.fill_channels(label, True, -1, finder.channels, finder.folds)
-        steps, _ = newton_steps(
+        steps, *_ = newton_steps(
             finder.channels, sample.folds.training, vote.pool, entries, 1.5, 1.0
         )
         vote.move(entries, steps)
@@ -112,7 +97,8 @@ def test_a_vote_is_judged_on_its_testing_rows_alone(classes):
     vote = sample.target.vote(sample.weights, sample.real, folds, 6)
     vote.pool.covers[classes:] = random.integers(2**16, size=(6, 90))
     vote.pool.labels[classes:] = random.integers(classes, size=6)
-    vote.refit([*range(classes + 6)], 0.1)
+    for entry in range(classes + 6):
+        vote.move(np.array([entry]), random.random((1, 16), np.float32))
     rows, lanes = np.nonzero(folds.testing[:, None] >> np.arange(16) & 1)
     votes = (vote.pool.covers[:, rows] >> lanes & 1) * vote.pool.weights[:, lanes]
     odds = np.exp(votes.T @ np.eye(classes)[vote.pool.labels])

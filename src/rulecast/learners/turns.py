@@ -53,11 +53,13 @@ class Stopping:
     def __init__(self, checked: bool, price: float, tolerance: float) -> None:
         self.price, self.tolerance = price, tolerance if checked else math.inf
         self.least, self.best, self.stages = math.inf, 0, 0
+        self.checked, self.idle = checked, 0  # The stages since the least.
         self.losses: list[float] = []
 
     def add(self, loss: float, conditions: float) -> None:
         self.losses.append(loss)
         cost = loss + self.price * conditions
+        self.idle = self.idle + 1 if cost >= self.least and self.checked else 0
         self.least = min(self.least, cost)
         # The test for any rule has passed, so the first is taken in any case.
         if cost - self.least <= self.tolerance * (abs(self.least) + 1e-9) or self.stages == 1:
@@ -68,7 +70,3 @@ class Stopping:
     def unexplained(self) -> float:
         """The share of the first loss that is left."""
         return min(1.0, self.losses[-1] / self.losses[0]) if self.losses[0] else 1.0
-
-    @property
-    def waited(self) -> int:
-        return self.stages - 1 - self.best

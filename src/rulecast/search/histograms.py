@@ -9,7 +9,7 @@ from rulecast.search.vectors import load, store, where
 from rulecast.table.binning import LEVELS, Bins
 
 SLOTS = 260  # Bins in a histogram; not a power of two, or several would contend for the cache.
-BLOCK = 8  # The most features summed in one pass over the rows: more would spill the first cache.
+BLOCK = 8  # The most features summed in one pass over the rows: a row's codes then fill a word.
 LAYER = 2 * SLOTS * BLOCK  # Where limits apply, their histograms follow the channels'.
 
 Rows = NDArray[np.uint32]
@@ -48,9 +48,13 @@ def fill_histograms(
             mask = cover[at] & training[at]
             first = where(mask, load(values, 2 * at), 0.0)
             second = where(mask, load(values, 2 * at + 1), 0.0)
+            word = np.int64(0)  # All its codes are read first, so that no read waits for a write.
             for offset in range(BLOCK):
                 if offset < count:  # With a constant range, the loop is unrolled.
-                    slot = 2 * (SLOTS * offset + int(np.int64(codes[offset, at])))
+                    word |= np.int64(codes[offset, at]) << 8 * offset
+            for offset in range(BLOCK):
+                if offset < count:
+                    slot = 2 * (SLOTS * offset + (word >> 8 * offset & 255))
                     store(sums, slot, load(sums, slot) + first)
                     store(sums, slot + 1, load(sums, slot + 1) + second)
 

@@ -57,6 +57,7 @@ class Vote(Protocol):
     pool: Pool
     length_power: float  # A rule's score is divided by its length to this power.
     sharpness: float = 1.0  # The first deviation of the noise over today's, where it scales scores.
+    tempers: bool = False  # Whether a search's channels hold wild rows back, as no weight may.
     longest_step: float  # A Newton step on a weight is trusted only so far.
     tolerance: float  # The share by which the held-out loss may rise again before the set ends.
 
@@ -71,12 +72,9 @@ class Vote(Protocol):
     ) -> Singles:
         """The loss's gradient and curvature, or else the gradient split by its sign.
 
-        With a `turn` of 0 or more, it may thin the `folds`, and let some rows stand for others.
-        It returns how many rows each stands for.
+        With a `turn` of 0 or more, it may temper the gradient, or thin the `folds` and let some
+        rows stand for others. It returns how many rows each stands for.
         """
-
-    def refit(self, entries: Sequence[int], ridge: float) -> None:
-        """One Newton step on each given entry's weight in turn. No rule's goes below zero."""
 
     def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
         """Add to weights, in each lane. Past two labels, the entries must all be for one."""

@@ -1,6 +1,5 @@
 """A sum of rules in every lane: its residuals, its weights and its held-out error."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,10 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
 from rulecast.search.folds import Folds
-from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Lanes, Masks, empty
+from rulecast.search.lanes import BITS, LaneArray, Lanes, Masks, empty
 from rulecast.search.pool import Pool, empty_pool
 from rulecast.search.target import Floats, Singles, Vote
-from rulecast.search.vectors import above, larger, load, spread, store, total, where
+from rulecast.search.vectors import above, larger, load, store, total, where
 
 RIDGE = 200.0  # As if weights lay about a seventh of the target's deviation from zero.
 FARTHEST = 3.0  # In standard deviations: a residual draws the search no more than one so large.
@@ -34,7 +32,7 @@ class LeastSquares(Vote):
     The channels are in units of the held-out variance, so that Newton scores stay near χ².
     """
 
-    length_power, tolerance, longest_step = 1.0, 0.0, FARTHEST
+    length_power, tolerance, longest_step, tempers = 1.0, 0.0, FARTHEST, True
 
     def __init__(
         self, values: Singles, excess: Floats, weights: Singles, folds: Folds, room: int
@@ -56,11 +54,8 @@ class LeastSquares(Vote):
     def fill_channels(
         self, label: int, newton: bool, turn: int, channels: LaneArray, folds: Folds
     ) -> Singles:
-        _fill_channels(self.state, 2 * label - 1, self.variance, channels)
+        _fill_channels(self.state, 2 * label - 1, self.variance, turn >= 0, channels)
         return np.ones(len(channels), np.float32)
-
-    def refit(self, entries: Sequence[int], ridge: float) -> None:
-        _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge * self.variance)
 
     def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
         self.pool.weights[entries] += steps
@@ -106,37 +101,15 @@ def _move(vote: _Residuals, pool: Pool, entries: NDArray[np.int64], steps: LaneA
 
 
 @kernel
-def _fill_channels(vote: _Residuals, sign: int, variance: float, channels: LaneArray) -> None:
-    farthest = FARTHEST * variance**0.5
+def _fill_channels(
+    vote: _Residuals, sign: int, variance: float, clipped: bool, channels: LaneArray
+) -> None:
+    farthest = FARTHEST * variance**0.5 if clipped else np.inf
     for row in range(len(vote.weights)):
         residual, weight = _misfit(vote, row) * sign, vote.weights[row] / variance
         residual = where(above(residual, farthest), farthest, larger(residual, -farthest))
         store(channels, 2 * row, residual * weight)
         store(channels, 2 * row + 1, weight)
-
-
-@kernel
-def _refit(vote: _Residuals, pool: Pool, entries: NDArray[np.int64], ridge: float) -> None:
-    room = np.empty(len(vote.weights) + 1, dtype=np.uint32)
-    for entry in entries:
-        sign, cover, value = (
-            2 * pool.labels[entry] - 1,
-            pool.covers[entry],
-            load(pool.weights, entry),
-        )
-        covered = room[: list_rows(cover, cover, EVERY_LANE, room)]
-        gradient, curvature = spread(0.0), spread(1e-9)
-        for at in covered:
-            weight = where(cover[at] & vote.training[at], vote.weights[at], 0.0)
-            gradient += _misfit(vote, at) * weight
-            curvature += weight
-        if entry < 2:  # A default.
-            step = gradient * sign / curvature
-        else:
-            step = larger((gradient * sign - ridge * value) / (curvature + ridge), 0.0 - value)
-        store(pool.weights, entry, value + step)
-        for at in covered:
-            store(vote.residuals, at, load(vote.residuals, at) - where(cover[at], step * sign, 0.0))
 
 
 @kernel

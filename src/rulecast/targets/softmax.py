@@ -1,7 +1,6 @@
 """A softmax vote of rules in every lane: its gradients, its weights and its held-out error."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
 from rulecast.search.folds import Folds
-from rulecast.search.histograms import list_rows
-from rulecast.search.lanes import BITS, EVERY_LANE, LaneArray, Lanes, Masks, empty
+from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, LaneArray, Lanes, Masks, empty
 from rulecast.search.pool import Pool, empty_pool
 from rulecast.search.target import Floats, Singles, Vote
 from rulecast.search.vectors import (
@@ -27,12 +25,11 @@ from rulecast.search.vectors import (
 
 RIDGE = 7.0  # On pure noise, and even classes. It fades as the rules explain the labels.
 LEAST_RIDGE = 0.02  # Also keeps a default finite in a lane that trains on none of its class.
-# Of rows whose error is below this share of the typical one, a quarter are searched. Below a
-# quarter of that, a sixteenth are.
-SMALL = 0.25
-LESSON_ROWS = 1_000  # A teacher's answers have so little noise that more rows can be thinned more.
+# Of the rows whose error is below a share of the typical one, half are searched, and half as many
+# again each time that it halves. The share grows with the root of the rows, up to a limit.
+THINNING, MOST_THINNING, HALVINGS = 0.006, 0.8, 4
+BLOCK = 128  # The rows whose odds stay in the first cache while every entry moves them.
 LONGEST_STEP = 1.5  # Full Newton steps diverge on rare classes.
-TERMS = 12  # Of the series of exp, which reach float32's precision for such a step.
 
 
 class _Odds(NamedTuple):
@@ -66,7 +63,7 @@ class Softmax(Vote):
         self.state = _Odds(codes, weights, *folds, empty(classes, rows), empty(rows), empty(0, 0))
         self.state.odds[:], self.state.total[:] = classes * shares[:, None, None], classes
         self.pool.weights[:classes] = np.log(classes * shares)[:, None]
-        self.thinning = SMALL
+        self.thinning = min(THINNING * math.sqrt(rows), MOST_THINNING)
         self.typical_error = 0.0  # In training, of one class's chance.
         # A rare class has little curvature, so the same ridge would hold its rules back far more.
         self.first_ridge = RIDGE * float(np.sqrt(4 * np.mean(shares * (1 - shares))))
@@ -80,19 +77,14 @@ class Softmax(Vote):
         small = self.thinning * self.typical_error
         return _fill_channels(self.state, label, newton, turn, small, channels, folds)
 
-    def refit(self, entries: Sequence[int], ridge: float) -> None:
-        _refit(self.state, self.pool, np.array(entries, dtype=np.int64), ridge)
-
     def move(self, entries: NDArray[np.int64], steps: LaneArray) -> None:
-        self.pool.weights[entries] += steps
-        _move(self.state, self.pool, entries, np.exp(steps))
+        _move(self.state, self.pool, entries, steps)
 
     def learn_from(self, teacher: "Softmax", trust: float) -> None:
         lesson = empty(*self.state.odds.shape[:2])
         np.multiply(teacher.state.odds, trust / teacher.state.total, out=lesson)
         lesson[self.state.codes, np.arange(lesson.shape[1])] += 1 - trust
         self.state = self.state._replace(lesson=lesson)
-        self.thinning *= max(len(self.real) / LESSON_ROWS, 1) ** 0.5
 
     def assess(self) -> tuple[float, Floats]:
         loss, own_loss, *accuracies = _assess(self.state, self.real)
@@ -131,8 +123,10 @@ def _fill_channels(
         if turn >= 0:
             error = larger(magnitude(own - chance), chance * (1.0 - chance))
             error = where(vote.training[row], error, 0.0)
-            stride = 1 if above(error, small) else 4 if above(error, small / 4) else 16
-        kept, weight = EVERY_LANE * ((row + turn) & (stride - 1) == 0), vote.weights[row] * stride
+            for halving in range(HALVINGS):
+                stride <<= above(error, np.float32(small / (1 << halving))) == 0
+        kept = EVERY_LANE * ((row + turn) & (stride - 1) == 0)
+        weight = vote.weights[row] * np.float32(stride)
         training[row], testing[row] = vote.training[row] & kept, vote.testing[row] & kept
         gradient, curvature = (own - chance) * weight, chance * (1.0 - chance) * weight
         store(channels, 2 * row, gradient if newton else gradient * own)
@@ -142,52 +136,28 @@ def _fill_channels(
 
 
 @kernel
-def _refit(vote: _Odds, pool: Pool, entries: NDArray[np.int64], ridge: float) -> None:
-    rows, odds, totals = len(vote.training), vote.odds, vote.total
-    room = np.empty(rows + 1, dtype=np.uint32)
-    for entry in entries:
-        label, cover = pool.labels[entry], pool.covers[entry]
-        covered = room[: list_rows(cover, cover, EVERY_LANE, room)]
-        gradient, curvature = spread(0.0), spread(0.0)
-        for at in covered:
-            chance = load(odds, label * rows + at) / load(totals, at)
-            weight = where(cover[at] & vote.training[at], vote.weights[at], 0.0)
-            gradient += (_aim(vote, label, at) - chance) * weight
-            curvature += chance * (1.0 - chance) * weight
-        is_default, value = entry < len(odds), load(pool.weights, entry)
-        penalty = LEAST_RIDGE if is_default else ridge
-        step = (gradient - penalty * value) / larger(curvature + penalty, LEAST_RIDGE)
-        step = where(above(step, LONGEST_STEP), LONGEST_STEP, larger(step, -LONGEST_STEP))
-        if not is_default:
-            step = larger(step, 0.0 - value)
-        store(pool.weights, entry, value + step)
-        growth = spread(0.0)  # exp(step) - 1.
-        for term in range(TERMS, 0, -1):
-            growth = step * (1 / term) * (1.0 + growth)
-        for at in covered:
-            change = where(cover[at], load(odds, label * rows + at) * growth, 0.0)
-            store(odds, label * rows + at, load(odds, label * rows + at) + change)
-            store(totals, at, load(totals, at) + change)
-
-
-@kernel
-def _move(vote: _Odds, pool: Pool, entries: NDArray[np.int64], factors: LaneArray) -> None:
+def _move(vote: _Odds, pool: Pool, entries: NDArray[np.int64], steps: LaneArray) -> None:
     """Only the first entry's class changes. Of two, a rise in the other is a fall in this one."""
-    rows, label = len(vote.codes), pool.labels[entries[0]]
-    for place in range(len(entries)):
-        if pool.labels[entries[place]] != label:
-            store(factors, place, 1.0 / load(factors, place))
-    for row in range(rows):
-        moved = odds = load(vote.odds, label * rows + row)
-        for place in range(len(entries)):
-            moved = where(pool.covers[entries[place], row], moved * load(factors, place), moved)
-        store(vote.odds, label * rows + row, moved)
-        # The difference would lose a rival that is far behind, which matters most if it is alone.
-        if len(vote.odds) == 2:
-            rest = load(vote.odds, (1 - label) * rows + row)
-        else:
-            rest = larger(load(vote.total, row) - odds, 0.0)
-        store(vote.total, row, rest + moved)
+    label, factors = pool.labels[entries[0]], np.empty((len(entries), WIDTH), np.float32)
+    for place, entry in enumerate(entries):
+        store(pool.weights, entry, load(pool.weights, entry) + load(steps, place))
+        for lane in range(WIDTH):
+            sign = 1 if pool.labels[entry] == label else -1
+            factors[place, lane] = math.exp(sign * steps[place, lane])
+    for start in range(0, len(vote.codes), BLOCK):
+        block = slice(start, start + BLOCK)
+        odds, totals = vote.odds[label][block], vote.total[block]
+        rival = vote.odds[label - 1][block]
+        for row in range(len(odds)):
+            # The difference would lose a rival that is far behind, which matters most if alone.
+            rest = load(rival, row) if len(vote.odds) == 2 else load(totals, row) - load(odds, row)
+            store(totals, row, larger(rest, 0.0))
+        for place, entry in enumerate(entries):
+            cover, factor = pool.covers[entry][block], load(factors, place)
+            for row in range(len(odds)):
+                store(odds, row, where(cover[row], load(odds, row) * factor, load(odds, row)))
+        for row in range(len(odds)):
+            store(totals, row, load(totals, row) + load(odds, row))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """What flagging each row is worth, by rule sets that are fitted first, each lane by its own."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,5 +69,5 @@ def _amounts(task: Task, sample: Sample, gains: Floats, rows: Any) -> Any:
 def _fitted(task: Task, sample: Sample, verdict: Verdict) -> Any:
     free = Settings(NEWTON, Resampled, Limits(task.settings.limits.max_conditions))
     booster = Booster(sample, free, verdict, task.resources)
-    booster.play()
+    booster.play(math.inf)  # The loss on rare cases is too noisy to say when to stop.
     return booster.vote

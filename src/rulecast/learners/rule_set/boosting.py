@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import kernel
 from rulecast.learners.resources import Resources
-from rulecast.learners.rule_set.ledger import RULES_PER_LABEL, Ledger
+from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
+from rulecast.learners.rule_set.lineup import Lineup
 from rulecast.learners.task import Settings
 from rulecast.learners.turns import Rota, Stopping
 from rulecast.search.chance import Verdict
@@ -32,9 +33,9 @@ PLENTY = 1_000  # Past so many rows the power fades, since the number of rules i
 LEAST_GAIN = 1.0
 HANDICAP = 0.5  # The share of a feature's score on shuffled labels that counts against it.
 SLACK = 0.3  # Of the `Rota`.
-REFITTED = 6  # The rules of its label whose weights are revisited after each new one.
+# A search goes one condition past the longest rule that its label's last gave, and at least so far.
+LEAST_REACH = 3
 WIDENING = 1.05  # Of `min_coverage`, for another search where a printed list falls short of it.
-SETTLING = 6  # More steps for a weight that must not be left short.
 LABELS_PER_TURN = 5  # A stage reads every label's scores, so it lasts a turn for each so many.
 PRICE, PATIENCE = 0.15, 12  # Of `Stopping`.
 
@@ -56,23 +57,20 @@ class Booster:
         self.turns = [self.most_turns if wanted else turns] * self.labels
         self.vote = sample.target.vote(sample.weights, sample.real, sample.folds, self.most_turns)
         self.power = self.vote.length_power * min(1.0, PLENTY / len(sample.real)) ** 0.5
-        self.voters: list[list[int]] = [[] for _ in range(self.labels)]  # Longest unvisited first.
         self.finder = Finder(sample, settings.criterion, resources.threads)
         self.correction = settings.correction(sample, settings.criterion)
-        self.ledger, self.rota = (
-            Ledger(sample, settings.limits, per_label),
-            Rota(self.labels, SLACK),
-        )
+        self.lineup = Lineup(self.finder, self.vote, settings.limits, per_label)
+        self.ledger, self.rota = self.lineup.ledger, Rota(self.labels, SLACK)
         self.stopping = Stopping(
             settings.correction.checked, PRICE * sample.scrutiny, self.vote.tolerance
         )
         self.taken = 0
-        self.vote.refit(range(self.labels), 0.0)
+        self.reaches = [settings.limits.max_conditions] * self.labels
         self._record()
 
-    def play(self) -> None:
+    def play(self, patience: float = PATIENCE) -> None:
         """Add rules until none is of use. Where the verdict is that none is reliable, add none."""
-        while self.verdict.reliable and self._room() and self.stopping.waited < PATIENCE:
+        while self.verdict.reliable and self._room() and self.stopping.idle < patience:
             labels = (k for k, left in enumerate(self.turns) if left and not self.ledger.is_full(k))
             if not (choices := self.rota.next(labels, self._search)):
                 break
@@ -84,7 +82,9 @@ class Booster:
             self._record()
         if self._room() == 0 and self.taken < self.most_turns:
             # The ridge holds weights back for rules to come, but a limit has barred those.
-            self.vote.refit([*range(self.labels + self.taken)] * 3, self.ridge * EASING)
+            self.lineup.ridge *= EASING
+            for label in {*map(self.lineup.tier_of, range(self.labels))}:
+                self.lineup.refit(label)
             self._record()
 
     def open_with(self, label: int, coverage: float) -> None:
@@ -108,43 +108,39 @@ class Booster:
         return choice
 
     def _search_within(self, label: int, fence: Fence | None) -> Choice:
-        finder, ridge = self.finder, self.ridge
-        turn = -1 if fence else self.taken  # A limit is on all the rows, so none may be left out.
-        self.vote.fill_channels(label, self.newton, turn, finder.channels, finder.folds)
+        finder, ridge = self.finder, self.lineup.ridge
+        self.lineup.aim(label, self.newton, fence is not None)
         # Both are in units of the Newton score, and mean nothing to another criterion.
         handicaps = self.verdict.luck * np.float32(
             HANDICAP * self.stopping.unexplained * self.newton
         )
         left = self.settings.limits.left(self.ledger.size)
-        shape = Shape(self._room(), self.settings.beam_width, LEAST_GAIN * self.newton, left)
+        shape = Shape(
+            min(self._room(), self.reaches[label]),
+            self.settings.beam_width,
+            LEAST_GAIN * self.newton,
+            left,
+        )
         found = finder.grow(label, self.everywhere, shape, ridge, fence, handicaps, rerank=True)
         merits = self.correction.predict(label, found, self.everywhere, ridge)
         if self.newton:
             worth, merits = _priced(found.lengths, found.scores, merits, self.power)
         else:  # With no more missed weight than false, its weight in the vote would be zero.
             worth = np.where(found.sums[:, 0, 0] > found.sums[:, 0, 1], merits, np.float32(WORST))
-        return choose(label, found, self.everywhere, worth, merits)
+        choice = choose(label, found, self.everywhere, worth, merits)
+        if self.newton and self.correction.checked:
+            self.reaches[label] = max(*choice.lengths.tolist(), LEAST_REACH - 1) + 1
+        return choice
 
     def _add(self, choice: Choice) -> None:
-        entry, label, pool = self.labels + self.taken, choice.label, self.vote.pool
-        pool.labels[entry], pool.covers[entry] = label, choice.cover
-        self.ledger.enter(choice)
+        self.lineup.settle(self.lineup.enter(choice))
         self.taken += 1
-        self.turns[label] -= 1
-        queue = [*self.voters[label], entry]
-        self.voters[label] = queue[REFITTED:] + queue[:REFITTED]
-        # Left short, a weight is made up by a near copy of its list, or under a limit, never.
-        if choice.lists or self.settings.limits.sized:
-            self.vote.refit([entry, label] * SETTLING, self.ridge)
-        self.vote.refit([entry, label, entry, *sorted(queue[:REFITTED]), label], self.ridge)
+        self.turns[choice.label] -= 1
 
     def _record(self) -> None:
-        """Note how the vote stands, as a stage."""
         self.recorded = self.taken
-        loss, performance = self.vote.assess()
-        self.ledger.record(performance, self.vote.pool.weights[: self.labels + self.taken])
-        self.stopping.add(loss, self.ledger.size)
-        self.ridge = self.vote.ridge(self.stopping.unexplained)
+        self.stopping.add(self.lineup.record(), self.ledger.size)
+        self.lineup.ridge = self.vote.ridge(self.stopping.unexplained)
 
 
 @kernel
