@@ -1,5 +1,7 @@
 """The channels' sums in each bin of a feature, over the rows that a rule covers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,7 +50,7 @@ def fill_histograms(
             mask = cover[at] & training[at]
             first = where(mask, load(values, 2 * at), 0.0)
             second = where(mask, load(values, 2 * at + 1), 0.0)
-            word = np.int64(0)  # All its codes are read first, so that no read waits for a write.
+            word: Any = 0  # All its codes are read first, so that no read waits for a write.
             for offset in range(BLOCK):
                 if offset < count:  # With a constant range, the loop is unrolled.
                     word |= np.int64(codes[offset, at]) << 8 * offset
