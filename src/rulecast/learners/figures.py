@@ -85,19 +85,36 @@ def _sums(sample: Sample, choices: Sequence[Choice]) -> Floats:
     return sums
 
 
-def measured_unchecked(task: Task, found: Sequence[tuple[int, Conjunction]]) -> list[Measured]:
-    """Rules from the search of all the rows, each given as its label and its conditions."""
+def measured_unchecked(
+    task: Task,
+    found: Sequence[tuple[int, Conjunction]],
+    above: Sequence[Tally] | None = None,
+    lucks: Floats | None = None,
+    lateness: float = 0.0,
+) -> list[Measured]:
+    """Rules from the search of all the rows, each given as its label and its conditions.
+
+    If they make a list, it goes on from the rules `above`. Their means are known to be too high by
+    their `lucks` at least, and by the `lateness` on top.
+    """
     if not found:
         return []
-    examples, target = task.examples, task.examples.target
-    labels, conjunctions = zip(*found, strict=True)
-    tallies = tally(examples, labels, conjunctions, False, task.resources.threads)
+    examples, target, ordered = task.examples, task.examples.target, above is not None
+    labels, conjunctions = zip(*(one[:2] for one in (*(above or ()), *found)), strict=True)
+    named = with_names(conjunctions) if ordered else conjunctions
+    listed = tally(examples, labels, named, ordered, task.resources.threads)
+    tallies, lucks = listed[-len(found) :], np.zeros(len(found)) if lucks is None else lucks
     bases = {one: np.average(target.values(one), weights=examples.weights) for one in {*labels}}
-    forecasts = [forecast_unchecked(target, one, float(bases[one.label])) for one in tallies]
+    forecasts = [
+        forecast_unchecked(target, one, float(bases[one.label]), luck, lateness)
+        if task.settings.correction.checked
+        else (target.estimate(one, one.mean, one.evidence), one.coverage)
+        for one, luck in zip(tallies, lucks.tolist(), strict=True)
+    ]
     pairs = zip(tallies, rules_in_next_period(examples, tallies, forecasts), strict=True)
     rules = [target.rule(one, *forecast) for one, forecast in pairs]
     if isinstance(target, Classes):
-        rules = _with_floors(task, rules, tallies, False)
+        rules = _with_floors(task, rules, listed, ordered)
     return list(map(Measured, rules, tallies))
 
 

@@ -65,6 +65,11 @@ class Limits:
         clearance = FLOOR_CLEARANCE if self.guaranteed else CLEARANCE
         return Fence(self.min_coverage, budget, self.min_precision, clearance)
 
+    def sure_of(self, rule: AnyRule) -> float:
+        """The precision that `min_precision` is judged on."""
+        assert rule.forecast
+        return (rule.guaranteed_precision or 0.0) if self.guaranteed else rule.forecast.interval[0]
+
     def broken_by(self, rule: AnyRule, conditions: int = 0, flagged: float = 0.0) -> str | None:
         """The first limit that a rule breaks, in words, beside what other rules have used up."""
         assert rule.train
@@ -73,10 +78,9 @@ class Limits:
             return f"min_coverage={self.min_coverage:g}: it covers {coverage:.1%} of the rows"
         if (flagged := flagged + alerts(rule)) > self.alert_budget:
             return f"alert_budget={self.alert_budget:g}: it flags {flagged:.1%} of the rows"
-        if self.guaranteed:
-            if (floor := rule.guaranteed_precision or 0.0) < self.min_precision:
-                return f"min_precision={self.min_precision:g}: its floor is {percent_down(floor)}"
-        elif self.min_precision and rule.forecast.interval[0] < self.min_precision:
+        if self.min_precision and (sure := self.sure_of(rule)) < self.min_precision:
+            if self.guaranteed:
+                return f"min_precision={self.min_precision:g}: its floor is {percent_down(sure)}"
             low, high = rule.forecast.interval
             return f"min_precision={self.min_precision:g}: its forecast is {low:.1%} to {high:.1%}"
         if conditions + rule.size > (self.max_total_conditions or math.inf):

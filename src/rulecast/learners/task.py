@@ -70,9 +70,7 @@ class Task(NamedTuple):
         table, target = self.examples[:2]
         held = table.rows * (len(table.columns) + 4 * target.labels)
         affordable = bool(self.examples.elsewhere) or held <= MOST_BYTES
-        return self._replace(
-            combed=self.sampled and affordable and self.settings.correction.checked
-        )
+        return self._replace(combed=self.sampled and affordable)
 
     def all_rows(self) -> Rows:
         """In memory it takes a byte for each cell, for as long as it is kept."""

@@ -26,11 +26,20 @@ _SET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="
 _PLACES, _COUNTS = np.argsort(1 - _SET, kind="stable").astype(np.uint32), _SET.sum(axis=1)
 
 
+class Spared(NamedTuple):
+    """A rule in `Among.unless` that keeps its rows from the later ones, as in a list."""
+
+    conditions: Conjunction
+
+
+Unless = tuple[Conjunction | Spared, ...]
+
+
 class Among(NamedTuple):
     """The rows that meet the `conditions`, and that none of the rules `unless` covers."""
 
     conditions: Conjunction = ()
-    unless: tuple[Conjunction, ...] = ()
+    unless: Unless = ()
     flipped: tuple[int, ...] = ()  # The IDs of single rows that count as on the other side.
 
 
@@ -119,8 +128,13 @@ class Block:
                 del self._kept[next(iter(self._kept))]
         return bits
 
-    def _left(self, rules: tuple[Conjunction, ...]) -> Bits:
-        return reduce(np.bitwise_and, (~self.cover(Among(own)) for own in rules))
+    def _left(self, rules: Unless) -> Bits:
+        left, kept = self._everywhere, self.memory.get("covers", {})
+        for own in reversed(rules):
+            among = Among(own.conditions if isinstance(own, Spared) else own)
+            cover = self.cover(among) if (known := kept.get(among)) is None else known
+            left = left | cover if isinstance(own, Spared) else left & ~cover
+        return left
 
     def _bits(self, condition: Condition) -> Bits:
         name = condition.column.name

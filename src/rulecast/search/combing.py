@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.rules.conditions import Condition, Threshold
-from rulecast.search.blocks import Among, Loss
+from rulecast.search.blocks import Among, Loss, Spared, Unless
 from rulecast.search.grid import MISSING, Conjunction
 from rulecast.search.offers import RIDGE, best_band, offers, scores_of
 from rulecast.search.passes import Result, Rows, Search
@@ -48,7 +48,7 @@ class Comb:
         self.rows, self.grid, self.labels = rows, rows.grid, len(directions)
         features = self.grid.features
         self.loss: Loss | None = None
-        self.unless: tuple[Conjunction, ...] = ()
+        self.unless: Unless = ()
         self.curvature = self.jump = 1.0  # Of all its rows; and about the most that one row adds.
         self._drift, self._scale = 0.0, 1.0
         self.directions = directions[:, [one.place for one in features]].copy()
@@ -58,7 +58,7 @@ class Comb:
     def aim(
         self,
         loss: Loss,
-        unless: Sequence[Conjunction] = (),
+        unless: Sequence[Conjunction | Spared] = (),
         total: complex | None = None,
         variance: float = 1.0,
     ) -> None:

@@ -97,10 +97,13 @@ def forecast_rules(
     return list(zip(map(target.estimate, *parts), coverages.clip(0, 1).tolist(), strict=True))
 
 
-def forecast_unchecked(target: Target, tally: Tally, base: float) -> tuple[Estimate, float]:
+def forecast_unchecked(
+    target: Target, tally: Tally, base: float, luck: float, lateness: float
+) -> tuple[Estimate, float]:
     """The same for a rule that no rerun has checked, whose luck is taken as 1.
 
-    `base` is the mean value of all the rows.
+    `base` is the mean value of all the rows. Its mean is too high by `luck` at least, and by
+    `lateness` on top.
     """
     added = FITTED.prior_rows * target.smoothing
     rows, prior = tally.evidence + added, np.add(target.neutral[0], base) / 2
@@ -108,7 +111,8 @@ def forecast_unchecked(target: Target, tally: Tally, base: float) -> tuple[Estim
     squares = (tally.moments[1] * tally.evidence + target.neutral[1] * added) / rows
     error = (max(squares - mean**2, 1e-12) / rows) ** 0.5
     flattery = len(tally.conditions) / (1 + (max(mean - base, 0) / error / FITTED.strong) ** 2)
-    value = max(mean - flattery * error, min(mean, base))
+    flattery = max(flattery, luck / error)
+    value = max(mean - flattery * error, min(mean, base)) - lateness
     evidence = rows / (FITTED.spread + FITTED.doubt * flattery)
     return target.estimate(tally, float(value), float(evidence)), tally.coverage
 

@@ -45,11 +45,7 @@ class Counts:
     among: Among
 
     def __call__(self, block: Block) -> Floats:
-        target, weights = block.facts[:2]
-        gains, sums = getattr(target, "gains", None), np.zeros((len(target.costs), 4))
-        gains = weights[:0] if gains is None else gains
-        _count(block.rows(self.among), target.strata, weights, gains, sums)
-        return sums
+        return counts_of(block, block.rows(self.among))
 
 
 @dataclass(frozen=True)
@@ -167,6 +163,13 @@ class Spread:
         groups = 0 if facts.groups is None else sketch(facts.groups[rows], block.slopes[rows])
         spans = 0 if facts.spans is None else _by(facts.spans[0, rows], block.slopes[rows], BLOCKS)
         return total, np.array(products), Ends(low, high), groups, spans
+
+
+def counts_of(block: Block, rows: Places) -> Floats:
+    target, weights = block.facts[:2]
+    gains, sums = getattr(target, "gains", None), np.zeros((len(target.costs), 4))
+    _count(rows, target.strata, weights, weights[:0] if gains is None else gains, sums)
+    return sums
 
 
 def covers_of(block: Block, rules: tuple[Among, ...]) -> list[Bits]:

@@ -88,9 +88,13 @@ class Census:
         self.names: list[Label] = target.names
         self.rates: list[float] = target.base_rates.tolist()
         real = sample.real.astype(float)
-        weights, squares = (
-            np.bincount(target.strata, one, target.labels) for one in (real, real**2)
-        )
+        self.count(*(np.bincount(target.strata, one, target.labels) for one in (real, real**2)))
+        self.label = rarest(target.base_rates) if only is None else only
+        self.aimed = aimed
+        self.leading = aimed or self.rates[self.label] < RARE / target.labels
+
+    def count(self, weights: NDArray[Any], squares: NDArray[Any]) -> None:
+        """From each class's sum of weights, and of their squares."""
         # A weight above 1 stands for rows that were not searched, and tells nothing of them.
         self.rows, self.other_rows = (
             np.minimum(weight, weight**2 / np.maximum(square, 1e-300)).tolist()
@@ -99,9 +103,6 @@ class Census:
                 (weights.sum() - weights, squares.sum() - squares),
             )
         )
-        self.label = rarest(target.base_rates) if only is None else only
-        self.aimed = aimed
-        self.leading = aimed or self.rates[self.label] < RARE / target.labels
 
     def flags(self, label: int, flagged: float, precision: float) -> dict[str, Any]:
         """The fields of `Flags`, but for the gain."""

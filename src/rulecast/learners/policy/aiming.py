@@ -34,26 +34,31 @@ class Aimer:
         )
         if self.limits.gainful or (self.limits.min_recall and not self.limits.min_precision):
             self.price = 0.0
+        self.least_price = self.price  # The tries may change the other.
 
     def best(self) -> Proposal:
-        if self.budget <= 0 or self._recalls(self.empty):
+        if self.budget <= 0 or self.recalls(self.empty):
             return self.empty
         if self.limits.min_precision:
             self._for_precision()
         elif not self.limits.min_recall:
             self._sound(math.inf, self.rounds)
-        if self.limits.min_recall and (not self.tries or any(map(self._recalls, self.tries))):
+        if self.limits.min_recall and (not self.tries or any(map(self.recalls, self.tries))):
             self._for_recall()
-            if self.budget > FALLBACK_FLAGGED and not any(map(self._recalls, self.tries)):
+            if self.budget > FALLBACK_FLAGGED and not any(map(self.recalls, self.tries)):
                 self.improver.restart()
                 # The rows of least value must not pay, or a loose rule would take them in again.
                 lowest = np.quantile(self.improver.values[:, 0], 1 - FALLBACK_FLAGGED)
                 self.price = float(lowest) / MARGIN
                 self._sound(FALLBACK_FLAGGED * (1 - self.empty.alerts), 2 * self.rounds)
-        within = [one for one in self.tries if one.alerts <= self.limits.alert_budget]
-        if enough := list(filter(self._recalls, within)):
+        return self.choice([self.empty, *self.tries])
+
+    def choice(self, proposals: list[Proposal]) -> Proposal:
+        """The one that best meets the aim. The first needs no check of the budget."""
+        within = [one for one in proposals[1:] if one.alerts <= self.limits.alert_budget]
+        if enough := list(filter(self.recalls, [proposals[0], *within])):
             return min(enough, key=lambda one: one.alerts)
-        return max([self.empty, *within], key=self._worth)
+        return max([proposals[0], *within], key=self._worth)
 
     def _worth(self, proposal: Proposal) -> float:
         if self.limits.gainful:
@@ -62,7 +67,7 @@ class Aimer:
         toll = WORTH_FLAGGING * proposal.alerts if self.limits.min_recall else 0.0
         return (proposal.whole.recall or 0.0) - toll
 
-    def _recalls(self, proposal: Proposal) -> bool:
+    def recalls(self, proposal: Proposal) -> bool:
         return 0 < self.limits.min_recall <= proposal.whole.least("recall")
 
     def _try(self, share: float, rounds: int) -> Proposal:
@@ -124,7 +129,7 @@ class Aimer:
             share = min(share, most)
             proposal = self._sound(share - given, self.rounds if tried == 1 else LATER_ROUNDS)
             spare = ndtri(np.clip(proposal.whole.least("recall"), 1e-3, 1 - 1e-6)) - ndtri(least)
-            if self._recalls(proposal):
+            if self.recalls(proposal):
                 high = share = min(share, proposal.alerts)
             else:
                 low = share

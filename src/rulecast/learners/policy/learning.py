@@ -10,18 +10,22 @@ from rulecast.display.numbers import counted, percent
 from rulecast.learners.aims import unmet
 from rulecast.learners.assembly import assemble
 from rulecast.learners.curve import Curve
+from rulecast.learners.figures import Measured
 from rulecast.learners.policy.aiming import Aimer
 from rulecast.learners.policy.guide import guide_for
 from rulecast.learners.policy.improving import Improver
 from rulecast.learners.policy.proposals import Proposal, Proposer
+from rulecast.learners.policy.whole import PolicyFinisher
 from rulecast.learners.rule_list.answers import with_answers
-from rulecast.learners.rule_list.outlook import outlook_of
+from rulecast.learners.rule_list.outlook import forecast_of
 from rulecast.learners.task import Task
+from rulecast.rules.detection import Flags
 from rulecast.rules.model import Model, Step
 from rulecast.rules.rule import Rule
 from rulecast.rules.rule_list import RuleList
 from rulecast.search.corrections import Resampled
 from rulecast.targets.classes import Classes
+from rulecast.targets.detection import Census
 
 DEFAULT_LIFT = 3.0
 
@@ -49,6 +53,7 @@ def learn_policy(task: Task) -> Model:
         )
         settings = task.settings._replace(correction=Resampled)
         task = task._replace(settings=settings, notes=(*task.notes, note))
+    task = task.to_comb()
     sample, limits, census = task.sample, task.settings.limits, task.census()
     assert isinstance(sample.target, Classes)
     verdict = task.verdict()
@@ -59,13 +64,25 @@ def learn_policy(task: Task) -> Model:
     # The amounts can make some rows worth flagging even where nothing tells the classes apart.
     reliable = verdict.reliable or limits.gainful
     proposal = aimer.best() if reliable else aimer.empty
-    rate = census.rates[census.label]
+    rate, evidence, points = census.rates[census.label], float(sample.real.sum()), None
+    if task.combed and aimer.budget > 0 and not (limits.min_recall and aimer.recalls(aimer.empty)):
+        finisher = PolicyFinisher(aimer, proposal)
+        last, own = finisher.proposal(proposal)
+        # The search of all rows can fall short of a recall that the sample's has reached.
+        if not limits.min_recall or aimer.choice([last, proposal]) is last:
+            proposal, points, census, evidence = last, own, finisher.census, finisher.evidence
+        reliable = reliable or len(proposal.found) > len(proposer.given)
+        del finisher
     if not (proposal.found or limits.strict) and (
         limits.min_recall or 0 < limits.least_chance < rate
     ):  # With no rule to tell the rows apart, the aim is for all of them.
         proposal = proposal._replace(whole=census.point(1, rate))
-    rules, path = _listed(task, proposer, proposal)
-    notes = _notes(task, aimer, proposal) if reliable or limits.min_recall else ()
+    if points is None:
+        shorter = range(len(proposal.found))
+        points = [proposer.flags(proposal.found[:at], proposal.flagged[at]) for at in shorter]
+    points[len(proposal.found) :] = [proposal.whole]
+    rules, path = _listed(task, census, evidence, proposal.found, points)
+    notes = _notes(task, aimer, proposal, points) if reliable or limits.min_recall else ()
     shown = curve.trade_off() if verdict.reliable and task.settings.guided else ()
     make = partial(
         RuleList, otherwise=path[-1].otherwise, trade_off=shown, **sample.target.fields()
@@ -73,24 +90,20 @@ def learn_policy(task: Task) -> Model:
     return assemble(task, reliable, rules, path, make, notes)
 
 
-def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Rule], list[Step]]:
-    target, census = task.examples.target, proposer.census
+def _listed(
+    task: Task, census: Census, evidence: float, found: list[Measured], points: list[Flags]
+) -> tuple[list[Rule], list[Step]]:
+    """`points` are the forecasts of none, one, two... of the rules."""
+    target, path = task.examples.target, []
     assert isinstance(target, Classes)
-    rules, defaults = with_answers(task, target, proposal.found)
-    if not rules and proposal.whole.flagged:
+    rules, defaults = with_answers(task, target, found)
+    if not rules and points[-1].flagged:
         defaults = [defaults[0]._replace(decision=census.label)]
-    path, evidence = [], float(task.sample.real.sum())
-    for count, default in enumerate(defaults):
+    for count, (default, flags) in enumerate(zip(defaults, points, strict=True)):
         forecast: Any = None
         if task.settings.correction.checked:
-            outlook = outlook_of(target, rules[:count], default)
-            accuracy = np.dot(outlook.shares, outlook.precisions).repeat(3)
-            forecast = census.completed(
-                target.forecast(accuracy, evidence), outlook, count == len(rules)
-            )
-            flags = proposal.whole
-            if count < len(rules):
-                flags = proposer.flags(proposal.found[:count], proposal.flagged[count])
+            whole = count == len(rules)
+            forecast = forecast_of(target, census, evidence, rules[:count], default, whole)
             forecast = replace(forecast, **vars(flags))
         size, last = sum(rule.size for rule in rules[:count]), defaults[count]
         path.append(
@@ -99,7 +112,7 @@ def _listed(task: Task, proposer: Proposer, proposal: Proposal) -> tuple[list[Ru
     return rules, path
 
 
-def _notes(task: Task, aimer: Aimer, proposal: Proposal) -> tuple[str, ...]:
+def _notes(task: Task, aimer: Aimer, proposal: Proposal, points: list[Flags]) -> tuple[str, ...]:
     limits, given, nearest = task.settings.limits, len(task.baseline.rules), None
     tried = [one for one in aimer.tries if one.new]
     if tried and limits.min_precision and not proposal.found:
@@ -115,7 +128,7 @@ def _notes(task: Task, aimer: Aimer, proposal: Proposal) -> tuple[str, ...]:
             f" {why}. For another aim, set alert_budget, min_recall, min_precision or gain.",
         )
     if given:
-        own = aimer.empty.whole
+        own = points[given]
         adds = "No further rule meets the aim."
         if len(proposal.found) > given:
             further = (proposal.whole.recall or 0) - (own.recall or 0)

@@ -15,13 +15,15 @@ from rulecast.learners.policy.union import Union
 from rulecast.learners.task import Task
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.detection import Flags
-from rulecast.rules.rule import Forecast, Rule
+from rulecast.rules.rule import AnyRule, Forecast, Rule
 from rulecast.search.choice import Choice, Lists
 from rulecast.search.coded import FEATURE
 from rulecast.search.folds import covered_sums
 from rulecast.search.lanes import EVERY_LANE, WIDTH, Masks, mask_of
 from rulecast.search.merit import NEWTON
+from rulecast.search.sample import Sample
 from rulecast.search.target import Floats, Singles, Tally
+from rulecast.table.schema import Label
 from rulecast.targets.detection import reckoned
 from rulecast.targets.gains import forecast_gain
 
@@ -49,11 +51,11 @@ class Proposer:
         self.label, self.name = self.census.label, self.census.names[self.census.label]
         self.correction = task.settings.correction(sample, NEWTON)
         self.given = measured_as_given(task, task.baseline.rules)
-        self.open, self.before = sample.everywhere(), [0 * sample.everywhere()]
-        for rule in task.baseline.rules:
-            cover = all_hold(rule.conditions, sample.table)[sample.order] * np.uint16(EVERY_LANE)
-            self.before.append(self.before[-1] | cover & self.open * (rule.label == self.name))
-            self.open = self.open & ~cover
+        self.before, self.open = flagged_by(sample, task.baseline.rules, self.name)
+        # An alert must surely beat the base rate, or scraps of rules would fill up a budget.
+        limits = task.settings.limits
+        filling = limits.budgeted or limits.least_chance > self.census.rates[self.label]
+        self.filling = filling and not (limits.min_recall or limits.gainful)
         self.weights = np.empty((len(sample.real), 2, WIDTH), np.float32)
         self.weights[:, 0] = sample.real[:, None]
         self.weights[:, 1] = self.weights[:, 0] * guide.values
@@ -76,19 +78,22 @@ class Proposer:
         if new and self.correction.checked:
             new = self._reconciled(new, flagged[-1], opinions)
         alone = count == 1 and not self.given
-        kept = next((at for at, one in enumerate(new) if self._fails(one, alone)), count)
+        kept = next((at for at, one in enumerate(new) if self.fails(one, alone)), count)
         weights = self._sums(flagged)[:, 0, 0] / self.totals[0, 0]
         steps = []
         for step in range(1, kept + 1):  # A rerun stands in by its first rules that flag as much.
             picks = np.abs(weights - weights[step, 0]).argmin(axis=0) if step < count else -1
             steps.append(self.before[-1] | _picked(flagged, picks))
         found, masks = [*self.given, *new[:kept]], [*self.before, *steps]
-        spent = sum(alerts(rule) for rule, _ in self._flagging(found))
-        return Proposal(found, masks, self.flags(found, masks[-1]), spent, new, kept == count)
+        whole = self.flags(found, masks[-1])
+        return Proposal(found, masks, whole, self.spent(found), new, kept == count)
+
+    def spent(self, found: Sequence[Measured]) -> float:
+        return float(sum(alerts(rule) for rule, _ in self._flagging(found)))
 
     def flags(self, found: Sequence[Measured], flagged: Masks) -> Flags:
         """The forecast of some rules together."""
-        share, precision = _together([rule.forecast for rule, _ in self._flagging(found)])
+        share, precision = together([rule.forecast for rule, _ in self._flagging(found)])
         gain = forecast_gain(self.sample, getattr(self.sample.target, "gains", None), flagged)
         return flags_in_next_period(
             self.census.point(share, precision, **gain), self.sample, self.label, flagged
@@ -97,15 +102,12 @@ class Proposer:
     def _flagging(self, found: Sequence[Measured]) -> list[Any]:
         return [one for one in found if one.tally.label == self.label]
 
-    def _fails(self, measured: Measured, alone: bool) -> bool:
+    def fails(self, measured: Measured, alone: bool) -> bool:
         rule, limits = measured.rule, self.task.settings.limits
         assert rule.forecast
-        # An alert must surely beat the base rate, or scraps of rules would fill up a budget.
         # For a lone one, the test against shuffled labels has vouched.
-        filling = limits.budgeted or limits.least_chance > (rule.base or 0)
-        filling &= not (limits.min_recall or limits.gainful)
         least = rule.forecast.value if alone else self._least(rule.forecast, measured.tally)
-        useless = filling and least <= (rule.base or 0)
+        useless = self.filling and least <= (rule.base or 0)
         return useless or bool(replace(limits, alert_budget=math.inf).broken_by(rule))
 
     def _least(self, forecast: Any, tally: Tally) -> float:
@@ -192,6 +194,16 @@ class Proposer:
         return spent, value + heed * (opinion - value)
 
 
+def flagged_by(sample: Sample, rules: Sequence[AnyRule], label: Label) -> tuple[list[Masks], Masks]:
+    """The rows that none, one, two... of a list's rules flag, and those that they all leave."""
+    left, flagged = sample.everywhere(), [0 * sample.everywhere()]
+    for rule in rules:
+        cover = all_hold(rule.conditions, sample.table)[sample.order] * np.uint16(EVERY_LANE)
+        flagged.append(flagged[-1] | cover & left * (cast(Rule, rule).label == label))
+        left = left & ~cover
+    return flagged, left
+
+
 def _calibrated(opinions: Singles, values: Singles, real: Singles) -> Singles:
     """Where the signal is weak, a guide's chances spread further than the outcomes bear out."""
     rate = np.average(values, weights=real)
@@ -206,7 +218,7 @@ def _picked(covers: Masks, picks: Any) -> Masks:
     return np.asarray(np.bitwise_or.reduce(covers & mask_of(chosen)[:, None]))
 
 
-def _together(figures: Sequence[Any]) -> tuple[float, float]:
+def together(figures: Sequence[Any]) -> tuple[float, float]:
     """The coverage and the precision of rules that share no row."""
     share = sum(one.coverage for one in figures)
     return min(share, 1.0), sum(one.coverage * one.precision for one in figures) / (share or 1)

@@ -6,9 +6,25 @@ from typing import cast
 import numpy as np
 
 from rulecast.learners.rule_list.answers import Default
+from rulecast.rules.model import AccuracyForecast
 from rulecast.rules.rule import Forecast, Rule
 from rulecast.targets.classes import Classes
-from rulecast.targets.detection import Outlook
+from rulecast.targets.detection import Census, Outlook
+
+
+def forecast_of(
+    target: Classes,
+    census: Census,
+    evidence: float,
+    rules: Sequence[Rule],
+    default: Default,
+    whole: bool,
+    lateness: float = 0.0,
+) -> AccuracyForecast:
+    """From the lines' forecasts alone, less a `lateness` in accuracy."""
+    outlook = outlook_of(target, rules, default)
+    accuracy = np.dot(outlook.shares, outlook.precisions).repeat(3) - lateness
+    return census.completed(target.forecast(accuracy, evidence), outlook, whole)
 
 
 def outlook_of(target: Classes, rules: Sequence[Rule], default: Default) -> Outlook:

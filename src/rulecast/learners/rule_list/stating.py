@@ -35,11 +35,16 @@ def path_of(
         if _rules(lines) < path[0].rules:
             step = _step(task, editor, guide, lines, False)
             path[:0] = [step] * _outgrows(path[0], step)
-    for lines in lists[best + 1 :] if own.rules else ():
+    for lines in lists[best + 1 :] if own.rules and not task.combed else ():
         if _rules(lines) > path[-1].rules:
             step = _step(task, editor, guide, lines, False)
             path += [step] * _outgrows(step, path[-1])
     return own.members, own, path
+
+
+def leading_to(last: Step, steps: Sequence[Step]) -> list[Step]:
+    """A path that ends with another list than the sample's."""
+    return [*(step for step in steps if _outgrows(last, step)), replace(last, members=())]
 
 
 def _rules(lines: Sequence[Line]) -> int:
@@ -59,7 +64,7 @@ def _step(task: Task, editor: Editor, guide: Guide, lines: list[Line], whole: bo
             task, editor.correction, choices, len(choices), ordered=True, opinions=guide.opinions
         )
         rules, defaults = with_answers(task, target, found)
-        if not (faulty := {places[at] for at in _faults(task, rules, defaults[-1])}):
+        if not (faulty := {places[at] for at in faults_of(task, rules, defaults[-1])}):
             break
         lines = [line for place, line in enumerate(lines) if place not in faulty]
     last, lines = defaults[-1], lines if rules else []  # The reruns' rules say nothing of none.
@@ -94,7 +99,7 @@ def _choices(editor: Editor, lines: Sequence[Line]) -> tuple[list[int], list[Cho
     return places, choices
 
 
-def _faults(task: Task, rules: Sequence[Rule], last: Default) -> Iterator[int]:
+def faults_of(task: Task, rules: Sequence[Rule], last: Default) -> Iterator[int]:
     """The rules that break a limit, are not true when read alone, or change no decision."""
     size, target = 0, cast(Classes, task.examples.target)
     limits, otherwise = task.settings.limits, target.names[last.decision]

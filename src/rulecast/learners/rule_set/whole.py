@@ -48,7 +48,7 @@ def for_a_draft(task: Task) -> Task:
     tall = task.examples.rows > TALL * sample.table.rows and not sample.bins.many.any()
     tall &= task.examples.groups is None
     share = min(DRAFT * sample.target.labels, 1.0) if tall else 1.0
-    sample = draw_sample(task.examples, random, threads, True, share)
+    sample = draw_sample(task.examples, random, threads, task.settings.correction.checked, share)
     return task._replace(sample=sample, shuffler=Shuffler(sample, random, threads))
 
 

@@ -1,0 +1,127 @@
+"""The lines that a sample was too small to show."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from rulecast.learners.rule_list.whole.drafts import Draft, Line
+from rulecast.learners.rule_list.whole.moves import signed
+from rulecast.learners.rule_list.whole.revising import Reviser
+from rulecast.learners.task import Task
+from rulecast.search.blocks import Among, Unless
+from rulecast.search.combing import LEVEL, Lead
+from rulecast.search.grid import Conjunction
+from rulecast.search.passes import Search
+from rulecast.search.questions import Sums, Total
+from rulecast.search.tuning import grown, printed, tuned
+
+MOST_GROWN, MOST_CLIMBED = 12, 6  # For each class and place, in one round.
+LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
+
+
+class Offer(NamedTuple):
+    line: Line
+    first: bool  # Whether it goes above the list's own lines, or below them.
+
+
+class Adder:
+    """Narrow stems are searched once, so all offers are kept."""
+
+    def __init__(self, task: Task, reviser: Reviser) -> None:
+        self.reviser, self.goal, self.table = reviser, reviser.goal, task.examples.table
+        self.checked, self.longest = (
+            task.settings.correction.checked,
+            task.settings.limits.room(0, 0),
+        )
+        self.offers: list[Offer] = []
+
+    def search(self, draft: Draft, narrow: bool) -> None:
+        for label in self.goal.labels:
+            self._search(draft, label, True, narrow)
+            if draft.own and not self.goal.shared:
+                self._search(draft, label, False, False)
+
+    def extended(self, draft: Draft, most: int) -> Draft:
+        """With up to so many offers, each time the one that earns the most for its size."""
+        goal, offers, longer = self.goal, self.offers, draft
+        least, level = goal.limits.min_coverage * goal.weight, self.reviser.level(draft)
+        for _ in range(most):
+            sums, sizes = self._stakes(longer, offers), np.array([one.line.size for one in offers])
+            gains, dues = sums.real - level * sums.imag, self.reviser.due(sizes, sums.imag)
+            if not (paying := (gains > dues) & (sums.imag >= least * goal.scale)).any():
+                break
+            best = int(np.argmax(np.where(paying, gains / sizes, -np.inf)))
+            (line, first), lines = offers[best], list(longer.lines)
+            lines.insert(draft.own.start if first else len(lines), line)
+            longer = longer._replace(lines=tuple(lines), spent=longer.spent + dues[best])
+            offers = list(compress(offers, paying))
+        return draft if longer is draft else goal.drafted(longer.lines, longer.spent)
+
+    def _stake(self, draft: Draft, label: int, first: bool) -> Unless:
+        place = draft.own.start if first else len(draft.lines)
+        return self.goal.stake(draft, label, place, place)
+
+    def _stakes(self, draft: Draft, offers: Sequence[Offer]) -> Sums:
+        sums = np.zeros(len(offers), np.complex128)
+        for label in self.goal.labels:
+            if own := [at for at, one in enumerate(offers) if one.line.label == label]:
+                stakes = {first: self._stake(draft, label, first) for first in (False, True)}
+                chosen = (offers[at] for at in own)
+                asked = [Total(Among(line.conditions, stakes[first])) for line, first in chosen]
+                found = self.goal.rows.summed(asked, self.goal.loss(draft, label))
+                sums[own] = signed(self.goal.comb, label, np.array(found))
+        return sums
+
+    def _search(self, draft: Draft, label: int, first: bool, narrow: bool) -> None:
+        goal, stake, sign = self.goal, self._stake(draft, label, first), self.goal.comb.sign(label)
+        (total,) = goal.rows.summed([Total(Among((), stake))], goal.loss(draft, label))
+        if total.imag <= 0:
+            return
+        mean = sign * total.real / total.imag
+        level = max(self.reviser.level(draft), mean)
+        broad, halfway, comb = (
+            goal.aim(draft, label, stake, own, total.imag)
+            for own in (mean, (mean + level) / 2, level)
+        )
+        price = max(self.reviser.terms.chi_square, LEAST_PRICE)
+
+        def climbed(lead: Lead) -> Search[Conjunction]:
+            own = yield from grown(broad, lead, self.longest, price)
+            return (yield from grown(halfway, lead._replace(conditions=own), self.longest, price))
+
+        # Few short rules reach the level, so some are first grown to beat the mean.
+        starts = broad.leads([label], (), self.longest, False)[:MOST_CLIMBED]
+        rules = list(dict.fromkeys(comb.run(map(climbed, starts))))
+        stems = [*(one.conditions for one in starts), *rules, *_stems(draft.lines, label) * first]
+        stems = [one for one in dict.fromkeys(stems) if 0 < len(one) < self.longest]
+        leads = comb.leads([label], stems, self.longest, narrow)[:MOST_GROWN]
+        leads += [Lead(0.0, label, own) for own in rules]
+
+        def offer(lead: Lead) -> Search[Conjunction | None]:
+            own = yield from grown(comb, lead, self.longest, price)
+            if self.checked:
+                # It must beat the level or, if that is less, the best of the rules that it refines.
+                rests = yield [Total(comb.among(rest)) for rest in _rests(own)]
+                best = max(sign * one.real / (one.imag + 1e-30) for one in rests)
+                judge = goal.aim(draft, label, stake, min(max(best, mean), level), total.imag)
+                if judge.chance(own, (yield from judge.surprise(label, own))) > LEVEL:
+                    return None
+            return printed(comb, (yield from tuned(comb, label, own, 0.0)), self.table)
+
+        found = filter(None, comb.run(map(offer, leads)))
+        self.offers += [Offer(Line(label, own), first) for own in dict.fromkeys(found)]
+
+
+def _rests(conditions: Conjunction) -> list[Conjunction]:
+    return [(*conditions[:at], *conditions[at + 1 :]) for at in range(len(conditions))]
+
+
+def _stems(lines: Sequence[Line], label: int) -> list[Conjunction]:
+    """A line may have a sibling of its class, or an exception of another."""
+    stems = []
+    for line in lines:
+        if not (line.given or line.pinned):
+            stems += _rests(line.conditions) if line.label == label else [line.conditions]
+    return stems

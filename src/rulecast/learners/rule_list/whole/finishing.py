@@ -1,0 +1,145 @@
+"""A list or a policy that was learned on a sample, carried on with all the rows.
+
+Its thresholds move to their best places, it gains the rules that the sample was too small to show,
+and it loses those that were luck. Then it is forecast, and tightened until that meets the limits.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from rulecast.learners.figures import Measured, measured_as_given, measured_unchecked
+from rulecast.learners.rule_list.whole.adding import LEAST_PRICE, Adder
+from rulecast.learners.rule_list.whole.drafts import Draft, Line, bulk_of
+from rulecast.learners.rule_list.whole.goals import Goal
+from rulecast.learners.rule_list.whole.revising import Reviser, Terms
+from rulecast.learners.task import Task
+from rulecast.rules.rule import Rule
+from rulecast.search.questions import SQUARES, WEIGHT
+from rulecast.search.tally import tally
+from rulecast.search.target import Floats
+
+MOST_ROUNDS, MOST_TRIES = 4, 4
+LEAST_GAIN = 0.1  # A round that gains less than this share of all that the rounds have is the last.
+SQUEEZED = 2  # Lines that a round may add to a full list.
+CAUTION = 1.05  # The search aims so many times as far inside a limit as the last forecast lay.
+
+
+class Stated(NamedTuple):
+    draft: Draft
+    found: list[Measured]
+    lucks: Floats  # Of each line of its own: the value that its thresholds owe to noise.
+
+
+class Finisher(ABC):
+    """`census` and `evidence` say how many independent rows stand behind its forecasts."""
+
+    def __init__(self, task: Task, goal: Goal, rules: Sequence[Rule]) -> None:
+        """The `rules` are the sample's, from the baseline's on."""
+        self.task, self.goal, self.limits = task, goal, task.settings.limits
+        self.checked, given = task.settings.correction.checked, len(task.baseline.rules)
+        self.above = measured_as_given(task, task.baseline.rules)
+        self.start = goal.drafted([self._line(rule, at < given) for at, rule in enumerate(rules)])
+        self.lateness = 0.0  # What the reruns say that time takes off a precision.
+        self.census, self.evidence = task.census(), float(task.sample.real.sum())
+        rows, inflation = goal.weight * goal.weight / goal.counts[:, SQUARES].sum(), 1.0
+        if task.examples.groups is not None:
+            (every,) = tally(
+                task.examples, [self.census.label], [()], False, task.resources.threads
+            )
+            inflation = max(rows / every.evidence, 1.0)
+        if task.sample.times is None:  # In time, the forecast still rests on the reruns.
+            self.evidence = rows / inflation
+            scale = self.evidence / goal.weight
+            self.census.count(goal.counts[:, WEIGHT] * scale, goal.counts[:, SQUARES] * scale**2)
+        terms = self.terms()._replace(inflation=inflation)
+        price = max(terms.chi_square * (rows / inflation) ** 0.5, LEAST_PRICE)
+        terms = terms._replace(chi_square=price)
+        self.reviser = Reviser(goal, terms if self.checked else Terms(*terms[:2], 0, 0, 0))
+
+    @abstractmethod
+    def terms(self) -> Terms:
+        """With the χ² in roots of the rows."""
+
+    @abstractmethod
+    def faults(self, found: Sequence[Measured]) -> Iterable[int]:
+        """The places of the rules that must go."""
+
+    def meets_aim(self, stated: Stated) -> bool:
+        own = stated.found[len(self.above) :]
+        return all(self.limits.sure_of(rule) >= self.limits.min_precision for rule, _ in own)
+
+    def cautious(self, stated: Stated) -> Draft:
+        """The search learns how far the forecasts lie below its own figures."""
+        (draft, found, _), bar = stated, self.limits.min_precision
+        lines = list(draft.lines)
+        for at in draft.own if bar else ():
+            gap = draft.hits[at] / (draft.weights[at] + 1e-300) - self.limits.sure_of(
+                found[at].rule
+            )
+            errors = gap * math.sqrt(draft.evidence[at] / (bar * (1 - bar) + 1e-9))
+            lines[at] = lines[at]._replace(clearance=CAUTION * errors)
+        return draft._replace(lines=tuple(lines))
+
+    def play(self) -> Stated:
+        goal, draft = self.goal, self.start
+        if self.limits.min_precision or self.limits.min_recall:
+            draft = self.cautious(self.as_drafted())
+        if self.checked and not self.limits.min_precision:  # Else luck could mend what luck made.
+            sound = [
+                at for at, line in enumerate(draft.lines) if line.given or goal.sound(draft, at)
+            ]
+            draft = goal.drafted([draft.lines[at] for at in sound])
+        stated = self._stated(self._grown(self.reviser.revised(draft)))
+        for _ in range(MOST_TRIES):
+            if self.meets_aim(stated):
+                break
+            stated = self._stated(self.reviser.revised(self.cautious(stated)))
+        while faulty := set(self.faults(stated.found)):  # The rules below them get other rows.
+            lines = stated.draft.lines
+            stated = self._stated(
+                goal.drafted([one for at, one in enumerate(lines) if at not in faulty])
+            )
+        return stated
+
+    def as_drafted(self) -> Stated:
+        return self._stated(self.start, np.zeros(len(self.start.own)))
+
+    def _line(self, rule: Rule, given: bool) -> Line:
+        assert rule.train
+        assert rule.forecast
+        label, theory = self.goal.target.names.index(rule.label), rule.theory_precision
+        listing = not given and max(map(bulk_of, rule.conditions), default=0) > 1
+        flattery = listing * max(rule.train.precision - rule.forecast.precision, 0)
+        return Line(label, rule.conditions, given, listing or theory is not None, flattery, theory)
+
+    def _grown(self, draft: Draft) -> Draft:
+        reviser, adder, gained = self.reviser, Adder(self.task, self.reviser), 0.0
+        for turn in range(MOST_ROUNDS):
+            adder.search(draft, not turn)
+            spare = reviser.terms.most_conditions - draft.size
+            room = min(reviser.terms.most_rules - len(draft.own), spare / 2)
+            if (longer := adder.extended(draft, int(max(room, SQUEEZED)))) is draft:
+                break
+            longer = reviser.revised(longer)
+            if (gain := reviser.worth(longer) - reviser.worth(draft)) > 0:
+                draft, gained = longer, gained + gain
+            if gain <= LEAST_GAIN * gained and turn:
+                break
+        return draft
+
+    def _stated(self, draft: Draft, lucks: Floats | None = None) -> Stated:
+        lucks = self.reviser.lucks(draft) if lucks is None else lucks
+        lines, above = draft.lines[draft.own.start :], [one.tally for one in self.above]
+        flattery = self.goal.in_precision(draft, lucks) + [line.flattery for line in lines]
+        rules = [(line.label, line.conditions) for line in lines]
+        found = measured_unchecked(self.task, rules, above, flattery, self.lateness)
+        found = [
+            Measured(replace(cast(Rule, rule), theory_precision=line.theory), counted)
+            for line, (rule, counted) in zip(lines, found, strict=True)
+        ]
+        return Stated(draft, [*self.above, *found], lucks)

@@ -1,0 +1,208 @@
+"""A list's lines, changed for as long as that pays, and kept within the limits.
+
+One pass gives every line's moves, each as if the others stayed. So a second pass counts the list
+again, and has the last word.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulecast.learners.rule_list.whole.drafts import Draft, Line
+from rulecast.learners.rule_list.whole.goals import WALL, Goal
+from rulecast.learners.rule_list.whole.moves import Move, Moves, moves_of
+from rulecast.search.target import Floats
+
+STAY = 0.5  # The share of its dues that a condition must earn to stay.
+SURELY = 4.0  # The standard errors by which the best of all places must beat a `least_level`.
+MOST_TURNS = 8
+HALVINGS = 24  # Of the search for a toll.
+
+
+class Terms(NamedTuple):
+    """What the conditions cost, and how many there may be."""
+
+    most_rules: float
+    most_conditions: float
+    gain: float  # A condition earns its place by so much value,
+    chi_square: float  # or by less, if it is this sure.
+    doubt: float = 1.0  # The share of its luck that a threshold must gain, to move.
+    inflation: float = 1.0  # Of a variance, by groups.
+
+
+class Reviser:
+    def __init__(self, goal: Goal, terms: Terms) -> None:
+        self.goal, self.terms = goal, terms
+        self.toll = goal.price  # What the last row that fits in is worth.
+        self._known: dict[Line, Moves] = {}
+
+    def level(self, draft: Draft) -> float:
+        """What a row must be worth, to be taken in."""
+        return max(self.toll, self.goal.least_level(draft))
+
+    def due(self, conditions: Any, weight: Any) -> Any:
+        """What so many conditions must earn, if they decide the fate of so much weight."""
+        variance = self.goal.variance(self.toll) * self.terms.inflation
+        sure = np.sqrt(conditions * self.terms.chi_square * variance * weight)
+        return np.minimum(conditions * self.terms.gain, sure) + conditions * 1e-3
+
+    def worth(self, draft: Draft) -> float:
+        return float(self.goal.worth(self.goal.total(draft), self.toll)) - self._costs(draft)
+
+    def _net(self, draft: Draft) -> float:
+        """Its worth if the toll stood in for the limits on the whole."""
+        total = self.goal.total(draft)
+        return float(total.real - self.toll * total.imag - self._costs(draft))
+
+    def _costs(self, draft: Draft) -> float:
+        return draft.spent + self.goal.faults(draft) * WALL**2 * self.goal.rows.count
+
+    def revised(self, draft: Draft) -> Draft:
+        self._known = {}
+        best = draft = self._pruned(draft)
+        for _ in range(MOST_TURNS):
+            if (moved := self._together(draft)) is draft:
+                break
+            draft = self._filled(moved)
+            if self.goal.shared and self.worth(draft) <= self.worth(best):
+                break
+            best = draft
+        return self._filled(best)
+
+    def lucks(self, draft: Draft) -> Floats:
+        """For each line of its own: the value that its thresholds owe to noise."""
+        return np.array([one.lucks.sum() for one in self._moves(draft)])
+
+    def _moves(self, draft: Draft) -> list[Moves]:
+        """Those of a line are asked for again once it has changed, or a line that it depends on."""
+        goal, lines = self.goal, draft.lines
+        if goal.shared and set(self._known) != set(lines[draft.own.start :]):
+            self._known = {}
+        for label in goal.labels:
+            own = [at for at in draft.own if lines[at].label == label]
+            if own := [at for at in own if lines[at] not in self._known]:
+                comb = goal.aim(draft, label, (), 0.0, 1.0)
+                stakes = (goal.stake(draft, label, at, at + 1) for at in own)
+                for one in comb.run(
+                    map(moves_of, [comb] * len(own), (lines[at] for at in own), stakes)
+                ):
+                    self._weigh(draft, one)
+                    self._known[one.line] = one
+        return [self._known[lines[at]] for at in draft.own]
+
+    def _weigh(self, draft: Draft, moves: Moves) -> None:
+        level = self.level(draft)
+        moves.weigh(level, self.goal.variance(level) * self.terms.inflation)
+
+    def _handicaps(self, draft: Draft, moves: Sequence[Moves]) -> list[Floats]:
+        """For each move of each line. One that breaks the line's own limits has no end of it."""
+        found, level = [], self.goal.least_level(draft)
+        for place, own in zip(draft.own, moves, strict=True):
+            handicaps = own.handicaps(lambda *size: STAY * self.due(*size), self.terms.doubt)
+            if level:
+                added = own.changes.imag.clip(0)
+                error = np.sqrt(added * self.goal.variance(level) * self.terms.inflation)
+                handicaps += np.maximum((level - self.toll) * added + SURELY * error, 0)
+            sound = self.goal.sound(draft, place, own.changes)
+            sound[1] = True
+            found.append(np.where(sound, handicaps, np.inf))
+        return found
+
+    def _together(self, draft: Draft) -> Draft:
+        """Each line makes its best move, at the toll that keeps them all within the limits."""
+        moves = self._moves(draft)
+        if self.goal.shared and moves:
+            self._set_toll(draft, moves)
+            for own in moves:
+                self._weigh(draft, own)
+            self._set_toll(draft, moves)
+        pairs = zip(moves, self._handicaps(draft, moves), strict=True)
+        best = {own.line: own.best(_at(own, self.toll) - handicaps) for own, handicaps in pairs}
+        chosen = sorted(
+            ((old, new) for old, new in best.items() if new), key=lambda one: -one[1].score
+        )
+        return self._made(draft, chosen, self._net)
+
+    def _set_toll(self, draft: Draft, moves: Sequence[Moves]) -> None:
+        """The highest that meets a need, or else the least; and then high enough for the room."""
+        goal, handicaps, total = self.goal, self._handicaps(draft, moves), self.goal.total(draft)
+
+        def after(toll: float) -> complex:
+            pairs = zip(moves, handicaps, strict=True)
+            return complex(
+                total + sum(one.changes[np.argmax(_at(one, toll) - own)] for one, own in pairs)
+            )
+
+        def too_low(toll: float) -> bool:
+            reached = after(toll)
+            return reached.imag > goal.room or reached.real >= goal.need > 0
+
+        low, high = goal.price, goal.price + 1
+        if too_low(low):
+            while too_low(high) and high < WALL:
+                high *= 2
+            for _ in range(HALVINGS):
+                middle = (low + high) / 2
+                low, high = (middle, high) if too_low(middle) else (low, middle)
+        self.toll = high if after(low).imag > goal.room else low
+
+    def _filled(self, draft: Draft) -> Draft:
+        """A toll meets a limit only roughly. One move at a time does the rest."""
+        for _ in range(MOST_TURNS * self.goal.shared):
+            moves, total = self._moves(draft), self.goal.total(draft)
+            now, offers = self.goal.worth(total, self.toll), []
+            for own, handicaps in zip(moves, self._handicaps(draft, moves), strict=True):
+                scores = self.goal.worth(total + own.changes, self.toll) - now - handicaps
+                if move := own.best(scores):
+                    offers.append((move.score - scores[0], own.line, move))
+            before = draft
+            for _, line, move in sorted(offers, key=lambda one: -one[0]):
+                if (draft := self._made(draft, [(line, move)], self.worth)) is not before:
+                    break
+            else:
+                break
+        return draft
+
+    def _pruned(self, draft: Draft) -> Draft:
+        """Take out what earns the least for its size, until the list is small enough."""
+        terms = self.terms
+        while (crowded := len(draft.own) > terms.most_rules) or draft.size > terms.most_conditions:
+            moves, offers = self._moves(draft), []
+            for own, handicaps in zip(moves, self._handicaps(draft, moves), strict=True):
+                count, scores = 2 if crowded else len(own.saved), np.full(len(own.changes), -np.inf)
+                scores[1:count] = _at(own, self.toll)[1:count] / (
+                    1 if crowded else own.saved[1:count]
+                )
+                offers.append((own.line, own.best(np.where(handicaps < np.inf, scores, -np.inf))))
+            weakest = max(
+                ((line, move) for line, move in offers if move), key=lambda one: one[1].score
+            )
+            draft = self._after(draft, [weakest])
+        return draft
+
+    def _made(
+        self, draft: Draft, moves: Sequence[tuple[Line, Move]], worth: Callable[[Draft], float]
+    ) -> Draft:
+        """Moves can get in each other's way. Then each half of them is tried alone."""
+        if not moves:
+            return draft
+        promised = sum(move.score for _, move in moves) if len(moves) > 1 else 0.0
+        if worth(moved := self._after(draft, moves)) - worth(draft) > max(promised / 2, 0):
+            return moved
+        if half := len(moves) // 2:
+            return self._made(self._made(draft, moves[:half], worth), moves[half:], worth)
+        return draft
+
+    def _after(self, draft: Draft, moves: Sequence[tuple[Line, Move]]) -> Draft:
+        lines: list[Line | None] = list(draft.lines)
+        for line, move in moves:
+            lines[draft.lines.index(line)] = move.line
+            if not self.goal.shared:
+                self._known.pop(line, None)
+        saved = sum(STAY * self.due(move.saved, abs(move.change.imag)) for _, move in moves)
+        return self.goal.drafted(list(dict.fromkeys(filter(None, lines))), draft.spent - saved)
+
+
+def _at(moves: Moves, toll: float) -> Floats:
+    return np.asarray(moves.changes.real - toll * moves.changes.imag)
