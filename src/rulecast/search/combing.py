@@ -116,6 +116,29 @@ class Comb:
             found += own
         return sorted(found, key=lambda lead: -lead.score)
 
+    def extended(
+        self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int
+    ) -> list[Lead]:
+        """The best to add to each stem."""
+        searches = (self._extended(labels, self.thinned(stem, NARROW), longest) for stem in stems)
+        return [lead for own in self.run(searches) for lead in own]
+
+    def bands(self, label: int) -> list[Lead]:
+        """On each ordered feature, the run of codes with the most surplus, if it lies within."""
+        sums, found = self.levelled(*self.rows.summed([self.thinned((), 4)], self.loss)), []
+        for at in np.flatnonzero(self._ordered & (self.directions[label] == 0)).tolist():
+            below = np.append(0, sums[at, : self._sizes[at]].cumsum())
+            surplus = below.real * self.sign(label)
+            end = int(np.argmax(surplus - np.minimum.accumulate(surplus)))
+            if (start := int(surplus[: end + 1].argmin())) > 0 and start < end < self._sizes[at]:
+                cut, score = (
+                    self.grid.features[at].cut,
+                    self.scores(label, below[end] - below[start]),
+                )
+                both = cut(start - 1, True, False), cut(end - 1, False, False)
+                found.append(Lead(score[0], label, both))
+        return found
+
     def _extended(
         self, labels: Sequence[int], asked: Histograms, longest: int
     ) -> Search[list[Lead]]:

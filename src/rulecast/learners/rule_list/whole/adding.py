@@ -17,7 +17,7 @@ from rulecast.search.passes import Search
 from rulecast.search.questions import Sums, Total
 from rulecast.search.tuning import grown, printed, tuned
 
-MOST_GROWN, MOST_CLIMBED = 12, 6  # For each class and place, in one round.
+MOST_GROWN, BEAM = 12, 12  # For each class and place, in one round.
 LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
 
 
@@ -74,6 +74,9 @@ class Adder:
                 sums[own] = signed(self.goal.comb, label, np.array(found))
         return sums
 
+    def _short(self, stems: Sequence[Conjunction]) -> list[Conjunction]:
+        return [one for one in dict.fromkeys(stems) if 0 < len(one) < self.longest]
+
     def _search(self, draft: Draft, label: int, first: bool, narrow: bool) -> None:
         goal, stake, sign = self.goal, self._stake(draft, label, first), self.goal.comb.sign(label)
         (total,) = goal.rows.summed([Total(Among((), stake))], goal.loss(draft, label))
@@ -87,17 +90,14 @@ class Adder:
         )
         price = max(self.reviser.terms.chi_square, LEAST_PRICE)
 
-        def climbed(lead: Lead) -> Search[Conjunction]:
-            own = yield from grown(broad, lead, self.longest, price)
-            return (yield from grown(halfway, lead._replace(conditions=own), self.longest, price))
-
-        # Few short rules reach the level, so some are first grown to beat the mean.
-        starts = broad.leads([label], (), self.longest, False)[:MOST_CLIMBED]
-        rules = list(dict.fromkeys(comb.run(map(climbed, starts))))
-        stems = [*(one.conditions for one in starts), *rules, *_stems(draft.lines, label) * first]
-        stems = [one for one in dict.fromkeys(stems) if 0 < len(one) < self.longest]
-        leads = comb.leads([label], stems, self.longest, narrow)[:MOST_GROWN]
-        leads += [Lead(0.0, label, own) for own in rules]
+        # Few short rules reach the level, so stems are first grown to beat the mean.
+        stems = beam = _best(broad.leads([label], (), 1, False)) + _best(broad.bands(label))
+        for step in (broad, halfway):
+            beam = _best(step.extended([label], self._short(beam), self.longest))
+            stems = stems + beam
+        stems = self._short(stems + _stems(draft.lines, label) * first)
+        leads = comb.leads([label], stems, self.longest, narrow)
+        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * len(one.conditions)]
 
         def offer(lead: Lead) -> Search[Conjunction | None]:
             own = yield from grown(comb, lead, self.longest, price)
@@ -112,6 +112,11 @@ class Adder:
 
         found = filter(None, comb.run(map(offer, leads)))
         self.offers += [Offer(Line(label, own), first) for own in dict.fromkeys(found)]
+
+
+def _best(leads: Sequence[Lead]) -> list[Conjunction]:
+    ranked = sorted(leads, key=lambda one: -one.score)
+    return [one.conditions for one in ranked[:BEAM] if one.score > LEAST_PRICE]
 
 
 def _rests(conditions: Conjunction) -> list[Conjunction]:
