@@ -79,8 +79,7 @@ def test_with_sample_weights_and_past_the_rows_that_are_searched(model):
     X, y, _ = draw(120_000, 0)
     kept = (y == 1) | (np.arange(len(y)) % 2 == 0)
     model.set_params(max_rules=4).fit(X[kept], y[kept], sample_weight=2.0 - y[kept])
-    said = "its reruns drew" if isinstance(model, Set) else "The search drew"
-    assert any(said in note for note in model.model_.notes)
+    assert any("its reruns drew" in note for note in model.model_.notes)
     X, _, truth = draw(20_000, 1)
     assert_calibrated(model.predict_proba(X)[:, 1], truth[:, 1])
 

@@ -122,8 +122,7 @@ def test_a_large_table_is_searched_in_part_and_measured_whole(Model, monkeypatch
     assert rule.train.rows == rule.covers(X).sum()
     assert rule.forecast.precision == pytest.approx(rule.train.precision, abs=0.02)
     assert model.predict_proba(X)[:, 0].mean() == pytest.approx(np.mean(y == "bad"), abs=0.02)
-    said = "its reruns drew" if Model is rc.RuleSetClassifier else "The search drew"
-    assert said in str(model.rules_)
+    assert "its reruns drew" in str(model.rules_)
 
 
 def test_a_fitted_model_shows_its_rules_in_a_notebook():

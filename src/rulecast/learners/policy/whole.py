@@ -63,8 +63,10 @@ class PolicyFinisher(Finisher):
         return super().meets_aim(stated) and (not recall or self._recall(stated) >= recall)
 
     def cautious(self, stated: Stated) -> Draft:
+        goal, spent = self.goal, self.proposer.spent(stated.found)
+        if spent > self.limits.alert_budget:  # In time, a rule can be forecast to flag more.
+            goal.room = goal.total(stated.draft).imag * self.limits.alert_budget / spent
         if least := self.limits.min_recall:
-            goal = self.goal
             cases = goal.counts[self.census.label, WEIGHT] * goal.scale
             margin = goal.total(stated.draft).real - self._recall(stated) * cases
             goal.need = max(goal.need, min(least * cases + CAUTION * margin, cases))

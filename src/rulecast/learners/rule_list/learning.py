@@ -26,13 +26,14 @@ NO_DECISION = (
 
 
 def learn_list(task: Task) -> Model:
-    given, task = task, for_a_draft(task.to_comb())
+    given = task.to_comb()
+    task = for_a_draft(given)
     target, settings, verdict = task.examples.target, task.settings, task.verdict()
     assert isinstance(target, Classes)
     rules, own, path = _drafted(task, verdict)
     reliable = verdict.reliable
     if task.combed:
-        task = task._replace(sample=given.sample)
+        task = given
         drafts, own = [*path[:-1], own], finished(task, own)
         rules, path = own.members, leading_to(own, drafts)
         reliable = reliable or bool(rules) or given.verdict().reliable

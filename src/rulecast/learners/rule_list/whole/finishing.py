@@ -8,11 +8,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from rulecast.learners.figures import Measured, measured_as_given, measured_unchecked
+from rulecast.learners.limits import CLEARANCE
 from rulecast.learners.rule_list.whole.adding import LEAST_PRICE, Adder
 from rulecast.learners.rule_list.whole.drafts import Draft, Line, bulk_of
 from rulecast.learners.rule_list.whole.goals import Goal
@@ -70,41 +71,37 @@ class Finisher(ABC):
         """The places of the rules that must go."""
 
     def meets_aim(self, stated: Stated) -> bool:
-        own = stated.found[len(self.above) :]
-        return all(self.limits.sure_of(rule) >= self.limits.min_precision for rule, _ in own)
+        return not set(self.faults(stated.found))
 
     def cautious(self, stated: Stated) -> Draft:
         """The search learns how far the forecasts lie below its own figures."""
-        (draft, found, _), bar = stated, self.limits.min_precision
+        (draft, found, _), sure = stated, bool(self.limits.min_precision)
         lines = list(draft.lines)
-        for at in draft.own if bar else ():
-            gap = draft.hits[at] / (draft.weights[at] + 1e-300) - self.limits.sure_of(
-                found[at].rule
-            )
-            errors = gap * math.sqrt(draft.evidence[at] / (bar * (1 - bar) + 1e-9))
-            lines[at] = lines[at]._replace(clearance=CAUTION * errors)
+        for at in draft.own:
+            rule, bar = cast(Any, found[at].rule), self.goal.bars[lines[at].label]
+            judged = self.limits.sure_of(rule) if sure else rule.forecast.precision
+            gap = draft.hits[at] / (draft.weights[at] + 1e-300) - judged
+            errors = CAUTION * gap * math.sqrt(draft.evidence[at] / (bar * (1 - bar) + 1e-9))
+            lines[at] = lines[at]._replace(clearance=errors if sure else max(errors, CLEARANCE))
         return draft._replace(lines=tuple(lines))
 
     def play(self) -> Stated:
-        goal, draft = self.goal, self.start
+        goal, revised, draft = self.goal, self.reviser.revised, self.start
         if self.limits.min_precision or self.limits.min_recall:
             draft = self.cautious(self.as_drafted())
         if self.checked and not self.limits.min_precision:  # Else luck could mend what luck made.
-            sound = [
-                at for at, line in enumerate(draft.lines) if line.given or goal.sound(draft, at)
-            ]
-            draft = goal.drafted([draft.lines[at] for at in sound])
-        stated = self._stated(self._grown(self.reviser.revised(draft)))
+            draft = self._without(draft, {at for at in draft.own if not goal.sound(draft, at)})
+        stated = self._stated(self._grown(revised(draft)))
         for _ in range(MOST_TRIES):
             if self.meets_aim(stated):
                 break
-            stated = self._stated(self.reviser.revised(self.cautious(stated)))
+            stated = self._stated(revised(self.cautious(stated)))
         while faulty := set(self.faults(stated.found)):  # The rules below them get other rows.
-            lines = stated.draft.lines
-            stated = self._stated(
-                goal.drafted([one for at, one in enumerate(lines) if at not in faulty])
-            )
+            stated = self._stated(revised(self._without(stated.draft, faulty)))
         return stated
+
+    def _without(self, draft: Draft, places: set[int]) -> Draft:
+        return self.goal.drafted([one for at, one in enumerate(draft.lines) if at not in places])
 
     def as_drafted(self) -> Stated:
         return self._stated(self.start, np.zeros(len(self.start.own)))
