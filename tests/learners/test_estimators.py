@@ -116,7 +116,7 @@ def test_the_path_gives_smaller_models_that_hold_their_forecasts(Model):
 @models
 def test_a_large_table_is_searched_in_part_and_measured_whole(Model, monkeypatch):
     monkeypatch.setattr(sample, "MOST_ROWS", 1500)
-    X, y = loans(12_000, shift=3)
+    X, y = loans(120_000, shift=3)
     model = Model().fit(X, y)
     rule = model.rules_[0]
     assert rule.train.rows == rule.covers(X).sum()
