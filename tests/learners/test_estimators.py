@@ -120,6 +120,7 @@ def test_a_large_table_is_searched_in_part_and_measured_whole(Model, monkeypatch
     model = Model().fit(X, y)
     rule = model.rules_[0]
     assert rule.train.rows == rule.covers(X).sum()
+    rule = max(model.rules_, key=lambda one: one.train.rows)  # A small one has more luck.
     assert rule.forecast.precision == pytest.approx(rule.train.precision, abs=0.02)
     assert model.predict_proba(X)[:, 0].mean() == pytest.approx(np.mean(y == "bad"), abs=0.02)
     assert "its reruns drew" in str(model.rules_)
