@@ -1,5 +1,6 @@
 """Lists, policies and scorecards of tables that are larger than the sample, which is made small."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,11 @@ from scipy.special import expit
 
 import rulecast as rc
 from rulecast.learners.task import Task
+from rulecast.rules.conditions import Absence, Equality, Membership, Threshold, ranks
 from rulecast.search import sample
 from rulecast.search.chance import Verdict
+from rulecast.search.decoding import opposite
+from rulecast.table.frames import as_table
 from tests.learners.test_all_rows import POCKETS, ROWS, shops
 
 List = rc.RuleListClassifier
@@ -145,3 +149,57 @@ def test_several_classes():
     model = List().fit(X, y)
     assert (model.predict(X) != truth).sum() < 30
     assert model.rules_ == List(n_jobs=2).fit(X, y).rules_
+
+
+@pytest.mark.parametrize("label", [True, False])
+def test_a_card_takes_its_items_from_all_rows(label):
+    X, random = shops(3)
+    X["c"] = X.c.mask(X.d < 0.1)
+    odds = 2.4 * (X.a > 0.6137) - 1.6 * (X.b <= 0.25) + 0.8 * (X.c > 0.3713) - 1
+    card = rc.ScorecardClassifier(label=label).fit(X, odds + random.logistic(size=ROWS) > 0)
+    items = {item.conditions[0].column.name: item for item in card.rules_}
+    cuts = {name: item.conditions[0].value for name, item in items.items()}
+    assert cuts == pytest.approx({"a": 0.6137, "b": 0.25, "c": 0.3713}, abs=2e-3)
+    assert {name: item.points for name, item in items.items()} == {"a": 3, "b": 2, "c": 1}
+    assert np.abs(card.predict_proba(X)[:, 1] - expit(odds)).mean() < 0.005
+    assert "read all the rows" in str(card.rules_)
+
+
+@pytest.mark.parametrize("label", [True, False])
+def test_a_card_finds_an_item_that_the_sample_is_too_small_for(label):
+    X, random = shops(4)
+    X["b"] = X.b.mask(X.c < 0.1)
+    inside = (X.b > 0.998).to_numpy()
+    y = random.random(ROWS) < np.where(inside, 0.9, 0.3)
+    (item,) = rc.ScorecardClassifier(label=label).fit(X, y).rules_
+    assert item.points > 0
+    assert (item.covers(X) != (inside == label)).sum() < 10
+
+
+def test_a_card_keeps_its_limits():
+    X, random = shops(5)
+    odds = 2 * X.a - X.b - 3 * (X.c > 0.99) + X.d + 1.5 * (X.d < 0.2) - 2
+    options = {"max_rules": 4, "min_coverage": 0.1, "monotone": {"d": 1}}
+    card = rc.ScorecardClassifier(**options).fit(X, odds + random.logistic(size=ROWS) > 0)
+    assert 1 < len(card.rules_) <= 4
+    assert min(item.train.coverage for item in card.rules_) >= 0.1
+    assert (card.total_points(X.assign(d=X.d + 0.2)) >= card.total_points(X)).all()
+
+
+def test_a_card_of_noise_has_no_item(monkeypatch):
+    monkeypatch.setattr(Task, "verdict", lambda task: Verdict(False, np.zeros(5, np.float32)))
+    X, random = shops(2)
+    assert not rc.ScorecardClassifier().fit(X, random.random(ROWS) < 0.4).rules_
+
+
+def test_the_opposite_of_a_condition_covers_the_other_rows():
+    cells = {"x": [0, 1, np.nan, 1], "two": ["a", "b", "b", None], "many": list("abcd")}
+    cells["ranked"] = pd.Categorical(["lo", "hi", None, "mid"], ["lo", "mid", "hi"], ordered=True)
+    table = as_table(pd.DataFrame(cells))
+    x, two, many, ranked = table.columns
+    parts = [Threshold(x, operator, 1) for operator in ("<", "<=", ">", ">=")]
+    parts += [Equality(x, (1,)), Absence(x), ranks(ranked, ">", 0, False)]
+    parts += [Membership(one, ("a",), negated) for one in (two, many) for negated in (False, True)]
+    for part in (*parts, *(replace(one, missing=not one.missing) for one in parts)):
+        values = table.values[part.column.name]
+        assert (opposite(part, table).covers(values) != part.covers(values)).all()

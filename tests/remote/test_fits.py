@@ -70,13 +70,27 @@ def test_a_number_with_a_stray():
     assert_counted_on_all(found, frame, frame.status)
 
 
-@pytest.mark.parametrize(
-    "estimator",
-    [rc.RuleListClassifier(), rc.RuleListClassifier(alert_budget=0.3), rc.ScorecardClassifier()],
-)
-def test_every_learner_counts_all_rows(estimator):
-    model = estimator.fit(duckdb.from_df(frame := orders()), "status")
-    assert_counted_on_all(model.rules_, frame, frame.status, ordered=model.model_.ordered)
+@pytest.mark.parametrize("lazy", [pl.LazyFrame, duckdb.from_df])
+@pytest.mark.parametrize("aim", [{}, {"alert_budget": 0.3}])
+def test_a_list_is_finished_on_all_rows(aim, lazy, monkeypatch):
+    frame, passes, summed = orders(), [], LocalEngine.summed
+    monkeypatch.setattr(LocalEngine, "summed", lambda *given: passes.append(1) or summed(*given))
+    model = rc.RuleListClassifier(**aim).fit(lazy(frame), "status")
+    held = rc.RuleListClassifier(**aim).fit(X := frame.drop(columns="status"), frame.status)
+    assert 0 < len(passes) < 90
+    assert (model.predict(X)[pocket(frame)] == "bad").mean() > 0.9
+    assert_counted_on_all(model.rules_, frame, frame.status, ordered=True)
+    assert (model.predict(X) != held.predict(X)).mean() < 0.005
+    assert model.forecast_.interval == pytest.approx(held.forecast_.interval, abs=0.002)
+
+
+def test_a_card_and_its_risks_come_from_all_rows():
+    model, held = both(frame := orders(), estimator=rc.ScorecardClassifier)
+    assert_counted_on_all(model.rules_, frame, frame.status)
+    assert np.abs(model.predict_proba(frame) - held.predict_proba(frame)).mean() < 0.005
+    starts = [band.total for band in model.risks_]
+    counts = np.bincount(np.searchsorted(starts, model.total_points(frame), "right") - 1)
+    assert [band.share for band in model.risks_] == pytest.approx(counts / ROWS)
 
 
 def test_weights_and_a_rare_class():

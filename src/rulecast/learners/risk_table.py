@@ -1,28 +1,67 @@
 """A scorecard's table, from its totals on labelled rows that may come in groups or lie in time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.learners.next_period import rules_in_next_period
 from rulecast.rules.risks import Band
+from rulecast.rules.scorecard import extent_of
+from rulecast.search.blocks import Among, Block
+from rulecast.search.firings import firings_of, scores_of
 from rulecast.search.sample import Examples
 from rulecast.search.tally import counted
-from rulecast.search.target import Estimate
+from rulecast.search.target import Estimate, Floats, Singles
 from rulecast.targets.risks import ByTotal, banded, risk_table
 from rulecast.threads import ALONE
 
+Items = tuple[tuple[Among, int], ...]  # Each one's rows, and its points.
+
+
+@dataclass(frozen=True)
+class Totals:
+    """For each total from the lowest on: the weight, that of the `label`, and its squares."""
+
+    label: int
+    items: Items
+
+    def __call__(self, block: Block) -> Floats:
+        rules, points = zip(*self.items, strict=True)
+        lowest, highest = extent_of(points)
+        totals = scores_of(firings_of(block, rules), np.array(points, float), slice(None))
+        target, weights = block.facts[:2]
+        places = totals.astype(np.intp) - lowest
+        return _summed(places, weights, target.values(self.label), highest - lowest + 1)
+
+
+def _summed(places: NDArray[Any], weights: Floats, values: Singles, count: int = 0) -> Floats:
+    return np.array([np.bincount(places, weights * by, count) for by in (1, values, weights)])
+
 
 def risks_on(
-    examples: Examples, label: int, totals: NDArray[np.int64], lowest: int, kept: float = 1.0
+    examples: Examples,
+    label: int,
+    totals: NDArray[np.int64],
+    lowest: int,
+    kept: float = 1.0,
+    items: Items = (),
 ) -> tuple[Band, ...]:
-    """`lowest` is the least total that the card can give. `kept` is as in `risk_table`."""
-    weights, values = examples.weights, examples.target.values(label)
-    starts, places = banded(totals, weights)
-    sums, cases, squares = (np.bincount(places, weights * by) for by in (1, values, weights))
+    """`lowest` is the least total that the card can give. `kept` is as in `risk_table`.
+
+    Given the `items`, independent rows that stay in an engine are all counted there.
+    """
+    weights, alone = examples.weights, examples.groups is None and examples.times is None
+    if items and examples.elsewhere and alone:
+        (each,) = examples.elsewhere.rows.summed([Totals(label, items)])
+        starts, places = banded(lowest + np.arange(each.shape[1]), each[0])
+        sums, cases, squares = (np.bincount(places, one) for one in each)
+    else:
+        starts, places = banded(totals, weights)
+        sums, cases, squares = _summed(places, weights, examples.target.values(label))
     counts = ByTotal(starts, sums / sums.sum(), (cases / sums).clip(0, 1), sums**2 / squares)
-    if examples.groups is None and examples.times is None:
+    if alone:
         return risk_table(counts, lowest, kept)
     covers = np.packbits(places == np.arange(len(starts))[:, None], axis=1, bitorder="little")
     tallies = counted(examples, [label] * len(starts), [()] * len(starts), covers, ALONE)

@@ -30,6 +30,7 @@ from rulecast.table.codes import Codes, places_in
 from rulecast.table.schema import Column, Table, Values
 
 TIME_UNITS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # In microseconds.
+_OPPOSITES: dict[str, Any] = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
 KEPT_COLUMNS = 64
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -78,6 +79,24 @@ def as_flag(part: Condition, table: Table) -> Condition:
     if column.formula or table.values[column.name].outside_binary():
         return part
     return Equality(replace(column, binary=True), (int(part.operator == ">"),), False, part.missing)
+
+
+def opposite(part: Condition, table: Table) -> Condition:
+    """It covers the table's other rows, and reads as the search would have put it."""
+    if isinstance(part, Absence):
+        return replace(part, missing=not part.missing)
+    absent = table.values[part.column.name].missing
+    part = replace(part, missing=absent is not None and bool(absent.any()) and not part.missing)
+    if isinstance(part, Threshold):
+        return replace(part, operator=_OPPOSITES[part.operator])
+    if isinstance(part, Equality):
+        return replace(part, values=(1 - part.values[0],))  # A search makes only flags.
+    listed = set(part.categories)
+    rest = tuple(one for one in part.column.categories if one not in listed)
+    shorter = part.column.ranked or 0 < len(rest) <= min(len(listed), MOST_MEMBERS)
+    if shorter and not part.negated:
+        return replace(part, categories=rest, name="") if rest else Absence(part.column)
+    return replace(part, negated=not part.negated)
 
 
 class _Searched(NamedTuple):

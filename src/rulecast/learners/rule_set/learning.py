@@ -14,7 +14,7 @@ from rulecast.learners.rule_set.condensing import Condenser
 from rulecast.learners.rule_set.deciding import Decided, decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
 from rulecast.learners.rule_set.whole import finished, for_a_draft
-from rulecast.learners.task import Task
+from rulecast.learners.task import Settings, Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
 from rulecast.rules.rule import Rule
@@ -34,7 +34,7 @@ SPACING = 1.4  # Past the model, each step of the path has so many times the rul
 
 def learn_set(task: Task) -> Model:
     judge = task.sample
-    if usual := task.settings.criterion == NEWTON and task.settings.correction is Resampled:
+    if usual := is_usual(task.settings):
         task = for_a_draft(task.to_comb())
     limits, target, verdict = task.settings.limits, task.sample.target, task.verdict()
     settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
@@ -73,6 +73,10 @@ def learn_set(task: Task) -> Model:
         return assemble(task, reliable, rules, path, target.rule_set)
     make = partial(target.rule_set, trade_off=own.trade_off, costs=model.costs)
     return assemble(task, reliable, rules, path, make, own.notes)
+
+
+def is_usual(settings: Settings) -> bool:
+    return settings.criterion == NEWTON and settings.correction is Resampled
 
 
 def _last_sound(steps: list[Step]) -> int:
