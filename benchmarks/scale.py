@@ -149,39 +149,6 @@ def growth():
         yield {"rows × columns": "{:,} × {:,}".format(*shape), **figures}
 
 
-def shapes():
-    """Seconds for each function, on one thread."""
-    X, y = synthetic(50_000, 10)
-    shop = np.random.default_rng(0).zipf(1.1, len(y)) % 10_000
-    tables = {
-        "small: 200 × 10": synthetic(200, 10),
-        "tall: 1,000,000 × 10": synthetic(1_000_000, 10),
-        "wide: 2,000 × 5,000": synthetic(2000, 5000),
-        "300 classes: 6,000 × 10": make_blobs(6000, 10, centers=300, random_state=0),
-        "10,000 categories: 50,000 × 11": (
-            pd.DataFrame(X).add_prefix("a").assign(shop=[f"s{one}" for one in shop]),
-            y,
-        ),
-    }
-    for name, (X, y) in tables.items():
-        model = rc.RuleSetClassifier()
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder) / "model.json"
-            yield {
-                "table": name,
-                "set": seconds(model.fit, X, y),
-                "list": seconds(rc.RuleListClassifier().fit, X, y),
-                "find_rules": seconds(rc.find_rules, X, y),
-                "predict": seconds(model.predict, X),
-                "one row": seconds(model.predict, X[:1]),
-                "explain 100": seconds(model.explain, X[:100]),
-                "audit": seconds(rc.audit, model, X, y),
-                "to_sql": seconds(model.to_sql),
-                "save": seconds(model.save, file),
-                "load": seconds(rc.load, file),
-            }
-
-
 def command(*arguments, **environment):
     """Wall seconds, and the peak resident megabytes."""
     start = time.perf_counter()
@@ -280,7 +247,6 @@ def main():
         detail,
         threads,
         growth,
-        shapes,
         startup,
         parquet,
         cluster,
