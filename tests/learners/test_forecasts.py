@@ -82,3 +82,17 @@ def test_the_benchmark_that_refits_the_constants_replays_each_learners_forecasts
     )
     assert set(fitted.learner) == {"set", "list", "find_rules"}
     assert fitted.error.mean() < 0.07 < smothered.error.mean()
+
+
+@pytest.mark.parametrize("missed", [0, 0.03, 0.1])
+def test_the_interval_of_an_auc_near_one_holds_and_is_narrow(missed):
+    """One rule covers a rare class, but for the share of it that is `missed`."""
+    random, held, lows = np.random.default_rng(0), [], []
+    for _ in range(60):
+        flag = random.random(1000) < 0.02 * (1 - missed)
+        y = flag | (random.random(1000) < 0.02 * missed / 0.98)
+        low, high = rc.RuleSetClassifier().fit(flag[:, None], y).forecast_.auc_interval
+        held.append(low <= 1 - missed / 2 <= high)
+        lows.append(low)
+    assert np.mean(held) > 0.8
+    assert 0.92 - missed < np.mean(lows) < 0.96

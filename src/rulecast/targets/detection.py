@@ -163,23 +163,28 @@ class Census:
         return Flags(**self.flags(self.label, flagged, precision), **gain)
 
     def auc(self, areas: Sequence[float]) -> tuple[float, Interval]:
-        """The mean over the classes, with Hanley and McNeil's variance, as log odds."""
+        """The mean over the classes, in Wilson's interval for a share of as much variance.
+
+        The variance is Hanley and McNeil's. Wilson's ends hold where the area is 1, too.
+        """
         labels = [self.label] if len(areas) == 2 else [k for k, n in enumerate(self.rows) if n]
-        area = variance = 0.0
-        for label in labels:
-            own = min(max(areas[label], 0.0), 1.0)
-            cases, others = self.rows[label], self.other_rows[label]
-            area += own / len(labels)
-            own = (own * cases + 0.25) / (cases + 0.5)
-            scatter = 1 + cases * (1 - own) / (2 - own) + others * own / (1 + own)
-            variance += own * (1 - own) * scatter / (cases * others) / len(labels) ** 2
         if all(abs(areas[label] - 0.5) < 1e-9 for label in labels):
             return 0.5, (0.5, 0.5)
-        centre = min(max(area, 1e-4), 1 - 0.25 / sum(self.rows))
-        reach = REACH * math.sqrt(AUC_SPREAD * variance) / (centre * (1 - centre))
-        factor = math.exp(min(reach, 20))
-        low, high = (centre * by / (centre * by + 1 - centre) for by in (1 / factor, factor))
-        return area, (min(low, area), max(high, area))
+        area = smoothed = variance = 0.0
+        for label in labels:
+            own = min(max(areas[label], 0.0), 1.0)
+            few, many = sorted((self.rows[label], self.other_rows[label]))
+            area += own / len(labels)
+            own = (own * few + 0.25) / (few + 0.5)
+            smoothed += own / len(labels)
+            scatter = 1 + few * (1 - own) / (2 - own) + many * own / (1 + own)
+            variance += own * (1 - own) * scatter / (few * many) / len(labels) ** 2
+        doubt = REACH**2 * AUC_SPREAD * variance / (smoothed * (1 - smoothed))
+        reach = math.sqrt(doubt * area * max(1 - area, 0) + doubt**2 / 4)
+        low, high = ((area + doubt / 2 + side) / (1 + doubt) for side in (-reach, reach))
+        if 1 - area < doubt / 2:  # About one row out of place, which only a rerun may have missed.
+            high = 1.0
+        return area, (min(max(low, 0.0), area), max(high, area))
 
 
 def rarest(totals: NDArray[Any]) -> int:
