@@ -258,11 +258,3 @@ def _plain_numbers(
         if kind := next(compress(kinds, fitting), None):
             found[place] = f"c{place}::{kind}"
     return found
-    file.raw.project(", ".join(found.values())).create_view("carried")
-    lossless = ", ".join(f"bool_and(coalesce({test}, false))" for test in tests.values())
-    cells = "(UNPIVOT carried ON * INTO NAME place VALUE cell)"
-    query = f"SELECT place, {lossless} FROM {cells} GROUP BY place"
-    for cell, *fitting in file.connection.execute(query).fetchall():
-        if kind := next(compress(tests, fitting), None):
-            found[int(cell[1:])] = f"{cell}::{kind}"
-    return found
