@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rulecast.errors import InputError
 from rulecast.table.database import FIRST_ROWS, connect, listed
 from rulecast.table.files import read_table
 from rulecast.table.forms import Text, survey
@@ -67,3 +68,10 @@ def test_a_wide_file_reads_and_writes_as_a_narrow_one_does(tmp_path, monkeypatch
         monkeypatch.setattr(module, "MANY_COLUMNS", 2)
     assert read() == narrow
     assert narrow[2].guarded == 8
+
+
+def test_a_wide_file_with_a_row_of_totals_is_refused_by_that_name(tmp_path):
+    amounts = pd.DataFrame(np.outer([1, 2, 3], np.arange(table_file.MANY_COLUMNS))).add_prefix("a")
+    amounts.set_axis(["north", "south", "Total"]).to_csv(tmp_path / "wide.csv", index_label="area")
+    with pytest.raises(InputError, match="'Total' looks like a sum of the others"):
+        read_table(tmp_path / "wide.csv")

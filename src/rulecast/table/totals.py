@@ -17,11 +17,12 @@ def is_sum_of_others(raw: "DuckDBPyRelation") -> bool:
     own, others = "FILTER (total)", "FILTER (NOT total)"
     number = "TRY_CAST(replace(cell, ',', '.') AS DOUBLE)"
     query = f"""
-        WITH flagged AS (SELECT *, {IS_TOTAL} AS total FROM raw WHERE c0 IS NOT NULL)
+        WITH flagged AS (SELECT *, {IS_TOTAL} AS total FROM totalled WHERE c0 IS NOT NULL)
         SELECT count(*) {others} > 1 AND (
             (count(cell) {own} = 0 AND count(cell) {others} = count(*) {others})
             OR abs(sum({number}) {others} / sum({number}) {own} - 1) < 1e-9
         )
         FROM flagged UNPIVOT INCLUDE NULLS (cell FOR place IN (COLUMNS(* EXCLUDE total)))
         GROUP BY place"""
-    return any(found for (found,) in cast("DuckDBPyRelation", raw.query("raw", query)).fetchall())
+    by_column = cast("DuckDBPyRelation", raw.query("totalled", query))
+    return any(found for (found,) in by_column.fetchall())

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rulecast.errors import InputError
 from rulecast.table.reading import Reading
@@ -35,7 +35,7 @@ def find_header(rows: Sequence[Row], reading: Reading, notes: list[str]) -> tupl
         return titles, [f"column{place}" for place in range(width)]
     if reading.header is None:
         place = _below_groups(rows, _first_full(rows), reading, notes)
-        _require_names(rows[place], columns_of(rows[place + 1 :]), place + 1, notes)
+        _require_names(rows[place], rows[place + 1 :], place + 1, notes)
     elif (place := reading.header - 1) >= len(rows) or not _filled(rows[place]):
         raise InputError(f"row {reading.header} is empty, so it cannot be the header")
     labels = [""] if _skips_labels(rows[place], rows[place + 1 :]) else []
@@ -74,7 +74,7 @@ def count_footer(lines: Sequence[str], delimiter: str, rows: Sequence[Row], widt
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(list(filter(str.strip, row)))
 
 
 def _is_value(cell: str) -> bool:
@@ -86,11 +86,11 @@ def _is_word(cell: str) -> bool:
     return bool(_LETTER.search(cell)) and not _is_value(cell) and not is_blank(cell)
 
 
-def columns_of(rows: Sequence[Row]) -> list[list[str]]:
-    """The cells that are not missing, by column."""
+def columns_of(rows: Sequence[Row]) -> Iterator[list[str]]:
+    """The cells that are not missing, by column. The first columns often settle a question."""
     width, _ = usual_width(rows)
     columns = zip(*(row for row in rows if len(row) == width), strict=True)
-    return [[cell.strip() for cell in column if not is_blank(cell)] for column in columns]
+    return ([cell.strip() for cell in column if not is_blank(cell)] for column in columns)
 
 
 def _first_full(rows: Sequence[Row]) -> int:
@@ -118,7 +118,7 @@ def _skips_labels(header: Row, rows: Sequence[Row]) -> bool:
     return len(labels) == len(rows) > 1 and any(row[-1] for row in rows)
 
 
-def _names_values(row: Row, columns: Sequence[Row]) -> bool:
+def _names_values(row: Row, columns: Iterable[Row]) -> bool:
     """Whether a row has a word above a column of numbers or dates."""
     pairs = zip(row, columns, strict=False)
     return any(_is_word(cell) and cells and all(map(_is_value, cells)) for cell, cells in pairs)
@@ -131,7 +131,7 @@ def _below_groups(rows: Sequence[Row], place: int, reading: Reading, notes: list
     first, second = ([cell.strip() for cell in row] for row in rows[place : place + 2])
     if not all(map(_is_word, filter(None, second))):
         return place
-    columns = columns_of(rows[place + 2 :])
+    columns = list(columns_of(rows[place + 2 :]))
     recurs = any(cell in cells for cell, cells in zip(second, columns, strict=False))
     if len(second) < max(2, len(columns)) or recurs or not _names_values(second, columns):
         return place
@@ -144,9 +144,9 @@ def _below_groups(rows: Sequence[Row], place: int, reading: Reading, notes: list
     )
 
 
-def _require_names(row: Row, columns: Sequence[Row], number: int, notes: list[str]) -> None:
+def _require_names(row: Row, below: Sequence[Row], number: int, notes: list[str]) -> None:
     """Refuse a header that is more like the rows below it than unlike them."""
-    if len(row) != len(columns) or _names_values(row, columns):
+    if _names_values(row, columns_of(below)) or len(columns := list(columns_of(below))) != len(row):
         return
     votes = [_is_like(cell.strip(), cells) for cell, cells in zip(row, columns, strict=True)]
     numbers = [value for cell in row if (value := number_in(cell)) is not None]
