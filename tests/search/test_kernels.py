@@ -82,7 +82,8 @@ def test_each_lane_finds_the_hidden_pair_of_its_own_rows():
     high = random.random((700, 16)) < 0.5
     high[:, 3], high[:, 5] = codes[2] != codes[7], codes[4]  # The second needs no partner.
     training = random.integers(2**16, size=700).astype(np.uint16)
-    pair = Halves(bins, np.ones(9, bool)).hidden_pair(high, training)
+    channels = np.stack([high, ~high], axis=1).astype(np.float32)
+    pair = Halves(bins, np.ones(9, bool)).hidden_pair(channels, channels.sum(axis=0), training)
     assert np.bitwise_or.reduce(pair.quarters, axis=None) == 1 << 3
     quarters = {tuple(one >> 3 == 1) for one in pair.quarters}
     assert quarters == {tuple((codes[2] == a) & (codes[7] == b)) for a in (0, 1) for b in (0, 1)}

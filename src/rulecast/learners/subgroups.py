@@ -54,11 +54,10 @@ def ranked(
     sample, label, everywhere = task.sample, _label(task), task.sample.everywhere()
     finder = Finder(sample, settings.criterion, task.resources.threads)
     correction = settings.correction(sample, settings.criterion)
-    shape = Shape(
-        settings.limits.max_conditions, settings.beam_width, largest=settings.limits.left(0)
-    )
+    limits = settings.limits
+    shape = Shape(limits.max_conditions, settings.beam_width, largest=limits.left(0))
     finder.aim_at(sample.target.values(label), everywhere)
-    candidates = finder.grow(label, everywhere, shape, ridge, settings.limits.fence())
+    candidates = finder.grow(label, everywhere, shape, ridge, limits.fence())
     useful = finder.enriched(candidates)
     worth = correction.predict(label, candidates, everywhere, ridge)
     worth = np.where(useful, worth, np.float32(WORST))
@@ -72,7 +71,10 @@ def ranked(
 
     # The test has one statistic whatever the criterion, since many saturate on tiny rules.
     chances = rule_p_values(task.shuffler, label, choices, shape.longest, shape.width)
-    count = int(np.flatnonzero(chances <= max_p_value).max(initial=-1)) + 1
+    passing = np.flatnonzero(chances <= max_p_value)
+    if not (task.combed or limits.fence() or limits.max_total_conditions):
+        passing = passing[: limits.max_rules]  # No rule can drop out and make room for a later one.
+    count = int(passing.max(initial=-1)) + 1
     found = zip(measured(task, correction, choices, count), chances.tolist(), strict=False)
     return [
         Measured(replace(rule, p_value=chance), counted)

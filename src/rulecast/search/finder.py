@@ -141,9 +141,8 @@ class Finder:
     def _with_pair(self, label: int, goal: Goal, among: Masks, found: Candidates) -> Candidates:
         """Add the rules that grow from a hidden pair of columns, while it still beats the rest."""
         if label not in self.pairs:
-            first, second = found.totals[0]
-            high = self.channels[:, 0] * second > self.channels[:, 1] * first
-            self.pairs[label] = self._halves.hidden_pair(high, self.sample.folds.training & among)
+            training = self.sample.folds.training & among
+            self.pairs[label] = self._halves.hidden_pair(self.channels, found.totals[0], training)
         if (pair := self.pairs[label]) is None:
             return found
         sums = self.sums(pair.quarters & among)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
 from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, NEGATED
-from rulecast.search.lanes import BITS, WIDTH, Masks
+from rulecast.search.lanes import BITS, WIDTH, LaneArray, Masks
+from rulecast.search.vectors import above, load
 from rulecast.table.binning import Bins
 
 MOST_FEATURES = 256  # The work grows with their square.
@@ -35,20 +36,24 @@ class Halves:
         self.features = np.flatnonzero(free & ~bins.many)[:MOST_FEATURES]
         self.conditions = np.full((len(self.features), FIELDS), -1, np.int32)
         self.conditions[:, FEATURE], self.conditions[:, NEGATED] = self.features, 0
-        self.rows = bins.codes.shape[1]
-        self.bits = _words(_halve(bins, self.conditions))
+        self.holds = _halve(bins, self.conditions)
+        self.bits = _words(self.holds)
 
-    def hidden_pair(self, high: NDArray[np.bool_], training: Masks) -> Pair | None:
-        """The pair that best tells the `high` rows, given by lane, in the lanes that have one."""
+    def hidden_pair(self, channels: LaneArray, totals: LaneArray, training: Masks) -> Pair | None:
+        """The pair that best tells the high rows, in the lanes that have one.
+
+        A row is high if its first channel is above its second, each as a share of the `totals`.
+        """
         if len(self.features) < 2:
             return None
-        rows = training & BITS.astype(np.uint16)[:, None] > 0
         bar = 2 * math.log(len(self.features) ** 2 / 2) + MARGIN
-        places = _strongest(self.bits, _words(rows), _words(rows & high.T), bar)
-        if not (lanes := BITS * (places[0] >= 0)).any():
+        by_lane = np.empty((2, WIDTH, self.bits.shape[1]), np.uint64)
+        _fill_lanes(channels, totals, training, np.zeros((2, 64), np.uint64), by_lane)
+        places = _strongest(self.bits, by_lane[0], by_lane[1], bar)
+        if places.max() < 0:
             return None
-        halves = np.unpackbits(self.bits[places].view(np.uint8), axis=2, count=self.rows)
-        first, second = (lanes @ halves).astype(np.uint16)
+        lanes = (BITS * (places[0] >= 0)).astype(np.uint16)
+        first, second = np.einsum("l,hlr->hr", lanes, self.holds[places])
         sides = np.array([first, ~first & int(lanes.sum())])
         conditions = np.array([self.conditions[places[0]].T] * 2)
         conditions[1, NEGATED] = 1
@@ -57,7 +62,7 @@ class Halves:
 
 def _words(bits: NDArray[np.bool_]) -> Words:
     words = np.zeros((len(bits), -(-bits.shape[1] // 64)), np.uint64)
-    packed = np.packbits(bits, axis=1)
+    packed = np.packbits(bits, axis=1, bitorder="little")
     words.view(np.uint8)[:, : packed.shape[1]] = packed
     return words
 
@@ -84,6 +89,26 @@ def _halve(bins: Bins, conditions: NDArray[np.int32]) -> NDArray[np.bool_]:
         for row in range(len(codes)):
             holds[place, row] = (codes[row] >= low) & (codes[row] <= np.uint8(best))
     return holds
+
+
+@kernel
+def _fill_lanes(
+    channels: LaneArray, totals: LaneArray, training: Masks, masks: Words, by_lane: Words
+) -> None:
+    """Each lane's training rows, and those of them that are high. `masks` is room to work in."""
+    first, second, last = load(totals, 0), load(totals, 1), len(training) - 1
+    for word in range(by_lane.shape[2]):
+        for bit in range(64):
+            row = min(64 * word + bit, last)
+            high = above(load(channels, 2 * row) * second, load(channels, 2 * row + 1) * first)
+            trains = training[row] * (64 * word + bit <= last)
+            masks[0, bit], masks[1, bit] = trains, trains & high
+        for kind in range(2):
+            for lane in range(WIDTH):
+                bits = np.uint64(0)
+                for bit in range(64):
+                    bits |= (masks[kind, bit] >> np.uint64(lane) & np.uint64(1)) << np.uint64(bit)
+                by_lane[kind, lane, word] = bits
 
 
 @inner
