@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event, serialize
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _IMPORT = re.compile(r"^from (rulecast[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -34,9 +35,14 @@ def pasted(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Part of a kernel. It may not allocate, and so need not count references to its arrays."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **options))
+    """Part of a kernel. It may not allocate, and so need not count references to its arrays.
+
+    Unlike a kernel, it is not compiled again for each constant that it is given.
+    """
+    options = {"no_cfunc_wrapper": True, "_nrt": False}
+    return cast(
+        Function, register_jitable(error_model="numpy", forceinline=True, **options)(function)
+    )
 
 
 @cache

@@ -90,7 +90,7 @@ def grow(bins: Bins, goal: Goal, among: Masks, offers: Offers, work: Scratch) ->
     return harvest(goal, beam, length)
 
 
-@kernel
+@pasted
 def plant(goal: Goal, among: Masks) -> Beam:
     places = 1 + len(goal.limits) * goal.longest * goal.width
     rules = np.zeros((places, goal.longest, FIELDS, WIDTH), dtype=np.int32)
@@ -109,7 +109,7 @@ def plant(goal: Goal, among: Masks) -> Beam:
     return rules, scores, covers, growing, totals
 
 
-@kernel
+@pasted
 def harvest(goal: Goal, beam: Beam, length: int) -> tuple[Any, ...]:
     """The arrays of `Candidates`: Numba can crash on Ctrl-C while it builds a named tuple."""
     rules, scores, covers, _, totals = beam
@@ -128,7 +128,7 @@ def _places(goal: Goal, stage: int, length: int) -> tuple[int, int]:
     return (first, first + goal.width) if length else (0, 1)
 
 
-@kernel
+@pasted
 def extend(bins: Bins, goal: Goal, beam: Beam, length: int, offers: Offers) -> bool:
     """After a `scan`, take the best rules of this length into the beam. False if none grows on."""
     rules, scores, covers, growing, _ = beam
