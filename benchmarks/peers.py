@@ -41,11 +41,39 @@ def ripper(X, y):
         RIPPER(random_state=0).fit(X, y == label, pos_class=True)
 
 
+def _numbers(X):
+    X = pd.get_dummies(X, dtype=float)
+    return X.fillna(X.median()).fillna(0).to_numpy()
+
+
 def rulefit(X, y):
     from imodels import RuleFitClassifier
 
-    X = pd.get_dummies(X, dtype=float)
-    RuleFitClassifier(random_state=0).fit(X.fillna(X.median()).fillna(0).to_numpy(), y == y[0])
+    RuleFitClassifier(random_state=0).fit(_numbers(X), y == y[0])
+
+
+def _tests(X, y):
+    """Up to 60 yes-or-no columns, which boosting picks, for the learners that take no others."""
+    from licketysplit import ThresholdGuessBinarizer
+
+    guesser = ThresholdGuessBinarizer(
+        n_estimators=20, max_depth=2, random_state=0, column_elimination=False
+    )
+    return np.asarray(guesser.fit_transform(_numbers(X), y == y[0]))
+
+
+def fastsparse(X, y, conditions):
+    import fastsparsegams
+
+    tests, signs = np.asfortranarray(_tests(X, y), float), np.where(y == y[0], 1.0, -1.0)
+    return fastsparsegams.fit(tests, signs, loss="Exponential", max_support_size=conditions)
+
+
+def lickety(X, y, conditions):
+    from licketysplit import LicketySPLITClassifier
+
+    depth = int(np.log2(conditions + 1))
+    return LicketySPLITClassifier(depth_budget=depth).fit(_tests(X, y), y == y[0])
 
 
 def boomer(X, y, threads, **options):

@@ -16,7 +16,7 @@ import rulecast as rc
 from benchmarks import peers
 from benchmarks.tables import load, markdown, name_of, table_paths
 
-PEERS = "lightgbm", "boomer", "pysubgroup", "ripper", "rulefit"
+PEERS = "lightgbm", "boomer", "pysubgroup", "sparse", "ripper", "rulefit", "list"
 RIPPER_ROWS = 19_500  # On larger tables it takes minutes.
 
 
@@ -44,6 +44,12 @@ def pairs(X, y, threads, wanted):
         finding = seconds(rc.find_rules, X, y, label, max_conditions=3, beam_width=10)
         theirs = seconds(peers.subgroups, X, y, label, 3, 10)
         yield "pysubgroup, against find_rules", finding, theirs
+    if "sparse" in wanted and len(set(y)) == 2:
+        short = seconds(rc.RuleSetClassifier(max_total_conditions=7, n_jobs=1).fit, X, y)
+        theirs = min(seconds(peer, X, y, 7) for peer in (peers.fastsparse, peers.lickety))
+        yield "The faster of FastSparse and LicketySPLIT, at 7 conditions", short, theirs
+    if "list" in wanted:
+        yield "Our default list", ours, seconds(rc.RuleListClassifier(n_jobs=1).fit, X, y)
     if "ripper" in wanted and len(y) <= RIPPER_ROWS:
         yield "RIPPER", ours, seconds(peers.ripper, X, y)
     if "rulefit" in wanted and len(set(y)) == 2:
