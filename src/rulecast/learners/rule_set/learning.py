@@ -26,7 +26,9 @@ from rulecast.search.sample import Sample
 from rulecast.search.target import Singles
 from rulecast.targets.classes import Classes
 
-LONG = 2 * RULES_PER_LABEL  # Of the set that the short one learns from.
+# The rules for each label in the set that the short one learns from. Under a limit it has one for
+# each condition allowed. Fewer than the least are timid, and would pull the forecasts down.
+LEAST_LONG, LONG = 7, 2 * RULES_PER_LABEL
 NEARLY = 2 / 3
 MOST_OF_THE_CATCH = 0.8  # Under a budget: of the best recall on the path.
 SPACING = 1.4  # Past the model, each step of the path has so many times the rules of the last.
@@ -41,7 +43,8 @@ def learn_set(task: Task) -> Model:
     if usual:
         wanted = limits.max_rules if (limits.max_rules or 0) > LONG * target.labels else None
         free = Limits(limits.max_conditions, wanted, min_coverage=limits.min_coverage)
-        long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, LONG)
+        size = min(max(limits.max_total_conditions or LONG, LEAST_LONG), LONG)
+        long = Booster(task.sample, settings._replace(limits=free), verdict, task.resources, size)
         long.play()
         generous = limits.sized or task.settings.aimed
         learner: Booster | Condenser = Condenser(long, settings.limits, generous)
