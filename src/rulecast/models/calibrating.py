@@ -104,12 +104,13 @@ def _calibrated_set(model: RuleSet, fired: NDArray[np.bool_], counts: NDArray[np
     """
     vote = _Vote(model, fired)
     folds = np.random.default_rng(0).multinomial(counts, [1 / FOLDS] * FOLDS).transpose(2, 0, 1)
-
-    def held_out_loss(penalty: float) -> float:
+    best, least = PENALTIES[0], np.inf
+    for penalty in PENALTIES:
         fits = (vote.logarithms(*vote.fit(counts - held, penalty)) * held for held in folds)
-        return -sum(float(one.sum()) for one in fits)
-
-    default, weights = vote.fit(counts, min(PENALTIES, key=held_out_loss))
+        if (loss := -sum(float(one.sum()) for one in fits)) >= least:
+            break  # A weaker penalty would overfit more, and take longest.
+        best, least = penalty, loss
+    default, weights = vote.fit(counts, best)
     rules = (
         replace(rule, measured_weight=weight)
         for rule, weight in zip(model.rules, weights.round(DECIMALS).tolist(), strict=True)
@@ -130,21 +131,32 @@ class _Vote:
 
     def fit(self, counts: NDArray[np.int64], penalty: float) -> tuple[Numbers, Numbers]:
         """The defaults and weights. Each is the written one times a slope, plus its own part."""
-        rules = len(self.written)
-        penalties = np.repeat([FAINT_PENALTY, PENALTIES[-1] / 5, penalty], [self.classes, 1, rules])
-        totals = counts.sum(axis=1, keepdims=True)
+        totals, by_class = counts.sum(axis=1), counts.sum(axis=0)
+        rows, steady = max(totals.sum(), 1), PENALTIES[-1] / 5
+        # The search takes far fewer steps on centred covers, and numbers of equal curvature.
+        shares, by_class = totals @ self.fired / rows, by_class * (1 - by_class / rows) + 1
+        means = self.owners * shares[:, None]
+        written = self.fired @ (self.owners * self.written[:, None]) - self.written @ means
+        of_slope = totals @ written**2 @ by_class / rows + steady
+        of_rules = means @ by_class * (1 - shares) + penalty
+        units = np.concatenate([by_class, [of_slope], of_rules]) ** -0.5
 
-        def parts(numbers: Numbers) -> tuple[Numbers, Numbers]:
-            default, slope, own = np.split(numbers, [self.classes, self.classes + 1])
-            return default, slope * self.written + own
+        def parts(numbers: Numbers) -> tuple[Numbers, float, Numbers, Numbers]:
+            centred, (slope,), own = np.split(numbers * units, [self.classes, self.classes + 1])
+            weights = slope * self.written + own
+            return centred - weights @ means, slope, own, weights
 
         def loss(numbers: Numbers) -> tuple[float, Numbers]:
-            logarithms = self.logarithms(*parts(numbers))
-            errors = totals * np.exp(logarithms) - counts
-            by_rule = ((self.fired.T @ errors) * self.owners).sum(axis=1)
-            gradient = np.concatenate([errors.sum(axis=0), [by_rule @ self.written], by_rule])
-            value = penalties @ numbers**2 / 2 - (counts * logarithms).sum()
-            return value, gradient + penalties * numbers
+            default, slope, own, weights = parts(numbers)
+            logarithms = self.logarithms(default, weights)
+            errors = totals[:, None] * np.exp(logarithms) - counts
+            by_default = errors.sum(axis=0) + FAINT_PENALTY * default
+            by_rule = ((self.fired.T @ errors) * self.owners).sum(axis=1) - means @ by_default
+            by_slope = by_rule @ self.written + steady * slope
+            gradient = np.concatenate([by_default, [by_slope], by_rule + penalty * own])
+            cost = FAINT_PENALTY * default @ default + steady * slope**2 + penalty * own @ own
+            return cost / 2 - (counts * logarithms).sum(), gradient * units
 
-        start = np.zeros(len(penalties))
-        return parts(optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x)
+        found = optimize.minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B")
+        default, _, _, weights = parts(found.x)
+        return default, weights
