@@ -102,7 +102,7 @@ def work():
         "compare": lambda: str(rc.compare(old, new, X, y)),
         "refresh": lambda: str(rc.refresh(old, X, y).changes_),
         "read_rules": lambda: rc.read_rules(text, like=old),
-        "measure": lambda: rc.measure(old, X, y),
+        "measure": lambda: rc.measure(rc.read_rules(text, X, y), X, y),
         "write_report": lambda: rc.write_report(old, "out.html", X, y),
         "to_sql": lambda: old.to_sql(reasons=3),
         "print": lambda: str(old.rules_),
@@ -124,6 +124,9 @@ def work():
         "refresh old.json data.csv",
         "report old.json data.csv -o out.html",
         "rules rules.txt --data data.csv --target y",
+        "show old.json",
+        "sql old.json",
+        "fit data.csv --target y -o out.json",
         "find data.csv --target y --label c1",
     )
     return functions | {f"rulecast {line.split()[0]}": partial(command, line) for line in commands}

@@ -189,3 +189,17 @@ def test_intervals_allow_for_groups_that_a_model_knows_of(tmp_path):
     )
     for other, name in product(others, names):
         assert getattr(other, name).interval == pytest.approx(getattr(first, name).interval, 0.1)
+
+
+def test_many_rules_take_a_short_file_into_memory_with_the_same_result(tmp_path, monkeypatch):
+    rows = customers(1)
+    rows.assign(y=rows.y.where(rows.index % 7 > 0)).to_csv(path := tmp_path / "a.csv", index=False)
+    old, new = (rc.read_rules(text, rows, label=True) for text in ("a > 0.5\nb > 0.9", "b > 0.5"))
+
+    def compared():
+        return repr(rc.compare(old, new, path, "y", gain="gain", groups="customer"))
+
+    expected = compared()
+    monkeypatch.setattr("rulecast.comparing.compare.MANY_RULES", 0)
+    monkeypatch.setattr(tallies, "apply", None)
+    assert compared() == expected

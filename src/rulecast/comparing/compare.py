@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulecast.applying.new_rows import describe_unseen
-from rulecast.applying.sources import FileSource, is_path, is_spark, quoted
+from rulecast.applying.sources import MANY_RULES, FileSource, is_path, is_spark, quoted
 from rulecast.applying.spark import SparkSource
 from rulecast.comparing import paired
 from rulecast.comparing.contenders import (
@@ -22,7 +22,8 @@ from rulecast.comparing.contenders import (
 from rulecast.comparing.findings import Comparison, Rows, RuleCatch
 from rulecast.comparing.likeness import Likeness
 from rulecast.comparing.retiring import switchboard
-from rulecast.comparing.tallies import SIDES, Both, JointTally, in_memory
+from rulecast.comparing.tallies import SIDES, Both, JointTally, held, in_memory
+from rulecast.counting.grouping import HELD_FLAGS
 from rulecast.errors import InputError
 from rulecast.parse.reader import mention_test
 from rulecast.rules.captions import formulas
@@ -134,10 +135,14 @@ def compare(
         return replace(found, swaps=after.astype(np.int8) - before)
     with open_table(X, reading, keep_empty_rows=False) as file:
         labels, gains, alike = per_row(file.names)
-        both = Both(models, FileSource(file), labels, gains, alike, whole=output is not None)
-        found = _compared(models, both.tallies(), label, alike)
-        if output is not None:
-            export(file.connection, _swapped_rows(both, found), output)
+        source, rules = FileSource(file), sum(len(model.rules) for model in models)
+        if output is None and rules > MANY_RULES and 0 < file.count() * rules <= HELD_FLAGS:
+            found = _compared(models, held(models, source, labels, gains, alike), label, alike)
+        else:
+            both = Both(models, source, labels, gains, alike, whole=output is not None)
+            found = _compared(models, both.tallies(), label, alike)
+            if output is not None:
+                export(file.connection, _swapped_rows(both, found), output)
     return replace(found, notes=(*file.declared.notes, *found.notes))
 
 

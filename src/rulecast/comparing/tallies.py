@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rulecast.applying.labels import cells_by_row
 from rulecast.applying.new_rows import require_width, table_for
-from rulecast.applying.sources import Applied, Source, apply, quoted
+from rulecast.applying.sources import Applied, FileSource, Source, apply, quoted
 from rulecast.comparing.likeness import Likeness
 from rulecast.counting.grouping import MAX_GROUPS, cluster_codes, totals_by_cluster
 from rulecast.errors import InputError, about_column
@@ -19,7 +19,7 @@ from rulecast.table.cells import Cells, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.frames import Frame, positions_of
 from rulecast.table.novelty import Novelty, novelties
-from rulecast.table.schema import Column
+from rulecast.table.schema import Column, Table, Values
 
 PACKED = 30  # Rules to one whole number.
 SIDES = ("old_class", "new_class")
@@ -44,16 +44,59 @@ def in_memory(
     given = y, gain, alike.source, *(model.target for model in models)
     aside = [one for one in given if isinstance(one, str)]
     tables, rows = [table_for(model, X, aside) for model in models], X.shape[0]
-    gains = None
+    amounts = None
     if (cells := cells_by_row(X, gain, rows, "gain")) is not None:
         with about_column(gain if isinstance(gain, str) else "gain"):
-            data, missing = conform(cells, Column("gain", "number", 0))
+            amounts = conform(cells, Column("gain", "number", 0))
+    clusters = cluster_codes(cells_by_row(X, alike.source, rows, "groups"), alike.by_day)
+    return _by_row(models, tables, cells_by_row(X, y, rows, "y"), amounts, clusters)
+
+
+def held(
+    models: Sequence[ClassModel], source: FileSource, y: Any, gain: Any, alike: Likeness
+) -> list[JointTally]:
+    """The same, of a file that is read into memory."""
+    _require_columns(models, source, y, gain, alike)
+    file = source.file
+
+    def cells(name: str | None) -> Cells | None:
+        if name is None:
+            return None
+        found = file.fetch({name: source.period(name)})
+        return Cells.of(found.columns[0], found.values[name])
+
+    tables = [file.read(model.used_columns, model.named) for model in models]
+    amounts = None if gain is None else file.read([Column(gain, "number", 0)], True).values[gain]
+    clusters = cluster_codes(cells(alike.source), alike.by_day)
+    return _by_row(models, tables, cells(y), amounts, clusters)
+
+
+def _require_columns(
+    models: Sequence[ClassModel], source: Source, y: Any, gain: Any, alike: Likeness
+) -> None:
+    if not all(isinstance(one, str | None) for one in (y, gain, alike.source)):
+        raise InputError(
+            "for a file or a Spark DataFrame, give the labels, gain and groups by name"
+        )
+    for model in models:
+        require_width(model, source.names, len(source.names), (y, gain, alike.source, model.target))
+
+
+def _by_row(
+    models: Sequence[ClassModel],
+    tables: Sequence[Table],
+    labels: Cells | None,
+    gain: Values | None,
+    clusters: NDArray[np.int64] | None,
+) -> list[JointTally]:
+    gains = None
+    if gain is not None:
+        data, missing = gain
         amounts = np.where(False if missing is None else missing, np.nan, data.astype(np.float64))
         gains = np.array([amounts, amounts**2])
     pairs = list(zip(models, tables, strict=True))
     predicted = np.array([model.predict_codes(table) for model, table in pairs])
-    shared = np.ones(rows, np.int64), predicted, cells_by_row(X, y, rows, "y"), gains
-    clusters = cluster_codes(cells_by_row(X, alike.source, rows, "groups"), alike.by_day)
+    shared = np.ones(tables[0].rows, np.int64), predicted, labels, gains
     return [
         *(
             JointTally(*shared, novelties(table), model.coverage.matrix(table))
@@ -75,10 +118,7 @@ class Both:
         alike: Likeness,
         whole: bool = False,
     ) -> None:
-        if not all(isinstance(one, str | None) for one in (y, gain, alike.source)):
-            raise InputError(
-                "for a file or a Spark DataFrame, give the labels, gain and groups by name"
-            )
+        _require_columns(models, source, y, gain, alike)
         self.models, self.source, self.frame, self._alike = models, source, source.frame, alike
         self._given = {} if y is None else {"label": source.period(y)}
         if alike.source is not None:
@@ -87,8 +127,6 @@ class Both:
             (amount,) = source.typed([Column(gain, "number", 0)], named=True)
             self._given["gain"] = f"CAST({amount} AS DOUBLE)"
         width, new = len(source.names), models[1]
-        for model in models:
-            require_width(model, source.names, width, (y, gain, alike.source, model.target))
         places = (
             range(width)
             if whole
