@@ -43,6 +43,8 @@ def is_series(table: Table, outcomes: NDArray[np.int64], groups: Codes | None) -
     head = table if len(rows) == table.rows else table.take(rows)
     columns = [(one.ordered, codes_of(head.values[one.name])) for one in table.columns]
     varied = [codes for _, codes in columns if codes.any()]
+    if not any(_correlation(one, 1) > SLOW for one in varied):
+        return False
     numbers = [codes for ordered, codes in columns if ordered and codes.max() >= FEW_RUNS]
     runs = list(map(_runs_if_sorted, varied))
     if max(runs, default=0) > FEW_RUNS or any(map(_goes_one_way, [outcome, *numbers])):

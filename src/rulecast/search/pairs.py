@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from rulecast.compiling import inner, kernel
 from rulecast.search.coded import CUT, FEATURE, FIELDS, MEMBERS, NEGATED
-from rulecast.search.lanes import BITS, WIDTH, LaneArray, Masks
-from rulecast.search.vectors import above, load
+from rulecast.search.lanes import BITS, WIDTH, LaneArray, Lanes, Masks
+from rulecast.search.vectors import above, larger, load, spread, store, where
 from rulecast.table.binning import Bins
 
 MOST_FEATURES = 256  # The work grows with their square.
@@ -47,9 +47,11 @@ class Halves:
         if len(self.features) < 2:
             return None
         bar = 2 * math.log(len(self.features) ** 2 / 2) + MARGIN
-        by_lane = np.empty((2, WIDTH, self.bits.shape[1]), np.uint64)
-        _fill_lanes(channels, totals, training, np.zeros((2, 64), np.uint64), by_lane)
-        places = _strongest(self.bits, by_lane[0], by_lane[1], bar)
+        by_lane = np.empty((self.bits.shape[1], 2 * WIDTH), np.uint64)
+        _fill_lanes(channels, totals, training, np.empty(64, np.uint64), by_lane)
+        room = np.empty((3 * len(self.bits), WIDTH), np.float32)
+        _strongest(self.bits, by_lane, bar, room, room[-2:].ravel())
+        places = room[:2].astype(np.intp)
         if places.max() < 0:
             return None
         lanes = (BITS * (places[0] >= 0)).astype(np.uint16)
@@ -61,9 +63,10 @@ class Halves:
 
 
 def _words(bits: NDArray[np.bool_]) -> Words:
-    words = np.zeros((len(bits), -(-bits.shape[1] // 64)), np.uint64)
+    """With one more at the end, in which every bit is set."""
+    words = np.full((len(bits) + 1, -(-bits.shape[1] // 64)), 2**64 - 1, np.uint64)
     packed = np.packbits(bits, axis=1, bitorder="little")
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    words.view(np.uint8)[:-1, : packed.shape[1]] = packed
     return words
 
 
@@ -95,58 +98,74 @@ def _halve(bins: Bins, conditions: NDArray[np.int32]) -> NDArray[np.bool_]:
 def _fill_lanes(
     channels: LaneArray, totals: LaneArray, training: Masks, masks: Words, by_lane: Words
 ) -> None:
-    """Each lane's training rows, and those of them that are high. `masks` is room to work in."""
+    """For each word: each lane's training rows, and then those of them that are high.
+
+    `masks` is room to work in.
+    """
     first, second, last = load(totals, 0), load(totals, 1), len(training) - 1
-    for word in range(by_lane.shape[2]):
+    for word in range(len(by_lane)):
         for bit in range(64):
             row = min(64 * word + bit, last)
             high = above(load(channels, 2 * row) * second, load(channels, 2 * row + 1) * first)
-            trains = training[row] * (64 * word + bit <= last)
-            masks[0, bit], masks[1, bit] = trains, trains & high
-        for kind in range(2):
-            for lane in range(WIDTH):
-                bits = np.uint64(0)
-                for bit in range(64):
-                    bits |= (masks[kind, bit] >> np.uint64(lane) & np.uint64(1)) << np.uint64(bit)
-                by_lane[kind, lane, word] = bits
+            trains = np.int64(training[row]) * (64 * word + bit <= last)
+            masks[bit] = trains | (trains & high) << WIDTH
+        for place in range(2 * WIDTH):
+            bits = np.uint64(0)
+            for bit in range(64):
+                bits |= (masks[bit] >> np.uint64(place) & np.uint64(1)) << np.uint64(bit)
+            by_lane[word, place] = bits
 
 
 @inner
-def _count(first: Words, second: Words, third: Words) -> float:
-    """The rows that are in all three. The compiler knows these steps for one instruction."""
-    count = np.uint64(0)
+def _count(first: Words, second: Words, by_lane: Words, sums: LaneArray) -> tuple[Lanes, Lanes]:
+    """Each lane's rows that are in both, and the high ones. `sums` is room to work in."""
+    store(sums, 0, 0.0)
+    store(sums, 1, 0.0)
     for place in range(len(first)):
-        word = first[place] & second[place] & third[place]
-        word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
-        twos = np.uint64(0x3333333333333333)
-        word = (word & twos) + (word >> np.uint64(2) & twos)
-        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        count += np.multiply(word, np.uint64(0x0101010101010101)) >> np.uint64(56)
-    return float(count)
+        both, own = first[place] & second[place], by_lane[place]
+        for lane in range(len(own)):  # The compiler knows these steps for one instruction.
+            word = both & own[lane]
+            word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
+            twos = np.uint64(0x3333333333333333)
+            word = (word & twos) + (word >> np.uint64(2) & twos)
+            word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+            count = np.multiply(word, np.uint64(0x0101010101010101)) >> np.uint64(56)
+            sums[lane] += np.float32(np.int32(count))
+    return load(sums, 0), load(sums, 1)
 
 
 @kernel
-def _strongest(halves: Words, training: Words, cases: Words, bar: float) -> NDArray[np.int64]:
-    """Two by lanes: the places of the pair of highest χ² above the bar, or -1."""
-    places = np.full((2, WIDTH), -1, dtype=np.int64)
-    counts = np.empty((len(halves), 3))  # Each half's rows, its cases, and its own χ².
-    for lane in range(WIDTH):
-        rows, hits, best = training[lane], cases[lane], bar
-        all_rows, all_hits = _count(rows, rows, rows), _count(hits, hits, hits)
-        variance = all_hits / all_rows * (1 - all_hits / all_rows)
-        for one in range(len(halves)):
-            n, k = _count(halves[one], rows, rows), _count(halves[one], hits, hits)
-            alone = (k - n * all_hits / all_rows) ** 2 / (variance * n * (1 - n / all_rows))
-            counts[one, 0], counts[one, 1], counts[one, 2] = n, k, alone
-            for other in range(one):
-                m, j = counts[other, 0], counts[other, 1]
-                both = _count(halves[one], halves[other], rows)
-                caught = _count(halves[one], halves[other], hits)
-                neither = all_rows - n - m + both
-                contrast = caught / both + (all_hits - k - j + caught) / neither
-                contrast -= (k - caught) / (n - both) + (j - caught) / (m - both)
-                error = variance * (1 / both + 1 / neither + 1 / (n - both) + 1 / (m - both))
-                score = contrast**2 / error  # With an empty quarter it is NaN, and is passed over.
-                if score > best and score > alone and score > counts[other, 2]:
-                    best, places[0, lane], places[1, lane] = score, one, other
-    return places
+def _strongest(halves: Words, by_lane: Words, bar: float, room: LaneArray, sums: LaneArray) -> None:
+    """Start `room` with the two places of each lane's pair of highest χ² above the bar, or -1.
+
+    Until then it holds each half's rows, its high rows and its own χ². The last half is all rows.
+    """
+    all_rows, all_hits = _count(halves[-1], halves[-1], by_lane, sums)
+    rate = all_hits * _inverse(all_rows)
+    variance, best, first, second = rate * (1.0 - rate), spread(bar), spread(-1.0), spread(-1.0)
+    for one in range(len(halves) - 1):
+        n, k = _count(halves[one], halves[one], by_lane, sums)
+        surplus = k - n * rate
+        alone = surplus * surplus * all_rows * _inverse(variance * n * (all_rows - n))
+        store(room, 3 * one, n)
+        store(room, 3 * one + 1, k)
+        store(room, 3 * one + 2, alone)
+        for other in range(one):
+            m, j = load(room, 3 * other), load(room, 3 * other + 1)
+            both, caught = _count(halves[one], halves[other], by_lane, sums)
+            a, b = _inverse(both), _inverse(all_rows - n - m + both)
+            c, d = _inverse(n - both), _inverse(m - both)
+            contrast = caught * a + (all_hits - k - j + caught) * b
+            contrast -= (k - caught) * c + (j - caught) * d
+            score = contrast * contrast * _inverse(variance * (a + b + c + d))
+            better = above(score, larger(best, larger(alone, load(room, 3 * other + 2))))
+            best = where(better, score, best)
+            first, second = where(better, one, first), where(better, other, second)
+    store(room, 0, first)
+    store(room, 1, second)
+
+
+@inner
+def _inverse(value: Lanes) -> Lanes:
+    """Finite, so that an empty quarter gives a huge error and a score near 0."""
+    return 1.0 / larger(value, 1e-9)
