@@ -21,7 +21,7 @@ from rulecast.search.combing import Comb
 from rulecast.search.firings import Newton
 from rulecast.search.grid import Grid
 from rulecast.search.passes import Rows
-from rulecast.search.questions import GAIN, Counts
+from rulecast.search.questions import GAIN, Counts, Histograms, Total
 from rulecast.search.tuning import grown
 from rulecast.table.frames import as_table
 from rulecast.threads import ALONE
@@ -106,6 +106,35 @@ def test_thresholds_and_weights_come_from_all_rows():
     assert cuts == pytest.approx({"a": 0.6137, "b": 0.25}, abs=3e-4)
     exact = LogisticRegression(C=1).fit(fired := covers(model, X).T, y)
     assert model.predict_proba(X) == pytest.approx(exact.predict_proba(fired), abs=0.003)
+
+
+def test_many_rows_earn_more_rules_than_a_sample_may_have():
+    random = np.random.default_rng(9)
+    X = pd.DataFrame(random.random((ROWS, 30))).add_prefix("x")
+    rules = (
+        rc.RuleSetClassifier()
+        .fit(X, (X > 0.97) @ np.full(30, 2) + random.logistic(size=ROWS) > 3)
+        .rules_
+    )
+    assert sorted(part.column.name for rule in rules for part in rule.conditions) == sorted(X)
+
+
+def test_a_subgroup_has_the_p_value_of_all_rows_and_no_idle_condition():
+    X, random = shops(10)
+    y = random.random(ROWS) < np.where((X.a > 0.5) & (X.b > 0.002), 0.6, 0.3)
+    best = rc.find_rules(X, y)[0]
+    assert list(map(str, best.conditions)) == ["a > 0.5"]
+    assert best.p_value < 1e-200
+
+
+def test_sums_stay_exact_past_the_reach_of_single_floats():
+    rows = 2**24 + 1001
+    table = as_table(np.zeros((1, 1)))
+    facts = Facts(None, np.broadcast_to(1.0, rows), None)
+    block = Block(Grid(table, table), np.zeros((1, rows), np.uint8), None, facts)
+    block.slopes = np.full(rows, 1 + 1j, np.complex64)
+    assert Histograms(Among())(block).sum() == Total(Among())(block) == rows + rows * 1j
+    assert Newton((Among(),), True)(block).tolist() == [[rows], [rows]]
 
 
 def test_weights_of_several_classes_match_a_plain_fit():

@@ -19,7 +19,7 @@ from rulecast.search.passes import Search
 from rulecast.search.questions import Overlaps, Squares, Total
 from rulecast.search.tuning import grown, printed, tuned
 
-PRICE = 4.0  # The χ² that a condition must add, to stay in a rule.
+PRICE, SLIGHT = 4.0, 0.02  # To stay in a rule, a condition must add this χ², and this share of it.
 MOST_GROWN = 10  # Unless more rules are asked for.
 
 Chance = tuple[Conjunction, float | None]  # A rule, and its p-value.
@@ -55,9 +55,11 @@ def on_all_rows(
     chances = _combed(task, label, found, max_p_value, most_overlap)
     known = {one.rule.conditions: one for one in found}
     new = [own for own in chances if own not in known]
-    for own, one in zip(new, measured_unchecked(task, [(label, own) for own in new]), strict=True):
-        known[own] = one._replace(rule=replace(one.rule, p_value=chances[own]))
-    return [known[own] for own in chances]
+    known |= zip(new, measured_unchecked(task, [(label, own) for own in new]), strict=True)
+    return [
+        known[own]._replace(rule=replace(known[own].rule, p_value=chance))
+        for own, chance in chances.items()
+    ]
 
 
 def _combed(
@@ -69,22 +71,28 @@ def _combed(
 
     def moved(place: int, rule: Any) -> Search[Chance | None]:
         old = rule.conditions
-        if task.sample.independent and (yield from comb.surprise(label, old)) < least:
+        surprise = yield from comb.surprise(label, old)
+        if task.sample.independent and surprise < least:
             return None  # It was the sample's luck.
         listing = any(isinstance(one, Membership) and one.name for one in old)
         if listing or not newton or limits.fence() or place >= (limits.max_rules or math.inf):
-            return old, rule.p_value
-        new = yield from tuned(comb, label, old, PRICE)
-        if new != old and comb.chance(new, (yield from comb.surprise(label, new))) > LEVEL:
-            new = old  # The move may be luck too.
-        return new, rule.p_value
+            new = old
+        else:
+            new = yield from tuned(comb, label, old, PRICE + SLIGHT * 2 * surprise)
+        if new != old:
+            chance = comb.chance(new, (yield from comb.surprise(label, new)))
+            if chance <= min(LEVEL, max_p_value):  # Or else the move may be luck too.
+                return new, chance
+        chance = comb.chance(old, surprise)
+        return old, min(chance, rule.p_value) if rule.p_value and chance <= LEVEL else rule.p_value
 
     def added(lead: Lead) -> Search[Chance | None]:
         own = yield from grown(comb, lead, limits.max_conditions, PRICE)
-        chance = comb.chance(own, (yield from comb.surprise(label, own)))
-        if chance > min(LEVEL, max_p_value):
+        surprise = yield from comb.surprise(label, own)
+        if (chance := comb.chance(own, surprise)) > min(LEVEL, max_p_value):
             return None
-        return printed(comb, (yield from tuned(comb, label, own, 0.0)), task.examples.table), chance
+        own = yield from tuned(comb, label, own, SLIGHT * 2 * surprise)
+        return printed(comb, own, task.examples.table), chance
 
     def distinct(searches: Iterable[Search[Chance | None]]) -> list[Conjunction]:
         for own, chance in filter(None, comb.run(searches)):

@@ -1,5 +1,6 @@
 """Some of a large table's rows, and those among them that conditions cover."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from threading import Lock
@@ -16,6 +17,7 @@ from rulecast.table.schema import Values
 from rulecast.threads import ALONE, Threads
 
 KEPT_COVERS = 128
+RUN = 32  # The bytes of a cover that are kept or passed over together, where rows are thinned.
 STRETCH_ROWS = 65_536  # So many stay in the cache, and are worth a thread's while.
 
 Places = NDArray[np.uint32]
@@ -153,20 +155,26 @@ class Block:
         return bits
 
 
-def listed(cover: Bits) -> Places:
-    rows = np.empty(np.bitwise_count(cover).sum(dtype=int) + 8, np.uint32)
-    return rows[: _list(cover, _PLACES, _COUNTS, rows)]
+def listed(cover: Bits, most: float = math.inf) -> Places:
+    """A cover's rows. Of more than `most`, those in evenly spaced runs, which share cache lines."""
+    whole = len(cover) // 8 * 8
+    count = int(np.bitwise_count(cover[:whole].view(np.uint64)).sum())
+    count += int.from_bytes(cover[whole:].tobytes(), "little").bit_count()
+    rows, step = np.empty(count + 8, np.uint32), RUN * (1 + int(count / (most + 1)))
+    return rows[: _list(cover, step, _PLACES, _COUNTS, rows)]
 
 
 @kernel
-def _list(cover: Bits, places: Places, counts: NDArray[np.uint64], rows: Places) -> int:
+def _list(cover: Bits, step: int, places: Places, counts: NDArray[np.uint64], rows: Places) -> int:
     """It writes eight rows for each byte, and keeps those that count: no branch to mispredict."""
     count = np.uint64(0)
-    for index in range(len(cover)):
-        byte, start = cover[index], np.uint32(8 * index)
-        for bit in range(8):
-            rows[count + np.uint64(bit)] = start + places[byte, bit]
-        count += counts[byte]
+    for first in range(0, len(cover), step):
+        run = cover[first : first + RUN]
+        for index in range(len(run)):
+            byte, start = run[index], np.uint32(8 * (first + index))
+            for bit in range(8):
+                rows[count + np.uint64(bit)] = start + places[byte, bit]
+            count += counts[byte]
     return int(count)
 
 

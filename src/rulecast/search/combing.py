@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rulecast.rules.conditions import Condition, Threshold
 from rulecast.search.blocks import Among, Loss, Spared, Unless
 from rulecast.search.grid import MISSING, Conjunction
-from rulecast.search.offers import RIDGE, best_band, offers, scores_of
+from rulecast.search.offers import RIDGE, bands, offers, scores_of
 from rulecast.search.passes import Result, Rows, Search
 from rulecast.search.questions import Histograms, Spread, Sums, Total
 from rulecast.search.significance import LEAST_LOG
@@ -99,21 +99,21 @@ class Comb:
     def leads(
         self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int, narrow: bool
     ) -> list[Lead]:
-        """The best condition on each feature, and the best to add to each stem. The best first."""
+        """The best cut or band on each feature, and the best to add to each stem. Best first."""
         sums = self.levelled(*self.rows.summed([Histograms(self.among(()))], self.loss))
-        found = []
+        found: list[Lead] = []
         for label in labels:
             scores, fields = self._offers(label, sums)
-            found += [
-                Lead(scores[at], label, (self._condition(at, fields[at]),))
-                for at in np.flatnonzero(scores > 0).tolist()
-            ]
-            found += self._bands(label, (), sums) if longest > 1 else ()
+            own = self._bands(label, (), sums) if longest > 1 else {}
+            for at in np.flatnonzero(scores > 0).tolist():
+                if at not in own or own[at].score < scores[at]:
+                    own[at] = Lead(scores[at], label, (self._condition(at, fields[at]),))
+            found += own.values()
         asked = [self.thinned(stem, NARROW) for stem in stems]
         if narrow and longest > 1:
             asked += [Histograms(self.among((stem,))) for stem in self._narrow(labels, sums)]
-        for own in self.run(self._extended(labels, one, longest) for one in asked):
-            found += own
+        for more in self.run(self._extended(labels, one, longest) for one in asked):
+            found += more
         return sorted(found, key=lambda lead: -lead.score)
 
     def extended(
@@ -124,20 +124,9 @@ class Comb:
         return [lead for own in self.run(searches) for lead in own]
 
     def bands(self, label: int) -> list[Lead]:
-        """On each ordered feature, the run of codes with the most surplus, if it lies within."""
-        sums, found = self.levelled(*self.rows.summed([self.thinned((), 4)], self.loss)), []
-        for at in np.flatnonzero(self._ordered & (self.directions[label] == 0)).tolist():
-            below = np.append(0, sums[at, : self._sizes[at]].cumsum())
-            surplus = below.real * self.sign(label)
-            end = int(np.argmax(surplus - np.minimum.accumulate(surplus)))
-            if (start := int(surplus[: end + 1].argmin())) > 0 and start < end < self._sizes[at]:
-                cut, score = (
-                    self.grid.features[at].cut,
-                    self.scores(label, below[end] - below[start]),
-                )
-                both = cut(start - 1, True, False), cut(end - 1, False, False)
-                found.append(Lead(score[0], label, both))
-        return found
+        """The best run of codes that lies within each ordered feature."""
+        sums = self.levelled(*self.rows.summed([self.thinned((), 4)], self.loss))
+        return list(self._bands(label, (), sums).values())
 
     def _extended(
         self, labels: Sequence[int], asked: Histograms, longest: int
@@ -145,20 +134,22 @@ class Comb:
         stem, sums, found = asked.among.conditions, self.levelled(*(yield [asked])), []
         for label in labels:
             score, condition = self.best(label, sums)
-            if score > 0 and all(self._allows(label, part) for part in stem):
-                found.append(Lead(score, label, joined(stem, condition)))
-                found += self._bands(label, stem, sums) if len(stem) + 1 < longest else ()
+            if all(self._allows(label, part) for part in stem):
+                found += [Lead(score, label, joined(stem, condition))] if score > 0 else ()
+                found += self._bands(label, stem, sums).values() if len(stem) + 1 < longest else ()
         return found
 
-    def _bands(self, label: int, stem: Conjunction, sums: Sums) -> list[Lead]:
+    def _bands(self, label: int, stem: Conjunction, sums: Sums) -> dict[int, Lead]:
+        """By feature: the best within a stem, or with no stem the best on each."""
         free = self._ordered & (self.directions[label] == 0)
         judge = self.sign(label), self.curvature, self.jump
-        score, at, first, last = best_band(sums, self._sizes, free, judge)
-        if not score:
-            return []
-        cut = self.grid.features[at].cut
-        both = joined(joined(stem, cut(first - 1, True, False)), cut(last, False, False))
-        return [Lead(score - BAND_LUCK, label, both)]
+        (scores, fields), found = bands(sums, self._sizes, free, judge), {}
+        for at in [int(scores.argmax())] if stem else range(len(scores)):
+            if scores[at]:
+                (first, last), cut = fields[at].tolist(), self.grid.features[at].cut
+                both = joined(joined(stem, cut(first - 1, True, False)), cut(last, False, False))
+                found[at] = Lead(scores[at] - BAND_LUCK, label, both)
+        return found
 
     def _narrow(self, labels: Sequence[int], sums: Sums) -> Iterator[Condition]:
         """The tails of each order, and the small categories. If too many, those that show most."""

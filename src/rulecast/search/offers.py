@@ -11,11 +11,10 @@ from rulecast.search.grid import MISSING
 from rulecast.search.target import Floats
 
 RIDGE = 1.0
-BAND_WIDTHS = 1, 4, 16
+BAND_WIDTHS = 1, 4, 16, 0  # In codes. Zero is any width.
 
 Sums = NDArray[np.complex128]  # Of the gradient, plus i times the curvature.
 Fields = NDArray[np.int64]
-Band = tuple[float, int, int, int]  # Its score, its feature, and its first and last code.
 Judge = tuple[int, float, float]  # A label's sign, and the comb's curvature and jump.
 
 
@@ -93,15 +92,25 @@ def _best_members(sums: Sums, size: int, judge: Judge, best: Fields) -> float:
 
 
 @kernel
-def best_band(sums: Sums, sizes: Fields, free: NDArray[np.bool_], judge: Judge) -> Band:
-    """The best narrow run of codes on a `free` feature, which no cut from one end would show."""
-    top, feature, first, last = 0.0, 0, 0, 0
+def bands(
+    sums: Sums, sizes: Fields, free: NDArray[np.bool_], judge: Judge
+) -> tuple[Floats, Fields]:
+    """On each `free` feature, the best run of codes that no cut from one end would show: its score,
+    and its first and last code. It is a narrow one, or the one with the most surplus.
+    """
+    scores, fields = np.zeros(len(sums)), np.zeros((len(sums), 2), np.int64)
     for at in range(len(sums)):
+        own, top = sums[at], 0.0
         for width in BAND_WIDTHS:
-            total = 0j
+            total, first = 0j, 1
             for code in range(1, sizes[at] - 1 if free[at] else 0):
-                total += sums[at, code] - (sums[at, code - width] if code > width else 0j)
+                if width and code > width:
+                    total, first = total - own[first], first + 1
+                elif not width and total.real * judge[0] < 0:
+                    total, first = 0j, code
+                total += own[code]
                 score = _score(total, judge, top)
                 if score > top:
-                    top, feature, first, last = score, at, max(code - width + 1, 1), code
-    return top, feature, first, last
+                    top, fields[at, 0], fields[at, 1] = score, first, code
+        scores[at] = top
+    return scores, fields

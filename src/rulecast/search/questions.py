@@ -12,6 +12,7 @@ from rulecast.search.grid import Bits
 from rulecast.search.sample import BLOCKS
 from rulecast.search.target import Floats
 from rulecast.table.schema import Column
+from rulecast.threads import ALONE
 
 Sums = NDArray[np.complex128]  # Of the gradient, plus i times the curvature.
 
@@ -81,21 +82,21 @@ class Squares:
 
 @dataclass(frozen=True)
 class Histograms:
-    """Features by codes: the sum of the slopes, over evenly spaced rows that are at most so large
-    a share of the table.
+    """Features by codes: the sum of the slopes, over evenly spaced runs of rows that are about so
+    large a share of the table at most.
     """
 
     among: Among
     share: float = 1.0
 
     def __call__(self, block: Block) -> Sums:
-        rows, codes = block.rows(self.among), block.codes
-        rows = np.ascontiguousarray(rows[:: 1 + int(len(rows) / (self.share * block.size + 1))])
+        cover, codes = block.cover(self.among), block.codes
+        rows = listed(cover, self.share * block.size)
         sums = np.zeros((len(codes), 256), np.complex128)
-        parts = 1 if self.among.conditions else block.threads.size  # Only then is it asked alone.
-        ends = [len(codes) * part // parts for part in range(parts + 1)]
-        shares = map(slice, ends, ends[1:])
-        block.threads.map(lambda own: _sum(codes[own], rows, block.slopes, sums[own]), shares)
+        threads = ALONE if self.among.conditions else block.threads  # Only then is it asked alone.
+        threads.map(
+            lambda own: _sum(codes[own], rows, block.slopes, sums[own]), threads.shares(len(codes))
+        )
         return sums
 
 

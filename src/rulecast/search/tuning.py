@@ -16,7 +16,7 @@ from rulecast.search.passes import Question, Search
 from rulecast.search.questions import STEPS, Lift, Profile, Sums, Zoom
 from rulecast.table.schema import Table, Values
 
-BROAD = 8  # A rule's next condition is proposed on one of so many parts of the table.
+BROAD = 16  # A rule's next condition is proposed on one of so many parts of the table.
 LEEWAY = 3.0  # The χ² that a threshold may give up, to stay where it is or to be a round number.
 MOST_ZOOMS = 4
 

@@ -26,10 +26,13 @@ from rulecast.targets.classes import Classes
 
 # The χ² that a condition must gain, in roots of the rows. Where the user has set the size, less.
 PRICE, LIMITED_PRICE = 0.042, 0.01
-LEAST_GAIN = 0.01  # A round that adds less than this share of the rules' worth is the last.
-FULL_GAIN = 0.3  # The same, once a new rule must push another out.
+# A round is the last if it adds too small a share of the set's worth. Rounds cost more on a larger
+# table, so that share is its cells over so many, within limits. With a size given, it is the least.
+DEAR_CELLS, LEAST_GAIN, MOST_GAIN = 400_000_000, 0.02, 0.125
+MOST_ROUNDS = 20
+MOST_RULES = 2 * RULES_PER_LABEL  # For each label, unless the user gives `max_rules`.
 STAY = 0.5  # The share of its price that a condition must earn to stay.
-FEWEST_LEADS = 16  # That a round grows. It grows more if they are promising, and there is room.
+FEWEST_LEADS = 24  # That a round grows. More, if they are promising and `max_rules` has room.
 
 
 class Candidate(NamedTuple):
@@ -54,6 +57,7 @@ class Finisher:
             self.tiers[voter.label % len(self.tiers)].voters.append(voter)
         self.scales = Scales(comb, self.tiers, isinstance(self.examples.target, Classes))
         self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * rows.evidence**0.5
+        self._barren: set[tuple[int, Conjunction]] = set()  # Leads that gave no candidate.
         self._waiting: dict[Tier, list[Lead]] = {tier: [] for tier in self.tiers}
 
     @property
@@ -61,8 +65,9 @@ class Finisher:
         return [voter for tier in self.tiers for voter in tier.voters]
 
     def play(self) -> None:
-        first = True
-        while True:
+        cells = self.comb.rows.count * len(self.comb.grid.features) * (not self.limits.sized)
+        enough = np.clip(cells / DEAR_CELLS, LEAST_GAIN, MOST_GAIN)
+        for first in [True] + [False] * (MOST_ROUNDS - 1):
             before = set(self.voters)
             for tier in self.tiers:
                 self.scales.weigh(tier)
@@ -71,9 +76,9 @@ class Finisher:
                     self.scales.weigh(tier)
                 self._add(tier, first)
                 self.scales.weigh(tier)
-            full, first = self._prune(), False
-            added = sum(one.worth for one in self.voters if one not in before)
-            if added <= (FULL_GAIN if full else LEAST_GAIN) * sum(one.worth for one in self.voters):
+            self._prune()
+            added = sum(one.added for one in self.voters if one not in before)
+            if added <= enough * sum(tier.worth for tier in self.tiers):
                 break
         while True:  # The last weighing has the last word on each rule's sign and worth.
             for tier in self.tiers * (1 if len(self.tiers) == 1 else 3):
@@ -96,24 +101,26 @@ class Finisher:
     def _add(self, tier: Tier, first: bool) -> None:
         # A rule that is added to a full set must be worth more than the one that it pushes out.
         bar = min(map(self._rate, self._crowded(1)), default=0.0)
-        found = self.comb.run(map(self._candidate, self._leads(tier, first, bool(bar))))
+        leads = self._leads(tier, first)
+        found = self.comb.run(map(self._candidate, leads))
+        self._barren |= {lead[1:] for lead, one in zip(leads, found, strict=True) if not one}
         candidates = {frozenset(one.conditions): one for one in found[::-1] if one}
         if not (chosen := self._chosen(tier, list(candidates.values()), bar)):
             return
         exact = self.comb.run(self._exact(one) for one in chosen)
         tier.voters += [one for one in exact if one]
 
-    def _leads(self, tier: Tier, first: bool, full: bool) -> list[Lead]:
+    def _leads(self, tier: Tier, first: bool) -> list[Lead]:
         """Narrow stems are searched once, so the leads that must wait are kept."""
         longest = self.limits.max_conditions
         rules = [one.conditions for one in tier.voters if len(one.conditions) < longest]
         searched = self.comb.grid.first.keys()  # A refreshed model may use other columns too.
         rules = [own for own in rules if {part.column.name for part in own} <= searched]
-        stems = [*rules, *(own[:1] for own in rules)] * (not full or not first)
+        stems = [*rules, *(own[:1] for own in rules)]
         leads = self.comb.leads(tier.labels, list(dict.fromkeys(stems)), longest, first)
-        leads = sorted(leads + self._waiting[tier], key=lambda lead: -lead.score)
-        most = self.limits.max_rules or RULES_PER_LABEL * self.comb.labels
-        room = (most - len(self.voters)) // len(self.tiers)
+        leads = [one for one in leads + self._waiting[tier] if one[1:] not in self._barren]
+        leads.sort(key=lambda lead: -lead.score)
+        room = ((self.limits.max_rules or 0) - len(self.voters)) // len(self.tiers)
         count = max(min(sum(lead.score > self.price for lead in leads), room), FEWEST_LEADS)
         self._waiting[tier] = leads[count:] * first
         return leads[:count]
@@ -122,7 +129,8 @@ class Finisher:
         comb, label = self.comb, lead.label
         conditions = yield from grown(comb, lead, self.limits.max_conditions, self.price)
         surprise = yield from comb.surprise(label, conditions)
-        return Candidate(label, conditions, surprise) if self._sure(conditions, surprise) else None
+        sound = self._sure(conditions, surprise) and (yield from self._stands(label, conditions))
+        return Candidate(label, conditions, surprise) if sound else None
 
     def _sure(self, conditions: Conjunction, surprise: float) -> bool:
         return self.comb.chance(conditions, surprise) <= LEVEL
@@ -145,7 +153,7 @@ class Finisher:
         alone = pulls**2 / curvature.diagonal()[known:]
         signs = np.array([self.comb.sign(one.label) for one in candidates])
         dues = [max(self.price * len(own), bar * self._bulk(own)) for _, own, _ in candidates]
-        open_, taken = np.ones(len(candidates), np.bool_), []
+        open_, taken, net = np.ones(len(candidates), np.bool_), [], []
         while True:
             gains = open_ * (pulls * signs > 0) * pulls**2 / left.diagonal().clip(1e-9)
             if not gains[at := int((gains - dues).argmax())] > dues[at]:
@@ -153,14 +161,15 @@ class Finisher:
             open_[at], (_, conditions, surprise) = False, candidates[at]
             if self._sure(conditions, surprise * min(gains[at] / alone[at], 1)):
                 taken.append(at)
+                net.append(gains[at] - dues[at])
                 pulls -= left[at] * pulls[at] / left[at, at]
                 left -= np.outer(left[at], left[at]) / left[at, at]
         places = [*range(known), *(known + at for at in taken)]
         steps = np.linalg.solve(curvature[np.ix_(places, places)], gradient[places])
         steps = self.scales.trusted(steps)
         tier.step(steps[:known])
-        pairs = zip(taken, steps[known:], strict=True)
-        return [Voter(*candidates[at][:2], weight) for at, weight in pairs]
+        found = zip(taken, steps[known:], net, strict=True)
+        return [Voter(*candidates[at][:2], weight, added=own) for at, weight, own in found]
 
     def _exact(self, voter: Voter) -> Search[Voter | None]:
         conditions = yield from tuned(self.comb, voter.label, voter.conditions, 0.0)
@@ -195,26 +204,22 @@ class Finisher:
         if limits.left(sum(_size(one.conditions) for one in voters) + more) < 0:
             return voters
         counts = np.bincount([one.label for one in voters], minlength=self.comb.labels) + more
-        return [
-            one for one in voters if counts[one.label] > RULES_PER_LABEL and not limits.max_rules
-        ]
+        return [one for one in voters if counts[one.label] > MOST_RULES and not limits.max_rules]
 
-    def _prune(self) -> bool:
-        """Drop the rules that do not pay, and then the weakest. True if a limit took any."""
+    def _prune(self) -> None:
+        """Drop the rules that do not pay, and then the weakest."""
 
         def net(voter: Voter) -> float:
             if voter.weight * self.comb.sign(voter.label) < LEAST_WEIGHT:
                 return -math.inf
             return float(voter.worth - STAY * self.price * len(voter.conditions))
 
-        full = False
         while voters := self.voters:
             if net(weakest := min(voters, key=net)) > 0:
                 if not (crowded := self._crowded()):
                     break
-                weakest, full = min(crowded, key=self._rate), True
+                weakest = min(crowded, key=self._rate)
             self.tiers[weakest.label % len(self.tiers)].drop(weakest)
-        return full
 
 
 def _size(conditions: Conjunction) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulecast.search.blocks import Among, Block, Slopes
 from rulecast.search.combing import Comb
@@ -30,6 +31,7 @@ class Voter:
     conditions: Conjunction
     weight: float  # On its tier's score, and so below zero for the first of two labels.
     worth: float = np.inf  # The χ² that the set would lose without it.
+    added: float = 0.0  # The χ² that it brought when it joined, less its price.
     # If it lists categories, only the reruns know how much of that is luck. It is then not tuned,
     # and the rows that they drew count as they did there: these are on the other side.
     flipped: tuple[int, ...] | None = None
@@ -45,7 +47,8 @@ class Tier:
     def __init__(self, labels: Sequence[int], default: float) -> None:
         self.labels, self.default = labels, default
         self.voters: list[Voter] = []
-        self.inverse = np.zeros((1, 1))  # Of the curvature in its `weights`.
+        self.inverse: NDArray[Any] = np.zeros((1, 1))  # Of the curvature in its `weights`.
+        self.curvature: tuple[tuple[Among, ...], Floats] = (), self.inverse  # Of these rules.
 
     @property
     def weights(self) -> Floats:
@@ -55,6 +58,12 @@ class Tier:
     def rules(self) -> tuple[Among, ...]:
         """The rows of each of its `weights`."""
         return (Among(), *(one.among for one in self.voters))
+
+    @property
+    def worth(self) -> float:
+        """The χ² that the set would lose without all these rules."""
+        weights = self.weights[1:]
+        return float(weights @ np.linalg.solve(self.inverse[1:, 1:], weights))
 
     def step(self, steps: Floats) -> None:
         self.default += steps[0]
@@ -120,18 +129,21 @@ class Scales:
     def weigh(self, tier: Tier) -> None:
         if self.comb.loss == self.loss(tier):
             return
-        gain, ridge = np.inf, ridge_of(1 + len(tier.voters))
+        (known, curvature), rules = tier.curvature, tier.rules
+        gain, ridge = np.inf, ridge_of(len(rules))
+        if len(self.tiers) == 1 and {*rules} <= {*known}:  # It has only lost some rules.
+            places = [known.index(one) for one in rules]
+            gain, curvature = FAR, curvature[np.ix_(places, places)]
         for left in reversed(range(MOST_STEPS)):
-            loss, variance = self.loss(tier), self.variance
-            asked: list[Question] = [Newton(tier.rules, gain > FAR)]
+            loss = self.loss(tier)
+            asked: list[Question] = [Newton(rules, gain > FAR)]
             asked += [] if self.classes else [Squares(Among())]
             sums, *squares = self.comb.rows.summed(asked, loss)
             if squares:
                 self.variance = max(squares[0] / self.comb.rows.evidence, LEAST_VARIANCE)
             if gain > FAR:
-                curvature = sums[1:]
-            if gain > FAR or variance != self.variance:
-                tier.inverse = np.linalg.inv(curvature / self.variance + np.diag(ridge))
+                tier.curvature = rules, (curvature := sums[1:])
+            tier.inverse = np.linalg.inv(curvature / self.variance + np.diag(ridge))
             gradient = sums[0] / self.variance - ridge * tier.weights
             steps = tier.inverse @ gradient
             gain = float(steps @ gradient)

@@ -97,7 +97,7 @@ class Adder:
             stems = stems + beam
         stems = self._short(stems + _stems(draft.lines, label) * first)
         leads = comb.leads([label], stems, self.longest, narrow)
-        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * len(one.conditions)]
+        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * _columns(one)]
 
         def offer(lead: Lead) -> Search[Conjunction | None]:
             own = yield from grown(comb, lead, self.longest, price)
@@ -117,6 +117,11 @@ class Adder:
 def _best(leads: Sequence[Lead]) -> list[Conjunction]:
     ranked = sorted(leads, key=lambda one: -one.score)
     return [one.conditions for one in ranked[:BEAM] if one.score > LEAST_PRICE]
+
+
+def _columns(lead: Lead) -> int:
+    """A band counts once, since its score has paid for its second end."""
+    return len({part.column.name for part in lead.conditions})
 
 
 def _rests(conditions: Conjunction) -> list[Conjunction]:
