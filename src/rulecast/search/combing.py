@@ -131,7 +131,7 @@ class Comb:
     def _extended(
         self, labels: Sequence[int], asked: Histograms, longest: int
     ) -> Search[list[Lead]]:
-        stem, sums, found = asked.among.conditions, self.levelled(*(yield [asked])), []
+        stem, sums, found = asked.among.conditions, self.levelled(*(yield [asked])), list[Lead]()
         for label in labels:
             score, condition = self.best(label, sums)
             if all(self._allows(label, part) for part in stem):
