@@ -3,9 +3,11 @@
 import csv
 import datetime as dt
 import json
+import os
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -220,3 +222,16 @@ def test_found_rules_are_saved_with_their_forecasts(rulecast, aim):
         assert [row["prediction"] == "bad" for row in rows] == fired
     else:
         assert len({row["prediction"] for row, on in zip(rows, fired, strict=True) if not on}) == 1
+
+
+def test_found_rules_remember_their_groups_and_need_one_read_of_a_pipe(rulecast):
+    random = np.random.default_rng(0)
+    shop, a = np.arange(600) // 6, random.random(600).round(2)
+    rows = pd.DataFrame({"shop": shop, "a": a, "y": a + random.random(100)[shop] > 1.2})
+    reader, writer = os.pipe()
+    with open(writer, "w") as stream:
+        rows.to_csv(stream, index=False)
+    with open(reader):
+        rulecast(f"find /dev/fd/{reader} -t y --groups shop -o found.json")
+    dependence = json.loads(Path("found.json").read_text())["dependence"]
+    assert (dependence["groups"], dependence["groups_column"]) == (100, "shop")

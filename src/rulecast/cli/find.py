@@ -58,12 +58,12 @@ def command(
     else:
         options.say(rules)
     if output is not None:
+        from rulecast.counting.batch import Batch
         from rulecast.models.found import as_model
-        from rulecast.models.measuring import measure
+        from rulecast.models.measuring import measured_on
 
-        model = as_model(rules, features.columns, labels)
+        batch = Batch(features, labels, weights=per_row.get("sample_weight"))
+        model = measured_on(as_model(rules, features.columns, labels), batch)
         own: dict[str, Any] = {} if model.classes else {"notation": notation}
-        model = replace(
-            model, weighted="weight" in settings, weights_column=settings.get("weight"), **own
-        )
-        save(measure(model, data, target, groups=False, time=False, reading=reading), output)
+        model = replace(model, weighted="weight" in settings, **own)
+        save(learning.with_columns(model, target, settings), output)

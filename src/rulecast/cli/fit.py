@@ -116,10 +116,7 @@ def command(
         model, _ = learn(kind, features, labels, weights, groups, parameters, **per_row)
     if task == "number":
         model = replace(model, notation=notation)
-    model = replace(model, target=target, weights_column=settings.get("weight"), gain_column=gain)
-    if settings.get("groups") and model.dependence.groups:
-        dependence = replace(model.dependence, groups_column=settings["groups"])
-        model = replace(model, dependence=dependence)
+    model = replace(learning.with_columns(model, target, settings), gain_column=gain)
     if output is not None:
         save(model, output)
     print_model(model, as_json)

@@ -1,6 +1,7 @@
 """What `fit` and `find` share: their options, and reading a table to learn from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
@@ -255,3 +256,13 @@ def read_training_table(
         if not telling:
             raise
         return read_table(data, reading=reading, unused=unused, kept=kept)
+
+
+def with_columns(model: Any, target: str, settings: dict[str, Any]) -> Any:
+    """The model, with the names of the columns that its fit was given as bare values."""
+    dependence = model.dependence
+    if settings.get("groups") and dependence.groups:
+        dependence = replace(dependence, groups_column=settings["groups"])
+    return replace(
+        model, target=target, weights_column=settings.get("weight"), dependence=dependence
+    )

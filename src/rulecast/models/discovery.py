@@ -132,4 +132,4 @@ def find_rules(
         task = task.to_comb()
         rules = subgroups(task, max_p_value)
         notes = (*([] if rules else [why_none(task, max_p_value)]), *notes_on(task, rules))
-        return Rules(with_spans(rules, task.sample.table), notes, correction=correction)
+        return Rules(with_spans(rules, task.sample.table), notes, None, correction, task.dependence)

@@ -17,7 +17,7 @@ from rulecast.table.target import encode_target
 
 
 def as_model(rules: Rules[Any], columns: Sequence[Column], y: Any) -> Model:
-    """A set, since there a rule's forecast is of all its rows. It waits for `measure`.
+    """A set, since there a rule's forecast is of all its rows. It is yet to be measured.
 
     It predicts the rules' class where any holds, and elsewhere the commonest other class.
     """
@@ -28,7 +28,7 @@ def as_model(rules: Rules[Any], columns: Sequence[Column], y: Any) -> Model:
         "rows": 0,
         "calibrated": False,
     }
-    fields |= {"correction": rules.correction, "notes": rules.notes}
+    fields |= {"correction": rules.correction, "notes": rules.notes, "dependence": rules.dependence}
     if isinstance(rules[0], MeanRule):
         segments = tuple(replace(rule, weight=0.0) for rule in rules)
         return RuleSum(**fields, rules=segments, default=(0.0,))

@@ -62,10 +62,7 @@ def measure(
         With a forecast for each rule that had none, and measured probabilities.
     """
     given, batch = model_of(model), Batch(X, y, reading=reading)
-    if isinstance(given, ClassModel):
-        plain = _measured_classes(given, batch)
-    else:
-        plain = _measured_number(cast(RuleSum, given), batch)
+    plain = measured_on(given, batch)
     fresh = [
         at for at, rule in enumerate(given.rules) if not rule.forecast and plain.rules[at].forecast
     ]
@@ -73,6 +70,13 @@ def measure(
     if (fresh or risks) and not (groups is False and time is False):
         plain = _on_dependent_rows(plain, fresh, risks, batch, groups, time)
     return replace(plain, target=y) if isinstance(y, str) else plain
+
+
+def measured_on(model: Model, batch: Batch) -> Model:
+    """As `measure`, with no look for groups or time."""
+    if isinstance(model, ClassModel):
+        return _measured_classes(model, batch)
+    return _measured_number(cast(RuleSum, model), batch)
 
 
 def _on_dependent_rows(

@@ -14,6 +14,7 @@ from rulecast.rules.captions import (
     floor_legend,
     legend,
 )
+from rulecast.rules.dependence import Dependence
 from rulecast.rules.model import Model
 from rulecast.rules.rule import AnyRule, Rule, SomeRule
 
@@ -22,7 +23,8 @@ class Rules(Sequence[SomeRule]):
     """Rules, perhaps none, with notes such as why there are none.
 
     With the `model` that they make up, they print as that model, with its default and its
-    notes. `correction` tells how the forecasts were made where there is no model to say.
+    notes. Where there is no model to say, `correction` tells how the forecasts were made, and
+    `dependence` what they allow for.
     """
 
     def __init__(
@@ -31,11 +33,13 @@ class Rules(Sequence[SomeRule]):
         notes: Iterable[str] = (),
         model: Model | None = None,
         correction: str = "resample",
+        dependence: Dependence | None = None,
     ) -> None:
         self._rules = tuple(rules)
         self.notes = tuple(dict.fromkeys((*(model.notes if model else ()), *notes)))
         self.model = model and replace(model, rules=self._rules, notes=self.notes)
         self.correction = model.correction if model else correction
+        self.dependence = model.dependence if model else dependence or Dependence()
 
     @overload
     def __getitem__(self, index: int) -> SomeRule: ...
@@ -43,7 +47,7 @@ class Rules(Sequence[SomeRule]):
     def __getitem__(self, index: slice) -> "Rules[SomeRule]": ...
     def __getitem__(self, index: int | slice) -> "SomeRule | Rules[SomeRule]":
         if isinstance(index, slice):
-            return Rules(self._rules[index], correction=self.correction)
+            return Rules(self._rules[index], correction=self.correction, dependence=self.dependence)
         return self._rules[index]
 
     def __len__(self) -> int:
