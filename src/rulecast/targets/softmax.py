@@ -160,6 +160,15 @@ def _move(vote: _Odds, pool: Pool, entries: NDArray[np.int64], steps: LaneArray)
             store(totals, row, load(totals, row) + load(odds, row))
 
 
+@inner
+def _add_up(vote: _Odds, start: int, stop: int) -> None:
+    """Some rows' totals, afresh. Class by class, memory is read several times as fast as by row."""
+    for label in range(len(vote.odds)):
+        for row in range(start, stop):
+            earlier = load(vote.total, row) if label else spread(0.0)
+            store(vote.total, row, earlier + load(vote.odds, label * len(vote.codes) + row))
+
+
 @kernel
 def _assess(vote: _Odds, real: Singles) -> tuple[float, ...]:
     """The held-out loss, lane 0's mean loss, and the performance.
@@ -170,18 +179,19 @@ def _assess(vote: _Odds, real: Singles) -> tuple[float, ...]:
     loss, held, held_right = spread(0.0), spread(0.0), spread(0.0)
     trained_loss, trained, trained_right = spread(0.0), spread(0.0), spread(0.0)
     for row in range(rows):
-        whole = squares = most = spread(0.0)
-        right, own = 0, load(odds, vote.codes[row] * rows + row)
-        for label in range(len(odds)):
-            value = load(odds, label * rows + row)
-            leads = np.int64(above(value, most))  # Of equals, the first is predicted.
-            right = right & ~leads | leads * (label == vote.codes[row])
-            whole, squares, most = whole + value, squares + value * value, larger(most, value)
-        training, testing, share = vote.training[row], vote.testing[row], 1.0 / whole
+        if row % BLOCK == 0:
+            _add_up(vote, row, min(row + BLOCK, rows))
+        squares = most = spread(0.0)
+        right, share = 0, 1.0 / load(vote.total, row)
         store(vote.total, row, 1.0)
         for label in range(len(odds)):
-            store(odds, label * rows + row, larger(load(odds, label * rows + row) * share, 1e-18))
-        brier = larger((squares * share - 2.0 * own) * share + 1.0, 0.0)
+            value = larger(load(odds, label * rows + row) * share, 1e-18)
+            store(odds, label * rows + row, value)
+            leads = np.int64(above(value, most))  # Of equals, the first is predicted.
+            right = right & ~leads | leads * (label == vote.codes[row])
+            squares, most = squares + value * value, larger(most, value)
+        training, testing = vote.training[row], vote.testing[row]
+        brier = larger(squares - 2.0 * load(odds, vote.codes[row] * rows + row) + 1.0, 0.0)
         loss += where(testing, brier * vote.weights[row], 0.0)
         trained_loss += brier * real[row]
         held += where(testing, real[row], 0.0)
