@@ -22,6 +22,7 @@ FAINT = 1e-3  # On the defaults.
 USEFUL = 4.0  # The χ² that a rule in doubt needs to stay.
 SECOND_THOUGHTS = 8  # How many times an undone change may be taken up again.
 STEPS, SETTLED, LONGEST_STEP = 30, 1e-3, 2.0  # Of Newton's method.
+STRETCH = 1024  # So many rows stay in the cache.
 
 
 def mended_votes(
@@ -48,7 +49,7 @@ class _Pool:
                 seen.add((cover.tobytes(), owner))
                 kept.append(at)
         self.rules = [rules[at] for at in kept]
-        self.covers = np.vstack([np.ones((self.scores, rows.table.rows), bool), covers[kept]])
+        self._merge(np.vstack([np.ones((self.scores, rows.table.rows), bool), covers[kept]]))
         self.owners = np.array([*range(self.scores), *(owners[at] for at in kept)])
         places = np.arange(len(self.owners)) - self.scores
         self.is_rule, self.is_new = places >= 0, places >= count
@@ -59,24 +60,47 @@ class _Pool:
         self.signs = np.array([1] * self.scores + signs)
         self.sizes = np.array([0] * self.scores + [one.size for one in self.rules])
 
+    def _merge(self, covers: Mask) -> None:
+        """Rows that meet the same rules count as one, with their total weight and mean outcome."""
+        rows, packed = self.rows, np.ascontiguousarray(np.packbits(covers, axis=0).T)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, own = np.unique(keys, return_index=True, return_inverse=True)
+        self.covers, self.masses = covers.take(first, axis=1), np.bincount(own, rows.weights)
+        if self.scores == 1:
+            outcomes = [rows.outcomes / self.scale.unit]
+        else:
+            outcomes = [rows.outcomes == score for score in range(self.scores)]
+        self.means = np.array([np.bincount(own, rows.weights * one) for one in outcomes])
+        self.means /= self.masses.clip(1e-300)
+        self.scatter = float(rows.weights @ (outcomes[0] - self.means[0, own]) ** 2)
+
     def _slopes(self, weights: Numbers, among: Mask) -> tuple[Numbers, Numbers, float]:
         """The likelihood's slope and curvature `among` some entries, and the unit of its noise."""
-        rows, owners, fired = self.rows, self.owners[among], self.covers[among].astype(float)
-        voters = ((self.owners == score) & (weights != 0) for score in range(self.scores))
-        scores = np.array([weights[own] @ self.covers[own] for own in voters])
-        if self.scores == 1:
-            errors = rows.outcomes / self.scale.unit - scores
-            curvature = (fired * rows.weights) @ fired.T
-            noise = max(float(np.average(errors[0] ** 2, weights=rows.weights)), 1e-12)
-        else:
-            chances, noise = softmax(scores, axis=0), 1.0
-            errors = (rows.outcomes == np.arange(self.scores)[:, None]) - chances
-            own = fired * chances[owners]
-            curvature = (own * rows.weights) @ fired.T * (owners == owners[:, None])
-            curvature -= (own * rows.weights) @ own.T
+        owners, masses = self.owners[among], self.masses
+        votes = weights * (self.owners == np.arange(self.scores)[:, None])
+        slope, curvature, squares = (
+            np.zeros(len(owners)),
+            np.zeros((len(owners),) * 2),
+            self.scatter,
+        )
+        for start in range(0, len(masses), STRETCH):
+            own = slice(start, start + STRETCH)
+            covers, roots = self.covers[:, own].astype(float), np.sqrt(masses[own])
+            scores, fired = votes @ covers, covers[among]
+            fitted = scores if self.scores == 1 else softmax(scores, axis=0)
+            errors = self.means[:, own] - fitted
+            slope += (errors * masses[own] @ fired.T)[owners, np.arange(len(owners))]
+            squares += errors[0] ** 2 @ masses[own]
+            if self.scores > 2:
+                shared = fired * fitted[owners] * roots
+                fired *= np.sqrt(fitted)[owners] * roots
+                curvature += fired @ fired.T * (owners == owners[:, None]) - shared @ shared.T
+            else:
+                fired *= roots if self.scores == 1 else roots * np.sqrt(fitted.prod(axis=0))
+                curvature += fired @ fired.T * np.where(owners == owners[:, None], 1, -1)
+        noise = max(squares / masses.sum(), 1e-12) if self.scores == 1 else 1.0
         ridge = np.where(self.is_rule, RIDGE, FAINT)[among]
-        slope = (fired * errors[owners]) @ rows.weights - ridge * (weights - self.old)[among]
-        return slope, curvature + np.diag(ridge), noise
+        return slope - ridge * (weights - self.old)[among], curvature + np.diag(ridge), noise
 
     def settled(self, weights: Numbers, free: Mask) -> tuple[Numbers, Numbers]:
         """The best weights of the `free` entries, and the covariance of all."""
