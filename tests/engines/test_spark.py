@@ -1,4 +1,4 @@
-"""`score`, `audit` and `fit` on a Spark DataFrame."""
+"""`score`, `audit`, `fit`, `find_rules` and `refresh` on a Spark DataFrame."""
 
 import datetime as dt
 
@@ -10,9 +10,11 @@ from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
 from rulecast.comparing.compare import compare
 from rulecast.errors import InputError
+from rulecast.models.discovery import find_rules
 from rulecast.models.estimators import RuleSetClassifier, from_model
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
+from rulecast.refreshing.refresh import refresh
 from rulecast.remote.engine import LAST
 from rulecast.remote.spark import spark_engine
 from tests.books import formulas, test_compare
@@ -139,34 +141,67 @@ def test_a_small_fit_is_that_of_the_rows_in_memory(strict):
         RuleSetClassifier().fit(strict.frame(pa.table(orders())), orders().status)
 
 
-def test_the_driver_gets_a_sample_and_sums(strict, monkeypatch):
+@pytest.fixture
+def received(strict, monkeypatch):
+    """All the tables that reach the driver, with a sample that is made small."""
     remote.shrink(monkeypatch)
-    frame, received = remote.orders(200_000), []
-    frame["customer_id"] = np.random.default_rng(1).integers(50_000, size=len(frame))
-    given = strict.frame(pa.table(frame))
-    to_arrow, first = type(given).toArrow, type(given).collect
+    monkeypatch.setattr("rulecast.refreshing.refresh.MOST_ROWS", 1000)
+    kind, tables = type(strict.session.range(1)), []
+    to_arrow, first = kind.toArrow, kind.collect
 
     def noted(own):
-        received.append(table := to_arrow(own))
+        tables.append(table := to_arrow(own))
         return table
 
-    monkeypatch.setattr(type(given), "toArrow", noted)
-    monkeypatch.setattr(type(given), "collect", lambda own: noted(own) and first(own))
+    monkeypatch.setattr(kind, "toArrow", noted)
+    monkeypatch.setattr(kind, "collect", lambda own: first(own) if noted(own) else [])
     for name in ("toPandas", "toLocalIterator", "write"):
-        monkeypatch.setattr(type(given), name, None)
-    model = RuleSetClassifier().fit(given, "status")
+        monkeypatch.setattr(kind, name, None)
+    return tables
+
+
+def assert_sample_and_sums(spark, received):
     sums = [one for one in received if one.column_names == ["data"]]
     assert max(map(len, received)) < 4400
     assert sum(one.nbytes for one in received if one.column_names != ["data"]) < 10**6
     assert 0 < len(sums) < 60
     assert max(one.nbytes for one in sums) < 2 * 10**6  # As much as for any number of rows.
-    assert not strict.session.catalog.listTables("default", "rulecast*")
+    assert not spark.session.catalog.listTables("default", "rulecast*")
+
+
+def test_the_driver_gets_a_sample_and_sums(strict, received):
+    frame = remote.orders(200_000)
+    frame["customer_id"] = np.random.default_rng(1).integers(50_000, size=len(frame))
+    model = RuleSetClassifier().fit(strict.frame(pa.table(frame)), "status")
+    assert_sample_and_sums(strict, received)
 
     held = RuleSetClassifier().fit(X := frame.drop(columns="status"), frame.status)
     assert remote.has_pocket(model.rules_, frame)
     remote.assert_counted_on_all(model.rules_, frame, frame.status)
     assert np.abs(model.predict_proba(X) - held.predict_proba(X)).mean() < 0.002
     assert model.model_.dependence == held.model_.dependence
+
+
+def test_subgroups_are_those_of_memory(strict, received):
+    frame = remote.orders()
+    found = find_rules(strict.frame(pa.table(frame)), "status", "bad", groups=False)
+    assert_sample_and_sums(strict, received)
+    held = find_rules(frame.drop(columns="status"), frame.status, "bad")
+    assert remote.has_pocket(found, frame)
+    remote.assert_counted_on_all(found, frame, frame.status)
+    assert np.mean(found[0].covers(frame) != held[0].covers(frame)) < 0.001
+
+
+def test_a_refresh_is_that_of_memory(strict, received):
+    before, frame = remote.orders(3000, 1).query("shop != 's7'"), remote.orders()
+    old = RuleSetClassifier().fit(before.drop(columns="status"), before.status)
+    new = refresh(old, strict.frame(pa.table(frame)), "status", groups=False)
+    assert_sample_and_sums(strict, received)
+    held = refresh(old, frame, "status", groups=False)
+    assert remote.has_pocket(new.rules_[-1:], frame)
+    remote.assert_counted_on_all(new.rules_, frame, frame.status)
+    # The kept rules' weights rest on the 1,000 rows that each drew for its plan.
+    assert np.abs(new.predict_proba(frame) - held.predict_proba(frame)).mean() < 0.03
 
 
 def test_the_sums_of_many_tasks_are_added_by_the_workers(strict, monkeypatch):
