@@ -8,6 +8,7 @@ import tempfile
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,30 @@ def detail():
         }.items():
             row[name] = roc_auc_score(labels, model.predict_proba(new)[:, 1])
         yield row
+
+
+def finished(runs=6):
+    """Forecasts of a set that was finished on 200,000 rows, less what 500,000 new rows show."""
+    for name, draw in {"smooth": partial(synthetic, columns=20), "fine": detailed}.items():
+        new, labels = draw(500_000, seed=runs)
+        new = np.asfortranarray(new)
+        for size in (None, 300):
+            whole, rules = [], []
+            for seed in range(runs):
+                model = rc.RuleSetClassifier(max_rules=size, random_state=seed)
+                forecast = model.fit(*draw(200_000, seed=seed)).forecast_
+                auc = roc_auc_score(labels, model.predict_proba(new)[:, 1])
+                whole.append(_miss(forecast.auc, forecast.auc_interval, auc))
+                for rule in model.rules_:
+                    precision = np.mean(labels[rule.covers(new)] == rule.label)
+                    rules.append(_miss(rule.forecast.precision, rule.forecast.interval, precision))
+            figures = *np.mean(whole, axis=0), *np.mean(rules, axis=0)
+            names = "AUC's error", "its interval holds", "precisions' error", "theirs hold"
+            yield {"table": name, "max_rules": size or "", **dict(zip(names, figures, strict=True))}
+
+
+def _miss(value, interval, truth):
+    return value - truth, interval[0] <= truth <= interval[1]
 
 
 def threads():
@@ -245,6 +270,7 @@ def main():
         million,
         pockets,
         detail,
+        finished,
         threads,
         growth,
         startup,
