@@ -70,8 +70,8 @@ class _Pool:
             outcomes = [rows.outcomes / self.scale.unit]
         else:
             outcomes = [rows.outcomes == score for score in range(self.scores)]
-        self.means = np.array([np.bincount(own, rows.weights * one) for one in outcomes])
-        self.means /= self.masses.clip(1e-300)
+        sums = np.array([np.bincount(own, rows.weights * one) for one in outcomes])
+        self.means = sums / self.masses.clip(1e-300)
         self.scatter = float(rows.weights @ (outcomes[0] - self.means[0, own]) ** 2)
 
     def _slopes(self, weights: Numbers, among: Mask) -> tuple[Numbers, Numbers, float]:
