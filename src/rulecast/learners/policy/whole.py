@@ -36,7 +36,6 @@ class PolicyFinisher(Finisher):
         if not self.proposer.filling:
             goal.bars = np.full(goal.target.labels, task.settings.limits.min_precision)
         super().__init__(task, goal, cast(Any, rules))
-        goal.heed(self.start)
         self.late_gain = 0.0
         if task.sample.times is not None and self.checked and self.start.own:
             own, share = (

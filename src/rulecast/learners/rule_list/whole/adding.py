@@ -17,7 +17,8 @@ from rulecast.search.passes import Search
 from rulecast.search.questions import Sums, Total
 from rulecast.search.tuning import grown, printed, tuned
 
-MOST_GROWN, BEAM = 12, 12  # For each class and place, in one round.
+MOST_GROWN = 12  # For each class and place, in one round.
+BEAM, DEPTH = 12, 2  # Of the search for stems.
 LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
 
 
@@ -84,20 +85,16 @@ class Adder:
             return
         mean = sign * total.real / total.imag
         level = max(self.reviser.level(draft), mean)
-        broad, halfway, comb = (
-            goal.aim(draft, label, stake, own, total.imag)
-            for own in (mean, (mean + level) / 2, level)
-        )
+        broad, comb = (goal.aim(draft, label, stake, own, total.imag) for own in (mean, level))
         price = max(self.reviser.terms.chi_square, LEAST_PRICE)
 
         # Few short rules reach the level, so stems are first grown to beat the mean.
         stems = beam = _best(broad.leads([label], (), 1, False)) + _best(broad.bands(label))
-        for step in (broad, halfway):
-            beam = _best(step.extended([label], self._short(beam), self.longest))
+        for _ in range(DEPTH):
+            beam = _best(broad.extended([label], self._short(beam), self.longest))
             stems = stems + beam
-        stems = self._short(stems + _stems(draft.lines, label) * first)
-        leads = comb.leads([label], stems, self.longest, narrow)
-        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * _columns(one)]
+        leads = comb.leads([label], self._short(stems), self.longest, narrow)
+        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * len(one.conditions)]
 
         def offer(lead: Lead) -> Search[Conjunction | None]:
             own = yield from grown(comb, lead, self.longest, price)
@@ -126,12 +123,3 @@ def _columns(lead: Lead) -> int:
 
 def _rests(conditions: Conjunction) -> list[Conjunction]:
     return [(*conditions[:at], *conditions[at + 1 :]) for at in range(len(conditions))]
-
-
-def _stems(lines: Sequence[Line], label: int) -> list[Conjunction]:
-    """A line may have a sibling of its class, or an exception of another."""
-    stems = []
-    for line in lines:
-        if not (line.given or line.pinned):
-            stems += _rests(line.conditions) if line.label == label else [line.conditions]
-    return stems

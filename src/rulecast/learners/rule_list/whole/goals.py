@@ -19,7 +19,7 @@ from rulecast.search.blocks import Among, Block, Loss, Slopes, Spared, Unless
 from rulecast.search.combing import Comb
 from rulecast.search.grid import Conjunction
 from rulecast.search.passes import Rows
-from rulecast.search.questions import GAIN, SQUARES, WEIGHT, Counts
+from rulecast.search.questions import SQUARES, WEIGHT, Counts
 from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes
 
@@ -198,14 +198,8 @@ class Flagging(Goal):
         if self.limits.gainful:
             assert self.target.gains is not None
             self.unit = float(np.abs(self.target.gains).mean()) or 1.0
-            self.mean = self.counts[:, GAIN].sum() / self.weight / self.unit
-
-    def heed(self, draft: Draft) -> None:
-        """Gains vary most among the rows that are worth flagging."""
-        if self.unit is not None:
-            asked = [Amounts(Among((), unless), self.unit) for unless in ((), _rules(draft.lines))]
-            every, left = (powers[1] for powers in self.rows.summed(asked))
-            self.spread = max(every / self.weight, (every - left) / (draft.weights.sum() or 1))
+            (powers,) = rows.summed([Amounts(Among(), self.unit)])
+            self.mean, self.spread = powers[:2] / self.weight
 
     def drafted(self, lines: Sequence[Line], spent: float = 0.0) -> Draft:
         """A policy's best lines come first."""
