@@ -80,6 +80,7 @@ class Block:
         self._loss: Loss | None = None
         self._everywhere = np.packbits(np.ones(self.size, np.bool_), bitorder="little")
         self._kept: dict[Any, Bits] = {}
+        self._latest: tuple[Unless, Bits] = (), self._everywhere
         self._lock = Lock()
 
     def aim(self, loss: Loss | None) -> None:
@@ -90,7 +91,11 @@ class Block:
     def cover(self, among: Among) -> Bits:
         cover = reduce(np.bitwise_and, map(self.bits, among.conditions), self._everywhere)
         if among.unless:
-            cover = cover & self._recalled(among.unless, self._left)
+            unless, left = self._latest  # Most questions share it, and a long one is slow to hash.
+            if unless is not among.unless:
+                left = self._recalled(among.unless, self._left)
+                self._latest = among.unless, left
+            cover = cover & left
         if among.flipped:
             flipped = np.zeros(self.size, np.bool_)
             flipped[self.find(np.array(among.flipped), self.facts.ids)[0]] = True
@@ -130,12 +135,18 @@ class Block:
                 del self._kept[next(iter(self._kept))]
         return bits
 
+    def whole(self, conditions: Conjunction) -> Bits:
+        """A rule's cover, which is at hand if `covers_of` was last asked for it."""
+        known = self.memory.get("covers", {}).get(among := Among(conditions))
+        return self.cover(among) if known is None else known
+
     def _left(self, rules: Unless) -> Bits:
-        left, kept = self._everywhere, self.memory.get("covers", {})
+        left = self._everywhere
         for own in reversed(rules):
-            among = Among(own.conditions if isinstance(own, Spared) else own)
-            cover = self.cover(among) if (known := kept.get(among)) is None else known
-            left = left | cover if isinstance(own, Spared) else left & ~cover
+            if isinstance(own, Spared):
+                left = left | self.whole(own.conditions)
+            else:
+                left = left & ~self.whole(own)
         return left
 
     def _bits(self, condition: Condition) -> Bits:

@@ -32,17 +32,17 @@ class Contest(NamedTuple):
     """A row is worth 1 if it is of the `label`, and -1 if it is of the class that it has now."""
 
     label: int
-    rivals: tuple[tuple[Among, int], ...]  # The list's lines for other classes, and their classes.
+    rivals: tuple[tuple[Conjunction, int], ...]  # The lines for other classes, and those classes.
     default: int
 
     def slopes(self, block: Block) -> Slopes:
         slopes, facts = np.empty(block.size, np.complex64), block.facts
         lost = np.zeros(block.size // 8 + bool(block.size % 8), np.uint8)
-        for among, label in ((Among(), self.default), *self.rivals[::-1]):
+        for conditions, label in (((), self.default), *self.rivals[::-1]):
             if ("class", label) not in block.memory:
                 own = np.packbits(facts.target.strata == label, bitorder="little")
                 block.memory["class", label] = own
-            cover = block.cover(among)
+            cover = block.whole(conditions)
             lost = lost & ~cover | cover & block.memory["class", label]
         loss = np.unpackbits(lost, count=block.size, bitorder="little") * facts.evidence
         win = (facts.target.strata == self.label) * facts.evidence
@@ -167,7 +167,7 @@ class Deciding(Goal):
     def loss(self, draft: Draft, label: int) -> Loss:
         if self.target.labels == 2:  # One loss serves both, by the comb's sign.
             return Contest(1, (), 0)
-        rivals = ((Among(own), other) for other, own, *_ in draft.lines if other != label)
+        rivals = ((own, other) for other, own, *_ in draft.lines if other != label)
         return Contest(label, tuple(rivals), self.default(draft))
 
     def stake(self, draft: Draft, label: int, above: int, below: int) -> Unless:
