@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,9 +26,13 @@ class Offer(NamedTuple):
     line: Line
     first: bool  # Whether it goes above the list's own lines, or below them.
 
+    @property
+    def key(self) -> Any:
+        return self.line.label, frozenset(self.line.conditions), self.first
+
 
 class Adder:
-    """Narrow stems are searched once, so all offers are kept."""
+    """Narrow stems are searched once, so each offer is kept until it has been tried."""
 
     def __init__(self, task: Task, reviser: Reviser) -> None:
         self.reviser, self.goal, self.table = reviser, reviser.goal, task.examples.table
@@ -37,8 +41,11 @@ class Adder:
             task.settings.limits.room(0, 0),
         )
         self.offers: list[Offer] = []
+        self.level, self._tried = 0.0, set[Any]()
 
     def search(self, draft: Draft, narrow: bool) -> None:
+        """The search that has the `narrow` stems also asks more of a line's rows."""
+        self.level = self.reviser.entry(draft) if narrow else self.reviser.level(draft)
         for label in self.goal.labels:
             self._search(draft, label, True, narrow)
             if draft.own and not self.goal.shared:
@@ -46,17 +53,20 @@ class Adder:
 
     def extended(self, draft: Draft, most: int) -> Draft:
         """With up to so many offers, each time the one that earns the most for its size."""
-        goal, offers, longer = self.goal, self.offers, draft
-        least, level = goal.limits.min_coverage * goal.weight, self.reviser.level(draft)
+        goal, longer = self.goal, draft
+        offers = [one for one in self.offers if one.key not in self._tried]
+        least, level = goal.limits.min_coverage * goal.weight, self.level
         for _ in range(most):
             sums, sizes = self._stakes(longer, offers), np.array([one.line.size for one in offers])
             gains, dues = sums.real - level * sums.imag, self.reviser.due(sizes, sums.imag)
+            gains *= np.minimum(goal.room / (sums.imag + 1e-9), 1)  # No more of it can stay.
             if not (paying := (gains > dues) & (sums.imag >= least * goal.scale)).any():
                 break
             best = int(np.argmax(np.where(paying, gains / sizes, -np.inf)))
             (line, first), lines = offers[best], list(longer.lines)
             lines.insert(draft.own.start if first else len(lines), line)
             longer = longer._replace(lines=tuple(lines), spent=longer.spent + dues[best])
+            self._tried.add(offers[best].key)
             offers = list(compress(offers, paying))
         return draft if longer is draft else goal.drafted(longer.lines, longer.spent)
 
@@ -84,7 +94,7 @@ class Adder:
         if total.imag <= 0:
             return
         mean = sign * total.real / total.imag
-        level = max(self.reviser.level(draft), mean)
+        level = max(self.level, mean)
         broad, comb = (goal.aim(draft, label, stake, own, total.imag) for own in (mean, level))
         price = max(self.reviser.terms.chi_square, LEAST_PRICE)
 

@@ -26,7 +26,7 @@ from rulecast.search.target import Floats
 
 MOST_ROUNDS, MOST_TRIES = 4, 4
 LEAST_GAIN = 0.1  # A round that gains less than this share of all that the rounds have is the last.
-SQUEEZED = 2  # Lines that a round may add to a full list.
+BATCHES, SQUEEZED = 3, 2  # Of offers in a round; and the lines that one may add to a full list.
 CAUTION = 1.05  # The search aims so many times as far inside a limit as the last forecast lay.
 
 
@@ -115,19 +115,30 @@ class Finisher(ABC):
         return Line(label, rule.conditions, given, listing or theory is not None, flattery, theory)
 
     def _grown(self, draft: Draft) -> Draft:
-        reviser, adder, gained = self.reviser, Adder(self.task, self.reviser), 0.0
+        adder, gained = Adder(self.task, self.reviser), 0.0
         for turn in range(MOST_ROUNDS):
             adder.search(draft, not turn)
-            spare = reviser.terms.most_conditions - draft.size
-            room = min(reviser.terms.most_rules - len(draft.own), spare / 2)
-            if (longer := adder.extended(draft, int(max(room, SQUEEZED)))) is draft:
-                break
-            longer = reviser.revised(longer)
-            if (gain := reviser.worth(longer) - reviser.worth(draft)) > 0:
-                draft, gained = longer, gained + gain
-            if gain <= LEAST_GAIN * gained and turn:
+            draft, gain = self._extended(draft, adder)
+            gained += gain
+            # Only a limit on the whole list makes a second search differ from a fruitless first.
+            if gain <= LEAST_GAIN * gained and (turn or not (draft.own and self.goal.shared)):
                 break
         return draft
+
+    def _extended(self, draft: Draft, adder: Adder) -> tuple[Draft, float]:
+        """With the offers that still pay once the list has made way for them; and the gain."""
+        reviser, terms, gained = self.reviser, self.reviser.terms, 0.0
+        for _ in range(BATCHES):
+            room = min(terms.most_rules - len(draft.own), (terms.most_conditions - draft.size) / 2)
+            most = 1 if self.limits.budgeted else int(max(room, SQUEEZED))
+            if (longer := adder.extended(draft, most)) is draft:
+                break
+            toll, longer = reviser.toll, reviser.revised(longer)
+            if (gain := reviser.worth(longer) - reviser.worth(draft)) > 0:
+                draft, gained = longer, gained + gain
+            else:
+                reviser.toll = toll
+        return draft, gained
 
     def _stated(self, draft: Draft, lucks: Floats | None = None) -> Stated:
         lucks = self.reviser.lucks(draft) if lucks is None else lucks

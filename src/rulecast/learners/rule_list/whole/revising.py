@@ -16,6 +16,7 @@ from rulecast.search.target import Floats
 
 STAY = 0.5  # The share of its dues that a condition must earn to stay.
 SURELY = 4.0  # The standard errors by which the best of all places must beat a `least_level`.
+DISPLACED = 0.25  # The share of a full budget that a new line is first taken to need.
 MOST_TURNS = 8
 HALVINGS = 24  # Of the search for a toll.
 
@@ -40,6 +41,12 @@ class Reviser:
     def level(self, draft: Draft) -> float:
         """What a row must be worth, to be taken in."""
         return max(self.toll, self.goal.least_level(draft))
+
+    def entry(self, draft: Draft) -> float:
+        """What a new line's rows must be worth. In a full budget, they push out others."""
+        room = self.goal.room * (1 - DISPLACED)
+        full = self.goal.total(draft).imag > room and draft.own
+        return max(self.level(draft), self._toll(draft, self._moves(draft), room) if full else 0)
 
     def due(self, conditions: Any, weight: Any) -> Any:
         """What so many conditions must earn, if they decide the fate of so much weight."""
@@ -113,10 +120,10 @@ class Reviser:
         """Each line makes its best move, at the toll that keeps them all within the limits."""
         moves = self._moves(draft)
         if self.goal.shared and moves:
-            self._set_toll(draft, moves)
+            self.toll = self._toll(draft, moves, self.goal.room)
             for own in moves:
                 self._weigh(draft, own)
-            self._set_toll(draft, moves)
+            self.toll = self._toll(draft, moves, self.goal.room)
         pairs = zip(moves, self._handicaps(draft, moves), strict=True)
         best = {own.line: own.best(_at(own, self.toll) - handicaps) for own, handicaps in pairs}
         chosen = sorted(
@@ -124,7 +131,7 @@ class Reviser:
         )
         return self._made(draft, chosen, self._net)
 
-    def _set_toll(self, draft: Draft, moves: Sequence[Moves]) -> None:
+    def _toll(self, draft: Draft, moves: Sequence[Moves], room: float) -> float:
         """The highest that meets a need, or else the least; and then high enough for the room."""
         goal, handicaps, total = self.goal, self._handicaps(draft, moves), self.goal.total(draft)
 
@@ -136,7 +143,7 @@ class Reviser:
 
         def too_low(toll: float) -> bool:
             reached = after(toll)
-            return reached.imag > goal.room or reached.real >= goal.need > 0
+            return reached.imag > room or reached.real >= goal.need > 0
 
         low, high = goal.price, goal.price + 1
         if too_low(low):
@@ -145,7 +152,7 @@ class Reviser:
             for _ in range(HALVINGS):
                 middle = (low + high) / 2
                 low, high = (middle, high) if too_low(middle) else (low, middle)
-        self.toll = high if after(low).imag > goal.room else low
+        return high if after(low).imag > room else low
 
     def _filled(self, draft: Draft) -> Draft:
         """A toll meets a limit only roughly. One move at a time does the rest."""
