@@ -203,3 +203,12 @@ def test_the_opposite_of_a_condition_covers_the_other_rows():
     for part in (*parts, *(replace(one, missing=not one.missing) for one in parts)):
         values = table.values[part.column.name]
         assert (opposite(part, table).covers(values) != part.covers(values)).all()
+
+
+def test_a_pure_rule_pushes_a_broad_one_out_of_a_full_budget():
+    X, random = shops(9)
+    inside = POCKETS["a category and a tail"](X).to_numpy()
+    chances = np.where(inside, 0.99, 0.15 + 0.3 * (X.b > 0.5) + 0.1 * (X.c > 0.5))
+    model = List(alert_budget=0.004, label=True).fit(X, random.random(ROWS) < chances)
+    assert model.predict(X)[inside].mean() > 0.85
+    assert model.predict(X).mean() <= 0.004

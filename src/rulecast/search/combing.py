@@ -100,8 +100,17 @@ class Comb:
         self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int, narrow: bool
     ) -> list[Lead]:
         """The best cut or band on each feature, and the best to add to each stem. Best first."""
-        sums = self.levelled(*self.rows.summed([Histograms(self.among(()))], self.loss))
-        found: list[Lead] = []
+        (sums,) = self.rows.summed([Histograms(self.among(()))], self.loss)
+        asked = [self.thinned(stem, NARROW) for stem in stems]
+        asked += self.narrow(labels, sums) if narrow and longest > 1 else ()
+        found = self.starts(labels, sums, longest)
+        for own in self.run(self.extended(labels, one, longest) for one in asked):
+            found += own
+        return sorted(found, key=lambda lead: -lead.score)
+
+    def starts(self, labels: Sequence[int], sums: Sums, longest: int) -> list[Lead]:
+        """From the histograms of all its rows: the best condition or band on each feature."""
+        sums, found = self.levelled(sums), list[Lead]()
         for label in labels:
             scores, fields = self._offers(label, sums)
             own = self._bands(label, (), sums) if longest > 1 else {}
@@ -109,29 +118,24 @@ class Comb:
                 if at not in own or own[at].score < scores[at]:
                     own[at] = Lead(scores[at], label, (self._condition(at, fields[at]),))
             found += own.values()
-        asked = [self.thinned(stem, NARROW) for stem in stems]
-        if narrow and longest > 1:
-            asked += [Histograms(self.among((stem,))) for stem in self._narrow(labels, sums)]
-        for more in self.run(self._extended(labels, one, longest) for one in asked):
-            found += more
-        return sorted(found, key=lambda lead: -lead.score)
+        return found
+
+    def narrow(self, labels: Sequence[int], sums: Sums) -> list[Histograms]:
+        """From the same: those to ask for within narrow stems."""
+        stems = self._narrow(labels, self.levelled(sums))
+        return [Histograms(self.among((stem,))) for stem in stems]
 
     def extended(
-        self, labels: Sequence[int], stems: Sequence[Conjunction], longest: int
-    ) -> list[Lead]:
-        """The best to add to each stem."""
-        searches = (self._extended(labels, self.thinned(stem, NARROW), longest) for stem in stems)
-        return [lead for own in self.run(searches) for lead in own]
-
-    def bands(self, label: int) -> list[Lead]:
-        """The best run of codes that lies within each ordered feature."""
-        sums = self.levelled(*self.rows.summed([self.thinned((), 4)], self.loss))
-        return list(self._bands(label, (), sums).values())
-
-    def _extended(
         self, labels: Sequence[int], asked: Histograms, longest: int
     ) -> Search[list[Lead]]:
-        stem, sums, found = asked.among.conditions, self.levelled(*(yield [asked])), list[Lead]()
+        (sums,) = yield [asked]
+        return self.within(labels, asked.among.conditions, sums, longest)
+
+    def within(
+        self, labels: Sequence[int], stem: Conjunction, sums: Sums, longest: int
+    ) -> list[Lead]:
+        """From a stem's histograms: the best condition to add to it, and the best band."""
+        sums, found = self.levelled(sums), list[Lead]()
         for label in labels:
             score, condition = self.best(label, sums)
             if all(self._allows(label, part) for part in stem):

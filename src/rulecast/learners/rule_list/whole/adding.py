@@ -1,7 +1,7 @@
 """The lines that a sample was too small to show."""
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,15 @@ from rulecast.learners.rule_list.whole.moves import signed
 from rulecast.learners.rule_list.whole.revising import Reviser
 from rulecast.learners.task import Task
 from rulecast.search.blocks import Among, Unless
-from rulecast.search.combing import LEVEL, Lead
+from rulecast.search.combing import LEVEL, Comb, Lead
 from rulecast.search.grid import Conjunction
 from rulecast.search.passes import Search
-from rulecast.search.questions import Sums, Total
+from rulecast.search.questions import Histograms, Sums, Total
 from rulecast.search.tuning import grown, printed, tuned
 
-MOST_GROWN = 12  # For each class and place, in one round.
-BEAM, DEPTH = 12, 2  # Of the search for stems.
+MOST_GROWN = 8  # For each class and place, in one round.
+BEAM, DEPTH = 12, 3  # Of the search for stems.
+PARTS = 64  # A stem is judged on one of so many parts of the table.
 LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
 
 
@@ -85,43 +86,58 @@ class Adder:
                 sums[own] = signed(self.goal.comb, label, np.array(found))
         return sums
 
-    def _short(self, stems: Sequence[Conjunction]) -> list[Conjunction]:
-        return [one for one in dict.fromkeys(stems) if 0 < len(one) < self.longest]
+    def _leads(self, comb: Comb, broad: Comb, label: int, sums: Sums, narrow: bool) -> list[Lead]:
+        """Few short rules reach the comb's level, so stems are grown to beat the `broad` one."""
+        labels, longest, seen = [label], self.longest, set[Conjunction]()
+        leads = comb.starts(labels, sums, longest)
+        beam = _best(broad.starts(labels, sums, 1)) + _best(broad.starts(labels, sums, longest))
+        if narrow and longest > 1:
+            searches = (comb.extended(labels, one, longest) for one in comb.narrow(labels, sums))
+            leads += chain.from_iterable(comb.run(searches))
+        for _ in range(DEPTH):
+            stems = [one for one in dict.fromkeys(beam) if len(one) < longest and one not in seen]
+            if not stems:
+                break
+            seen.update(stems)
+            answers = comb.rows.summed([comb.thinned(one, PARTS) for one in stems], comb.loss)
+            found = [(labels, *one, longest) for one in zip(stems, answers, strict=True)]
+            leads += chain.from_iterable(starmap(comb.within, found))
+            beam = _best(chain.from_iterable(starmap(broad.within, found)))
+        leads = list({frozenset(one.conditions): one for one in leads}.values())
+        leads = sorted(leads, key=lambda one: -one.score)[:MOST_GROWN]
+        return [one for one in leads if one.score > LEAST_PRICE * _columns(one)]
 
     def _search(self, draft: Draft, label: int, first: bool, narrow: bool) -> None:
         goal, stake, sign = self.goal, self._stake(draft, label, first), self.goal.comb.sign(label)
-        (total,) = goal.rows.summed([Total(Among((), stake))], goal.loss(draft, label))
-        if total.imag <= 0:
+        (sums,) = goal.rows.summed([Histograms(Among((), stake))], goal.loss(draft, label))
+        if (total := sums[0].sum()).imag <= 0:
             return
         mean = sign * total.real / total.imag
         level = max(self.level, mean)
         broad, comb = (goal.aim(draft, label, stake, own, total.imag) for own in (mean, level))
         price = max(self.reviser.terms.chi_square, LEAST_PRICE)
 
-        # Few short rules reach the level, so stems are first grown to beat the mean.
-        stems = beam = _best(broad.leads([label], (), 1, False)) + _best(broad.bands(label))
-        for _ in range(DEPTH):
-            beam = _best(broad.extended([label], self._short(beam), self.longest))
-            stems = stems + beam
-        leads = comb.leads([label], self._short(stems), self.longest, narrow)
-        leads = [one for one in leads[:MOST_GROWN] if one.score > LEAST_PRICE * len(one.conditions)]
+        def sure(own: Conjunction) -> Search[bool]:
+            """It must beat the level or, if that is less, the best of the rules that it refines."""
+            if comb.chance(own, (yield from comb.surprise(label, own))) <= LEVEL:
+                return True
+            rests = yield [Total(comb.among(rest)) for rest in _rests(own)]
+            best = max(sign * one.real / (one.imag + 1e-30) for one in rests)
+            judge = goal.aim(draft, label, stake, min(max(best, mean), level), total.imag)
+            return judge.chance(own, (yield from judge.surprise(label, own))) <= LEVEL
 
-        def offer(lead: Lead) -> Search[Conjunction | None]:
-            own = yield from grown(comb, lead, self.longest, price)
-            if self.checked:
-                # It must beat the level or, if that is less, the best of the rules that it refines.
-                rests = yield [Total(comb.among(rest)) for rest in _rests(own)]
-                best = max(sign * one.real / (one.imag + 1e-30) for one in rests)
-                judge = goal.aim(draft, label, stake, min(max(best, mean), level), total.imag)
-                if judge.chance(own, (yield from judge.surprise(label, own))) > LEVEL:
-                    return None
+        def offer(own: Conjunction) -> Search[Conjunction | None]:
+            if self.checked and not (yield from sure(own)):
+                return None
             return printed(comb, (yield from tuned(comb, label, own, 0.0)), self.table)
 
-        found = filter(None, comb.run(map(offer, leads)))
+        leads = self._leads(comb, broad, label, sums, narrow)
+        rules = comb.run(grown(comb, lead, self.longest, price) for lead in leads)
+        found = filter(None, comb.run(map(offer, {frozenset(own): own for own in rules}.values())))
         self.offers += [Offer(Line(label, own), first) for own in dict.fromkeys(found)]
 
 
-def _best(leads: Sequence[Lead]) -> list[Conjunction]:
+def _best(leads: Iterable[Lead]) -> list[Conjunction]:
     ranked = sorted(leads, key=lambda one: -one.score)
     return [one.conditions for one in ranked[:BEAM] if one.score > LEAST_PRICE]
 

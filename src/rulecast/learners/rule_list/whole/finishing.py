@@ -26,7 +26,8 @@ from rulecast.search.target import Floats
 
 MOST_ROUNDS, MOST_TRIES = 4, 4
 LEAST_GAIN = 0.1  # A round that gains less than this share of all that the rounds have is the last.
-BATCHES, SQUEEZED = 3, 2  # Of offers in a round; and the lines that one may add to a full list.
+BATCHES = 3  # Of offers in a round, where a limit on the whole list can turn one away.
+SQUEEZED = 2  # Lines that a batch may add to a full list.
 CAUTION = 1.05  # The search aims so many times as far inside a limit as the last forecast lay.
 
 
@@ -128,7 +129,7 @@ class Finisher(ABC):
     def _extended(self, draft: Draft, adder: Adder) -> tuple[Draft, float]:
         """With the offers that still pay once the list has made way for them; and the gain."""
         reviser, terms, gained = self.reviser, self.reviser.terms, 0.0
-        for _ in range(BATCHES):
+        for _ in range(BATCHES if self.goal.shared else 1):
             room = min(terms.most_rules - len(draft.own), (terms.most_conditions - draft.size) / 2)
             most = 1 if self.limits.budgeted else int(max(room, SQUEEZED))
             if (longer := adder.extended(draft, most)) is draft:
