@@ -192,3 +192,14 @@ def test_measuring_gives_figures_and_changes_no_prediction():
 def test_a_text_past_a_limit_is_told_which(text, limit):
     with pytest.raises(InputError, match=f"limit of {limit}"):
         read_rules(text)
+
+
+def test_written_rules_keep_no_names_that_they_do_not_use():
+    X = {"name": [f"person {at}" for at in range(40)], "job": ["a", "b"] * 20, "age": range(40)}
+    name, job, _ = read_rules("age > 30", X).columns
+    assert (name.categories, job.categories) == ((), ("a", "b"))
+    for model in (
+        read_rules("name = 'person 7'", X),
+        read_rules("name = 'person 7'", like=read_rules("age > 30", X)),
+    ):
+        assert model.rules[0].covers(X).nonzero()[0].tolist() == [7]

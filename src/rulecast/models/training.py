@@ -30,7 +30,7 @@ from rulecast.search.sample import Examples, draw_sample
 from rulecast.search.target import Floats, Target
 from rulecast.table.frames import as_table, require_same_order
 from rulecast.table.schema import Table
-from rulecast.table.screening import empty_columns, identifier_columns, numbers_as_text
+from rulecast.table.screening import empty_columns, identifier_columns, left_out, numbers_as_text
 from rulecast.table.target import encode_groups
 from rulecast.table.words import no_such_column
 from rulecast.targets.classes import Classes
@@ -85,14 +85,8 @@ def prepared(
     )
     if (no_floor := why_no_floor(given, dependence)) and options.guaranteed:
         raise InputError(f"guaranteed needs a proven floor, and there is none. {no_floor}")
-    # The values of a column that is left out, such as people's names, stay out of the model.
     used = {column.name for column in examples.table.columns}
-    columns = tuple(
-        column
-        if column.name in used or column.kind != "category"
-        else replace(column, categories=(), ranked=False)
-        for column in table.columns
-    )
+    columns = tuple(one if one.name in used else left_out(one) for one in table.columns)
     with resources(options.random(), options.n_jobs, options.progress) as held:
         sample = draw_sample(examples, held.random, held.threads, settings.correction.checked)
         shuffler = Shuffler(sample, held.random, held.threads)

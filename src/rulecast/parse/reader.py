@@ -26,6 +26,7 @@ from rulecast.rules.storage import dumps
 from rulecast.table.cells import text_of
 from rulecast.table.frames import as_table
 from rulecast.table.schema import Column, Label, Table
+from rulecast.table.screening import identifier_columns, left_out
 from rulecast.table.target import encode_target, task_of
 
 MAX_TEXT = 4 * 2**20
@@ -143,8 +144,9 @@ def _model(
         named_class = [one for one in model.classes if text_of(one) == text_of(label)]
         model = replace(model, parameters={"label": named_class[0]} if named_class else {})
     if table and not like:
-        rules = tuple(with_spans(model.rules, table))
-        model = replace(model, rules=rules, columns=as_in_rules(model.columns, rules))
+        rules, identifiers = tuple(with_spans(model.rules, table)), identifier_columns(table)
+        columns = [left_out(one) if one.name in identifiers else one for one in model.columns]
+        model = replace(model, rules=rules, columns=as_in_rules(columns, rules))
         model = replace(model, notes=(*model.notes, *uncomputable_notes(model.derived, table)))
     return inherit(model, like) if like else model
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,13 @@ def identifier_columns(table: Table) -> dict[str, str]:
         for column in table.columns
         if (what := _identifier(table, column))
     }
+
+
+def left_out(column: Column) -> Column:
+    """Without its values, such as people's names, which must stay out of a model."""
+    if column.kind != "category":
+        return column
+    return replace(column, categories=(), partial=True, ranked=False)
 
 
 def is_saved_index(table: Table, column: Column) -> bool:
