@@ -34,7 +34,7 @@ EASING = 0.25  # Of the ridge, which has little noise left to hold back.
 PRICE, FEW_ROWS = 1.4, 300
 # What it must also gain on held-out rows, in roots of the rows, since the long set had luck too.
 PROOF = 0.01
-LEAST_NOISE = 0.05  # Of the first loss. On exact labels, conditions would otherwise be free.
+LEAST_NOISE = 0.3  # Of the first loss. On exact labels, conditions would otherwise be free.
 GENEROUS = 0.25  # Of both, where the user has set the size, or a cut-off needs fine scores.
 # A rule's gain is divided by its length to this power. Past so many rows the power fades, since
 # the number of rules is what runs out.
