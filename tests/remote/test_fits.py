@@ -138,6 +138,16 @@ def test_categories_that_the_sample_never_saw(monkeypatch):
     assert_counted_on_all(model.rules_, frame, frame.status)
 
 
+def test_many_categories_do_not_fetch_the_whole_table(monkeypatch):
+    frame, fetched, table = orders(), [], LocalEngine.table
+    monkeypatch.setattr(
+        LocalEngine, "table", lambda *own: fetched.append(table(*own)) or fetched[-1]
+    )
+    frame["town"] = [f"t{one}" for one in np.random.default_rng(1).integers(900, size=ROWS)]
+    assert has_pocket(rc.find_rules(duckdb.from_df(frame), "status", "bad"), frame)
+    assert max(one.rows for one in fetched) < 0.55 * ROWS
+
+
 def test_a_list_of_many_categories(monkeypatch):
     monkeypatch.setattr("rulecast.search.sample.ROWS_PER_CATEGORY", 1)
     frame, random = orders(), np.random.default_rng(1)

@@ -94,7 +94,7 @@ def draw(
     if not given:
         raise InputError("the table has no rows")
     whole = f"SELECT * FROM {source.rows if source.labelled else engine.view} ORDER BY id"
-    if given <= SAMPLES * sample_size(0):
+    if given <= (least_size := SAMPLES * sample_size(0)):
         return engine.table(whole)
     target = source.cell(roles["y"])
     if not (rows := source.figures("count(*)")[0] if source.rows != engine.view else given):
@@ -106,8 +106,8 @@ def draw(
     categories = [
         count for name, count in words.items() if name not in unused and count < rows / 10
     ]
-    if given <= (size := SAMPLES * sample_size(max(categories, default=0))):
-        return engine.table(whole)
+    # Many categories call for a larger sample, but never for the whole table.
+    size = max(min(SAMPLES * sample_size(max(categories, default=0)), rows // 2), least_size)
 
     stratum, lot = "0" if numeric else engine.hash([target]), engine.hash([f"id + {seed}"])
     strata, counts = _strata(source, stratum)

@@ -23,7 +23,9 @@ from rulecast.search.pool import Pool, Stage
 from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
 
-LUCK = 3.5  # To choose a condition flatters a model as much as to fit so many weights.
+# To choose a condition flatters a model as much as to fit so many weights. It is fewer where the
+# truth has a step, and more on a slope, where many thresholds are nearly as good.
+LUCK = 5.0
 # Past so many samples of rows, a draft takes this share of one for each label.
 TALL, DRAFT = 4, 0.12
 
