@@ -5,13 +5,19 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 
 from rulecast.applying.queries import score
 from rulecast.auditing.audit import audit
 from rulecast.comparing.compare import compare
 from rulecast.errors import InputError
 from rulecast.models.discovery import find_rules
-from rulecast.models.estimators import RuleSetClassifier, from_model
+from rulecast.models.estimators import (
+    RuleListClassifier,
+    RuleSetClassifier,
+    ScorecardClassifier,
+    from_model,
+)
 from rulecast.models.measuring import measure
 from rulecast.parse.reader import read_rules
 from rulecast.refreshing.refresh import refresh
@@ -160,11 +166,11 @@ def received(strict, monkeypatch):
     return tables
 
 
-def assert_sample_and_sums(spark, received):
+def assert_sample_and_sums(spark, received, passes=60):
     sums = [one for one in received if one.column_names == ["data"]]
     assert max(map(len, received)) < 4400
     assert sum(one.nbytes for one in received if one.column_names != ["data"]) < 10**6
-    assert 0 < len(sums) < 60
+    assert 0 < len(sums) < passes
     assert max(one.nbytes for one in sums) < 2 * 10**6  # As much as for any number of rows.
     assert not spark.session.catalog.listTables("default", "rulecast*")
 
@@ -180,6 +186,18 @@ def test_the_driver_gets_a_sample_and_sums(strict, received):
     remote.assert_counted_on_all(model.rules_, frame, frame.status)
     assert np.abs(model.predict_proba(X) - held.predict_proba(X)).mean() < 0.002
     assert model.model_.dependence == held.model_.dependence
+
+
+@pytest.mark.parametrize(
+    "estimator", [RuleListClassifier(), RuleListClassifier(alert_budget=0.3), ScorecardClassifier()]
+)
+def test_lists_and_cards_are_those_of_memory(estimator, strict, received):
+    frame = remote.orders()
+    model = clone(estimator).fit(strict.frame(pa.table(frame)), "status", groups=False)
+    assert_sample_and_sums(strict, received, 90)
+    held = estimator.fit(X := frame.drop(columns="status"), frame.status)
+    remote.assert_counted_on_all(model.rules_, frame, frame.status, ordered=model.model_.ordered)
+    assert (model.predict(X) != held.predict(X)).mean() < 0.005
 
 
 def test_subgroups_are_those_of_memory(strict, received):

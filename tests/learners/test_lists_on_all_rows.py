@@ -10,6 +10,9 @@ from scipy.special import expit
 
 import rulecast as rc
 from rulecast.learners.task import Task
+from rulecast.models.options import Options
+from rulecast.models.outcomes import read_classes
+from rulecast.models.training import prepared
 from rulecast.rules.conditions import Absence, Equality, Membership, Threshold, ranks
 from rulecast.search import sample
 from rulecast.search.chance import Verdict
@@ -212,3 +215,21 @@ def test_a_pure_rule_pushes_a_broad_one_out_of_a_full_budget():
     model = List(alert_budget=0.004, label=True).fit(X, random.random(ROWS) < chances)
     assert model.predict(X)[inside].mean() > 0.85
     assert model.predict(X).mean() <= 0.004
+
+
+def test_the_sample_keeps_each_class_s_share():
+    X, y, _ = graded(5)
+    with prepared(X, y, X.a.to_numpy(), None, Options(), read_classes) as task:
+        weights, drawn = (
+            np.bincount(y, X.a),
+            np.bincount(task.sample.target.strata, task.sample.real),
+        )
+    assert drawn / drawn.sum() == pytest.approx(weights / weights.sum(), rel=1e-5)
+
+
+def test_a_set_with_no_correction_goes_on_to_all_rows():
+    X, random = shops(0)
+    inside = POCKETS["two tails"](X).to_numpy()
+    y = random.random(ROWS) < np.where(inside, 0.97, 0.3)
+    flagged = rc.RuleSetClassifier(correction="none").fit(X, y).predict(X)
+    assert (flagged & inside).sum() > 0.85 * (flagged | inside).sum()

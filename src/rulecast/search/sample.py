@@ -195,7 +195,9 @@ def _drawn(
     strata = target.strata[rows]
     chances = chances_of(np.bincount(strata), most)[strata]
     kept = random.random(len(rows), np.float32) < chances
-    return rows[kept], weights[kept] / chances[kept]
+    # Each stratum keeps its very weight, or a recall would be off by the luck of the draw.
+    whole, drawn = (np.bincount(strata, own)[strata[kept]] for own in (weights, weights * kept))
+    return rows[kept], weights[kept] * whole / drawn
 
 
 def chances_of(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:

@@ -14,12 +14,12 @@ from rulecast.learners.rule_set.condensing import Condenser
 from rulecast.learners.rule_set.deciding import Decided, decided
 from rulecast.learners.rule_set.ledger import RULES_PER_LABEL
 from rulecast.learners.rule_set.whole import finished, for_a_draft
-from rulecast.learners.task import Settings, Task
+from rulecast.learners.task import Task
 from rulecast.rules.lists import with_names
 from rulecast.rules.model import Model, Step
 from rulecast.rules.rule import Rule
 from rulecast.search.choice import Choice
-from rulecast.search.corrections import Resampled
+from rulecast.search.corrections import Resampled, Uncorrected
 from rulecast.search.merit import NEWTON
 from rulecast.search.pool import Pool, Stage
 from rulecast.search.sample import Sample
@@ -35,9 +35,8 @@ SPACING = 1.4  # Past the model, each step of the path has so many times the rul
 
 
 def learn_set(task: Task) -> Model:
-    judge = task.sample
-    if usual := is_usual(task.settings):
-        task = for_a_draft(task.to_comb())
+    judge, task = task.sample, for_a_draft(to_finish(task))
+    usual = task.settings.criterion == NEWTON and task.settings.correction is Resampled
     limits, target, verdict = task.settings.limits, task.sample.target, task.verdict()
     settings = task.settings._replace(limits=limits.without_aims())  # Those set the cut-off alone.
     if usual:
@@ -78,8 +77,11 @@ def learn_set(task: Task) -> Model:
     return assemble(task, reliable, rules, path, make, own.notes)
 
 
-def is_usual(settings: Settings) -> bool:
-    return settings.criterion == NEWTON and settings.correction is Resampled
+def to_finish(task: Task) -> Task:
+    """Another criterion, or the theory, is there to choose the rules. So they stay the sample's."""
+    settings = task.settings
+    own = settings.criterion != NEWTON or settings.correction not in (Resampled, Uncorrected)
+    return task if own else task.to_comb()
 
 
 def _last_sound(steps: list[Step]) -> int:

@@ -16,7 +16,7 @@ from rulecast.learners.figures import Measured, measured, measured_unchecked
 from rulecast.learners.risk_table import risks_on
 from rulecast.learners.rule_set.boosting import Booster
 from rulecast.learners.rule_set.deciding import Decided, decided
-from rulecast.learners.rule_set.learning import in_order, is_usual, rising
+from rulecast.learners.rule_set.learning import in_order, rising, to_finish
 from rulecast.learners.rule_set.pointing import pointed
 from rulecast.learners.rule_set.whole import finished
 from rulecast.learners.task import Settings, Task
@@ -46,7 +46,7 @@ def learn_scorecard(task: Task) -> Model:
             f"Only binary classification is supported by a scorecard, and the target has"
             f" {target.labels} classes. Make it one class against the rest, or fit a rule set"
         )
-    card = _card(task.to_comb() if is_usual(task.settings) else task, verdict)
+    card = _card(to_finish(task), verdict)
     # A recall is met by leaving the lowest totals alone. If those hold too many cases, an item
     # that covers most rows sets the safest ones apart, though it adds little to the AUC.
     for opening in OPENINGS if verdict.reliable and _rules_out(task) else ():
@@ -85,7 +85,9 @@ def _card(task: Task, verdict: Verdict, opening: float = 0.0) -> Model:
     found = measured(task, booster.correction, maker.choices, count)
     path, trade_off, notes = maker.cards(found)
     if task.combed and (last := maker.on_all_rows(found, settings)):
-        path, trade_off, notes = last._replace(path=[*path, *last.path])
+        # The finish heeds the loss alone, and may drop the items that clear rows for a recall.
+        if not _rules_out(task) or _flagged(last.path[0].forecast) <= _flagged(path[-1].forecast):
+            path, trade_off, notes = last._replace(path=[*path, *last.path])
     path = rising(path[::-1], -1)[::-1]
     pairs = zip(path[-1].members, path[-1].weights, strict=True)
     items = [replace(item, weight=points) for item, points in pairs]
