@@ -20,7 +20,7 @@ from rulecast.search.chance import Verdict
 from rulecast.search.combing import Comb
 from rulecast.search.firings import Newton
 from rulecast.search.grid import Grid
-from rulecast.search.passes import Rows
+from rulecast.search.passes import AllRows
 from rulecast.search.questions import GAIN, Counts, Histograms, Total
 from rulecast.search.tuning import grown
 from rulecast.table.frames import as_table
@@ -214,7 +214,9 @@ def test_a_search_among_the_rows_that_rules_leave():
     aim_at(comb, 1, [(Threshold(task.columns[1], ">", 0.5),)])
     leads = comb.leads([1], (), 3, True)[:3]
     rules = comb.run(grown(comb, lead, 3, 10.0) for lead in leads)
-    assert rules == Rows.run(comb.rows, (grown(comb, lead, 3, 10.0) for lead in leads), comb.loss)
+    assert rules == AllRows.run(
+        comb.rows, (grown(comb, lead, 3, 10.0) for lead in leads), comb.loss
+    )
     inside = all_hold(rules[0], task.examples.table) & ~taken.to_numpy()
     assert (inside & pocket).sum() > 0.8 * (inside | (pocket & ~taken)).sum()
     (counts,) = comb.rows.summed([Counts(comb.among(rules[0]))])

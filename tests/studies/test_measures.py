@@ -10,7 +10,7 @@ from scipy.stats import entropy, ttest_1samp
 from rulecast.studies.learners import MEASURES, paired_intervals
 from rulecast.studies.records import interval, pearson, where
 from rulecast.studies.tables import Labelled
-from rulecast.studies.thesis import Counts, Q, Setting, compare_criteria, printed_corrections
+from rulecast.studies.thesis import Q, Repeats, Setting, compare_criteria, printed_corrections
 from rulecast.studies.trials import folds_of, measure
 from rulecast.table.frames import as_table
 from tests.theory import naive
@@ -37,7 +37,7 @@ def slow_gain(p, n, P, N, misses, false_alarms):
 
 def test_algorithm_4_1_step_by_step():
     setting = Setting(24)
-    found = compare_criteria(setting, 0, Counts(1, 1, 8), ["gain"], np.random.default_rng(3))
+    found = compare_criteria(setting, 0, Repeats(1, 1, 8), ["gain"], np.random.default_rng(3))
 
     random = np.random.default_rng(3)
     X, y = setting.draw(random)

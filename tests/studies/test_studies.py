@@ -14,7 +14,7 @@ from rulecast.errors import InputError
 from rulecast.studies import STUDIES, make_conjunction, run_study
 from rulecast.studies.records import field, percent_interval, where
 from rulecast.studies.study_run import StudyRun
-from rulecast.studies.thesis import Counts
+from rulecast.studies.thesis import Repeats
 
 
 def write_table(path, rows=60):
@@ -36,7 +36,7 @@ def study(*words):
 
 
 def test_the_full_size_has_the_thesis_counts():
-    assert Counts.of(StudyRun("scatter", False, None, 0, None, False)) == (10, 4, 100)
+    assert Repeats.of(StudyRun("scatter", False, None, 0, None, False)) == (10, 4, 100)
 
 
 def test_scatter_covers_each_noise_level_position_and_control():

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Find the best distinct rules for one class, or where a number is high or low.
 
-    --output saves them as a set that flags a row where any holds or, for a number, as a sum.
+    They can be saved as a set that flags a row where any holds or, for a number, as a sum.
     """
     check_output(output, data)
     if max_p_value is not None:

@@ -62,6 +62,7 @@ SECTIONS = {
     "predict": {"Columns of the output": "--keep --bare --rules --verbatim"} | _REASONS,
     "explain": _REASONS,
     "sql": _REASONS,
+    "compare": {"Groups": "--groups --no-groups"},
     "report": _AUDITING,
     "audit": _AUDITING,
     "refresh": {"A new aim": "--alert-budget --min-recall --min-precision --gain"} | _WEIGHTS,

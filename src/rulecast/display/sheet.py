@@ -14,17 +14,17 @@ _LEFT = ' style="text-align:left"'
 _FRAME = '<div class="rulecast tex2jax_ignore mathjax_ignore">{}</div>'
 
 
-class Block(NamedTuple):
+class SheetBlock(NamedTuple):
     """Columns under one title: each a heading, and a cell for each rule."""
 
     title: str
     columns: dict[str, list[str]]
 
 
-def filled(blocks: Iterable[Block]) -> list[Block]:
+def filled(blocks: Iterable[SheetBlock]) -> list[SheetBlock]:
     """The blocks less their empty columns, and less those that then have none."""
     kept = [
-        Block(title, {heading: cells for heading, cells in columns.items() if any(cells)})
+        SheetBlock(title, {heading: cells for heading, cells in columns.items() if any(cells)})
         for title, columns in blocks
     ]
     return [block for block in kept if block.columns]
@@ -33,7 +33,7 @@ def filled(blocks: Iterable[Block]) -> list[Block]:
 class Sheet(NamedTuple):
     above: Sequence[str]
     rules: Sequence[Sequence[str]]  # Each in phrases, between which a line may break.
-    blocks: Sequence[Block]
+    blocks: Sequence[SheetBlock]
     last_lines: Sequence[str]
     below: Sequence[str]
 
@@ -97,7 +97,7 @@ def _wrapped(phrases: Sequence[str], number: str) -> list[str]:
     return lines
 
 
-def _block_lines(block: Block) -> list[str]:
+def _block_lines(block: SheetBlock) -> list[str]:
     columns = [[heading, *cells] for heading, cells in block.columns.items()]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
     lines = ["  ".join(row) for row in zip(*aligned, strict=True)]

@@ -11,7 +11,7 @@ from rulecast.rules.rule import Rule
 from rulecast.search.chance import Shuffler, Verdict, test_for_rules
 from rulecast.search.corrections import Uncorrected
 from rulecast.search.held import HeldRows
-from rulecast.search.passes import Rows
+from rulecast.search.passes import AllRows
 from rulecast.search.sample import Examples, Sample
 from rulecast.table.schema import Column
 from rulecast.targets.detection import Census
@@ -72,7 +72,7 @@ class Task(NamedTuple):
         affordable = bool(self.examples.elsewhere) or held <= MOST_BYTES
         return self._replace(combed=self.sampled and affordable)
 
-    def all_rows(self) -> Rows:
+    def all_rows(self) -> AllRows:
         """In memory it takes a byte for each cell, for as long as it is kept."""
         if self.examples.elsewhere:
             return self.examples.elsewhere.rows

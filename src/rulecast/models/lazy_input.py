@@ -78,7 +78,7 @@ def _drawn(
     stack: ExitStack, X: Any, names: dict[str, str], options: Options, numeric: bool | None
 ) -> tuple[Table, Any]:
     """The rows to hold and, if the engine keeps others, how they were drawn."""
-    from rulecast.remote.drawing import Source, draw
+    from rulecast.remote.drawing import Origin, draw
     from rulecast.remote.local import local_engine
     from rulecast.remote.spark import spark_engine
 
@@ -87,7 +87,7 @@ def _drawn(
     seed = int(
         replace(options, random_state=deepcopy(options.random_state)).random().integers(2**31)
     )
-    drawn = draw(Source(engine, names), numeric, _listed(options.ignore), seed)
+    drawn = draw(Origin(engine, names), numeric, _listed(options.ignore), seed)
     return (drawn, None) if isinstance(drawn, Table) else (drawn.table, drawn)
 
 

@@ -37,7 +37,7 @@ from rulecast.targets.classes import Classes
 from rulecast.targets.numbers import Numbers
 
 if TYPE_CHECKING:  # Most fits need not wait for Arrow to be imported.
-    from rulecast.remote.drawing import Drawn
+    from rulecast.remote.drawing import Fetched
 
 TargetReader = Callable[[Any, Floats, Options, bool], tuple[Target, int | None]]
 
@@ -53,7 +53,7 @@ def prepared(
     one_label: bool = False,
     gain: Any = None,
     baseline: Any = None,
-    drawn: "Drawn | None" = None,
+    drawn: "Fetched | None" = None,
 ) -> Iterator[Task]:
     """The task, for as long as its threads run. The rows may be some that an engine has `drawn`."""
     require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, gain=gain)
@@ -115,7 +115,7 @@ def examined(
     options: Options,
     only: int | None,
     baseline: Baseline,
-    drawn: "Drawn | None" = None,
+    drawn: "Fetched | None" = None,
 ) -> tuple[Examples, Dependence, tuple[str, ...]]:
     """The rows that have weight, with the columns that rules may use; and what to tell the user.
 

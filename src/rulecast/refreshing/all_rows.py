@@ -104,7 +104,7 @@ def _drawn(stack: ExitStack, rows: Material, batch: Drawn) -> tuple[Table, dict[
         engine = LocalEngine(file, Path(folder) / "blocks", columns)
     fields = {role: role for role in READERS} | {"sample_weight": "weights"}
     roles = {role: names[field] for role, field in fields.items() if field in names}
-    source = drawing.Source(engine, roles, labelled=True)
+    source = drawing.Origin(engine, roles, labelled=True)
     drawn = drawing.draw(source, not rows.model.classes, rows.parameters["ignore"], 0)
     table = drawn if isinstance(drawn, Table) else drawn.table
     given = {role: READERS[role](table, roles[role]) if role in roles else None for role in READERS}

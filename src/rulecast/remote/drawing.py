@@ -29,7 +29,7 @@ LOTS = 2**40
 
 
 @dataclass(frozen=True)
-class Source:
+class Origin:
     """The rows that have weight, and the columns that give `y` and its kin, by their roles."""
 
     engine: Engine
@@ -65,8 +65,8 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Drawn:
-    source: Source
+class Fetched:
+    source: Origin
     table: Table  # With all of the user's columns.
     where: str  # The SQL that is true of its rows.
     ids: NDArray[np.int64]
@@ -83,8 +83,8 @@ class Drawn:
 
 
 def draw(
-    source: Source, numeric: bool | None, ignored: Collection[Any], seed: int
-) -> Drawn | Table:
+    source: Origin, numeric: bool | None, ignored: Collection[Any], seed: int
+) -> Fetched | Table:
     """The sample, or the table itself if that is no larger.
 
     `numeric` says whether the target is a number, if that is known.
@@ -135,7 +135,7 @@ def draw(
     table, voters = engine.table(f"SELECT * {chosen}"), np.flatnonzero(lots < least)
     require_sound(table, roles)
     weightless = (given - rows) * ("sample_weight" in roles)
-    return Drawn(source, table, where, ids, stands_for, voters, head, rows, weightless)
+    return Fetched(source, table, where, ids, stands_for, voters, head, rows, weightless)
 
 
 def require_sound(table: Table, roles: Mapping[str, str]) -> None:
@@ -158,7 +158,7 @@ def _checked(head: Table, roles: Mapping[str, str], numeric: bool | None) -> boo
     return task_of(labels) == "number" if numeric is None else numeric
 
 
-def _words(source: Source) -> dict[str, int]:
+def _words(source: Origin) -> dict[str, int]:
     """About how many values each column has that may be categories."""
     engine = source.engine
     pairs = zip(engine.names, engine.is_text, strict=True)
@@ -167,13 +167,13 @@ def _words(source: Source) -> dict[str, int]:
     return dict(zip(names, source.figures(*counts) if names else (), strict=True))
 
 
-def _strata(source: Source, stratum: str) -> list[NDArray[np.int64]]:
+def _strata(source: Origin, stratum: str) -> list[NDArray[np.int64]]:
     rows = f"(SELECT {stratum} AS stratum FROM {source.rows})"
     first = f"ORDER BY stratum LIMIT {MAX_CLASSES + 1}"
     return source.ask(f"SELECT stratum, count(*) FROM {rows} GROUP BY stratum {first}")
 
 
-def _ends(source: Source) -> list[int]:
+def _ends(source: Origin) -> list[int]:
     """The first row that holds the least value of each column, and the greatest."""
     cells = [f"c{place}" for place, text in enumerate(source.engine.is_text) if not text]
     pairs = [(cell, end) for cell in cells for end in ("min", "max")]
@@ -183,7 +183,7 @@ def _ends(source: Source) -> list[int]:
     return [one for one in source.figures(*firsts, rows=rows) if one is not None] if cells else []
 
 
-def _unseen(source: Source, cells: Sequence[str], drawn: str) -> Iterator[int]:
+def _unseen(source: Origin, cells: Sequence[str], drawn: str) -> Iterator[int]:
     """The first row of each category that the lot missed."""
     rows = f"(SELECT *, CASE WHEN {drawn} THEN 1 ELSE 0 END AS drawn FROM {source.rows})"
     for start in range(0, len(cells), 32):  # Spark takes no more than 64.
@@ -192,7 +192,7 @@ def _unseen(source: Source, cells: Sequence[str], drawn: str) -> Iterator[int]:
         yield from source.ask(query)[0].tolist()
 
 
-def _strays(source: Source, target: str) -> Iterator[int]:
+def _strays(source: Origin, target: str) -> Iterator[int]:
     """The rows by which `Numbers` tells whether the farthest outcomes are strays."""
     for way in ("ASC", "DESC"):
         first = f"ORDER BY TRY_CAST({target} AS DOUBLE) {way} NULLS LAST, id LIMIT {STRAYS + 1}"

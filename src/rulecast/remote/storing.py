@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from rulecast.dependence.names import words_of
 from rulecast.errors import InputError, about_column
-from rulecast.remote.drawing import Drawn, require_sound
+from rulecast.remote.drawing import Fetched, require_sound
 from rulecast.remote.engine import LAST, Engine, Parts
 from rulecast.search.blocks import Block, Facts, Loss
 from rulecast.search.grid import Grid
-from rulecast.search.passes import Elsewhere, Question, Rows
+from rulecast.search.passes import AllRows, Elsewhere, Question
 from rulecast.search.sample import Examples, blocks_of
 from rulecast.search.swings import Calendar
 from rulecast.search.target import Floats, Target
@@ -107,7 +107,7 @@ class Coder:
         return {name: pickle.dumps(one, 5) for name, one in (parts | {FACTS: facts}).items()}
 
 
-class EngineRows(Rows):
+class EngineRows(AllRows):
     def __init__(
         self, engine: Engine, grid: Grid, ids: NDArray[np.int64], groups: NDArray[np.int64] | None
     ) -> None:
@@ -128,7 +128,7 @@ class EngineRows(Rows):
 
 
 def stored(
-    drawn: Drawn,
+    drawn: Fetched,
     examples: Examples,
     whole: Table,
     keep: Collection[str],

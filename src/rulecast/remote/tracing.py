@@ -17,7 +17,7 @@ from rulecast.dependence.finding import Findings, Wishes, examine
 from rulecast.dependence.joins import joined_columns
 from rulecast.dependence.keys import may_be_key, repeating_keys
 from rulecast.errors import InputError
-from rulecast.remote.drawing import Drawn
+from rulecast.remote.drawing import Fetched
 from rulecast.remote.storing import outcomes_of, stored
 from rulecast.search.sample import Examples
 from rulecast.table.arithmetic import sources_of, with_derived
@@ -28,7 +28,7 @@ from rulecast.table.target import groups_of
 
 
 def on_engine(
-    drawn: Drawn,
+    drawn: Fetched,
     examples: Examples,
     whole: Table,
     identifiers: Collection[str],
@@ -42,7 +42,7 @@ def on_engine(
 
 
 class Tracer:
-    def __init__(self, drawn: Drawn, whole: Table, identifiers: Collection[str], missing: Any):
+    def __init__(self, drawn: Fetched, whole: Table, identifiers: Collection[str], missing: Any):
         """`whole` and the `identifiers` are as in `examine`."""
         self.drawn, self.source, self.whole = drawn, drawn.source, whole
         self.identifiers, self.missing = identifiers, missing

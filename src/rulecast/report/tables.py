@@ -10,7 +10,7 @@ from rulecast.auditing.findings import FigureAudit, Period, RuleAudit
 from rulecast.auditing.result import Audit, lift_text, period_figures
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, percent
-from rulecast.display.sheet import Block, filled
+from rulecast.display.sheet import SheetBlock, filled
 from rulecast.report.alarms import Mark, figure_verdict
 from rulecast.report.calibration import Calibration
 from rulecast.report.evidence import Overlap
@@ -32,7 +32,7 @@ def is_below_base_rate(rule: AnyRule) -> bool:
     return isinstance(rule, Rule) and (rule.weight or 0) >= 0 and (rule.lift or 1) < 1
 
 
-def width_needed(blocks: Sequence[Block], words: Iterable[str] | None) -> int:
+def width_needed(blocks: Sequence[SheetBlock], words: Iterable[str] | None) -> int:
     """In ems, for a table in which no word is broken. Its rows open with the `words`, if any."""
 
     def longest(texts: Iterable[str]) -> float:
@@ -54,21 +54,21 @@ def wordings(rules: Iterable[AnyRule]) -> list[str]:
     return [phrase for rule in rules for phrase in describe_conditions(rule.conditions)]
 
 
-def rule_blocks(model: Model) -> list[Block]:
+def rule_blocks(model: Model) -> list[SheetBlock]:
     """What each rule answers, and then its figures as everywhere else."""
     rules, blocks = model.rules, figure_blocks(model.rules, model.correction)
     rows = {"rows": _counts(rule.train and rule.train.rows for rule in rules)}
     blocks = [
-        Block(one.title, rows | one.columns) if one.title.startswith("training") else one
+        SheetBlock(one.title, rows | one.columns) if one.title.startswith("training") else one
         for one in blocks
     ]
-    return filled([Block("", model.answer_columns()), *blocks, *floor_blocks(rules)])
+    return filled([SheetBlock("", model.answer_columns()), *blocks, *floor_blocks(rules)])
 
 
-def as_blocks(cells: Sequence[Sequence[str]]) -> list[Block]:
+def as_blocks(cells: Sequence[Sequence[str]]) -> list[SheetBlock]:
     """Headings and rows, less their first column. A last column with no heading holds verdicts."""
     _, *columns = zip(*cells, strict=True)
-    return filled([Block("", {name or "verdict": list(own) for name, *own in columns})])
+    return filled([SheetBlock("", {name or "verdict": list(own) for name, *own in columns})])
 
 
 def risk_cells(card: Any) -> list[list[str]]:
@@ -76,37 +76,37 @@ def risk_cells(card: Any) -> list[list[str]]:
     return [headings, *band_cells(card.risks, *card.extent)]
 
 
-def class_blocks(model: Any) -> list[Block]:
+def class_blocks(model: Any) -> list[SheetBlock]:
     return _with_intervals(class_cells(model.forecast.by_class))
 
 
-def trade_off_blocks(points: Sequence[Flags]) -> list[Block]:
+def trade_off_blocks(points: Sequence[Flags]) -> list[SheetBlock]:
     return _with_intervals(flag_cells(points))
 
 
-def _with_intervals(cells: list[list[str]]) -> list[Block]:
+def _with_intervals(cells: list[list[str]]) -> list[SheetBlock]:
     """Headings and rows, with each interval in one block with its figure."""
-    blocks: list[Block] = []
+    blocks: list[SheetBlock] = []
     for heading, *column in zip(*cells, strict=True):
         if heading != "90% interval":
-            blocks.append(Block("", {}))
+            blocks.append(SheetBlock("", {}))
         blocks[-1].columns[heading] = column
     return blocks
 
 
-def figure_audit_blocks(audit: Audit, found: Sequence[FigureAudit]) -> list[Block]:
+def figure_audit_blocks(audit: Audit, found: Sequence[FigureAudit]) -> list[SheetBlock]:
     columns = {
         "observed": [one.shown(one.value) for one in found],
         "forecast": [one.shown(one.forecast) for one in found],
         "90% interval": [one.span for one in found],
         "verdict": [figure_verdict(audit, one) for one in found],
     }
-    return filled([Block("", columns)])
+    return filled([SheetBlock("", columns)])
 
 
 def audit_blocks(
     found: Sequence[RuleAudit], labelled: bool, marks: Mapping[int, Mark]
-) -> list[Block]:
+) -> list[SheetBlock]:
     """A rule that has failed only in some periods says so, in place of `holds`."""
     rules, forecasts = [one.rule for one in found], [one.rule.forecast for one in found]
 
@@ -135,19 +135,19 @@ def audit_blocks(
         for name, cells in coverage.items()
     }
     answer = {"class": [describe_label(one.label) for one in rules if isinstance(one, Rule)]}
-    tested = [Block(rules[0].figure, figure), Block("lift", lift)] if labelled else []
-    return filled([Block("", answer), *tested, Block("coverage", coverage)])
+    tested = [SheetBlock(rules[0].figure, figure), SheetBlock("lift", lift)] if labelled else []
+    return filled([SheetBlock("", answer), *tested, SheetBlock("coverage", coverage)])
 
 
-def period_blocks(periods: Sequence[Period]) -> list[Block]:
+def period_blocks(periods: Sequence[Period]) -> list[SheetBlock]:
     rows = {
         "rows": _counts(period.rows for period in periods),
         "labelled": _counts(period.labelled for period in periods),
     }
-    return filled([Block("", rows | period_figures(periods))])
+    return filled([SheetBlock("", rows | period_figures(periods))])
 
 
-def calibration_blocks(groups: Calibration) -> list[Block]:
+def calibration_blocks(groups: Calibration) -> list[SheetBlock]:
     def shown(value: float) -> str:
         return percent(value) if groups.shares else amount(value, (groups.high - groups.low).max())
 
@@ -158,7 +158,7 @@ def calibration_blocks(groups: Calibration) -> list[Block]:
         "observed": list(map(shown, groups.observed)),
         "90% interval": list(map(" to ".join, ends)),
     }
-    return [Block("", columns)]
+    return [SheetBlock("", columns)]
 
 
 def closest_pairs(overlap: Overlap) -> list[tuple[int, int, float]]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from rulecast.display.formulas import bare_formula, describe_formula
 from rulecast.display.names import by_class, quote
 from rulecast.display.numbers import WIDE, counted, percent, percent_down
-from rulecast.display.sheet import Block, filled
+from rulecast.display.sheet import SheetBlock, filled
 from rulecast.rules.inputs import derived_in, inputs_of
 from rulecast.rules.intervals import REACH
 from rulecast.rules.lists import list_lines
@@ -19,7 +19,7 @@ _FLOOR = "With 95% confidence, all the rules are at least as precise on new rows
 _NOT_FITTED = "The rule was written or edited by hand, or comes from a format 1 file."
 
 
-def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
+def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[SheetBlock]:
     """The figures that at least one of the rules has."""
     if not rules:
         return []
@@ -38,14 +38,18 @@ def figure_blocks(rules: Sequence[AnyRule], correction: str) -> list[Block]:
     if all(rule.stands_alone for rule in rules):
         forecast["lift"] = list(map(_lift, rules))
     chance = {"p-value": ["" if rule.p_value is None else f"{rule.p_value:.2g}" for rule in rules]}
-    blocks = [Block("training", training), Block("forecast", forecast), Block("", chance)]
+    blocks = [
+        SheetBlock("training", training),
+        SheetBlock("forecast", forecast),
+        SheetBlock("", chance),
+    ]
     theory = [
         "" if one.theory_precision is None else percent(one.theory_precision) for one in rules
     ]
-    blocks.insert(2, Block("theory", {figure: theory}))
+    blocks.insert(2, SheetBlock("theory", {figure: theory}))
     if correction == "none":
-        blocks[:2] = [Block("training, uncorrected", forecast | training)]
-    return filled([Block("", {"importance": importances(rules)}), *blocks])
+        blocks[:2] = [SheetBlock("training, uncorrected", forecast | training)]
+    return filled([SheetBlock("", {"importance": importances(rules)}), *blocks])
 
 
 def importances(rules: Sequence[AnyRule]) -> list[str]:
@@ -66,10 +70,10 @@ def _lift(rule: AnyRule) -> str:
     return f"{rule.lift:.{2 if rule.doubt / abs(rule.base) < 10 * WIDE else 1}f}"
 
 
-def floor_blocks(rules: Sequence[AnyRule]) -> list[Block]:
+def floor_blocks(rules: Sequence[AnyRule]) -> list[SheetBlock]:
     floors = [rule.guaranteed_precision for rule in rules]
     cells = ["" if one is None else percent_down(one) for one in floors]
-    return filled([Block("proven", {"floor": cells})])
+    return filled([SheetBlock("proven", {"floor": cells})])
 
 
 def floor_legend(rules: Sequence[AnyRule]) -> list[str]:

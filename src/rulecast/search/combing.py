@@ -17,7 +17,7 @@ from rulecast.rules.conditions import Condition, Threshold
 from rulecast.search.blocks import Among, Loss, Spared, Unless
 from rulecast.search.grid import MISSING, Conjunction
 from rulecast.search.offers import RIDGE, bands, offers, scores_of
-from rulecast.search.passes import Result, Rows, Search
+from rulecast.search.passes import AllRows, Result, Search
 from rulecast.search.questions import Histograms, Spread, Sums, Total
 from rulecast.search.significance import LEAST_LOG
 from rulecast.search.target import Floats
@@ -43,7 +43,7 @@ class Comb:
     is the second's. Scores are near χ².
     """
 
-    def __init__(self, rows: Rows, directions: NDArray[np.int8]) -> None:
+    def __init__(self, rows: AllRows, directions: NDArray[np.int8]) -> None:
         """`directions` are the sample's."""
         self.rows, self.grid, self.labels = rows, rows.grid, len(directions)
         features = self.grid.features

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from rulecast.search.blocks import Block, Facts, Loss
 from rulecast.search.grid import Grid
-from rulecast.search.passes import Question, Result, Rows, Search
+from rulecast.search.passes import AllRows, Question, Result, Search
 from rulecast.search.sample import Examples, Sample, blocks_of, evidence_of
 from rulecast.table.lazy import LazyTable, Shelf
 from rulecast.threads import Threads
 
 
-class HeldRows(Rows):
+class HeldRows(AllRows):
     def __init__(self, examples: Examples, sample: Sample, threads: Threads) -> None:
         table, target, weights, groups = examples[:4]
         spans = None if examples.times is None else blocks_of(examples.times)[None].astype(np.uint8)

@@ -23,7 +23,7 @@ Search = Generator[Sequence[Question], list[Any], Result]
 MOST_BYTES = 2**26  # Of the histograms in one pass.
 
 
-class Rows(ABC):
+class AllRows(ABC):
     grid: Grid
     count: int
     weight: float  # The sum of the rows' weights,
@@ -63,7 +63,7 @@ class Rows(ABC):
 class Elsewhere(NamedTuple):
     """The rows that stay in an engine, while a task's examples are a sample of them."""
 
-    rows: Rows
+    rows: AllRows
     voters: NDArray[np.intp]  # The examples that were drawn with no regard to what they hold.
     weighted: bool  # Whether the rows' own weights differ.
     known: dict[Any, Any]  # Answers that may be wanted again.

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from rulecast.errors import InputError
 from rulecast.sql.dialects import limit
-from rulecast.sql.engines.portable import Case, Engine, When
+from rulecast.sql.engines.portable import Case, SqlEngine, When
 from rulecast.table.arithmetic import LARGEST, SMALLEST, SUMS
 from rulecast.table.schema import Column, Formula, Operand
 
@@ -16,7 +16,7 @@ MAX_LENGTH = 2**20  # Where steps cannot be named, each product triples the text
 def computed(
     formula: Formula,
     read: Callable[[Column], str],
-    engine: Engine,
+    engine: SqlEngine,
     step: Callable[[str, str | Case], str],
 ) -> str:
     """`read` gives a column in the model's type, and `step` names a value, as in `Cell`."""
@@ -44,7 +44,7 @@ def computed(
     return step("value", value(formula))
 
 
-def _as_double(column: Column, value: str, engine: Engine) -> str:
+def _as_double(column: Column, value: str, engine: SqlEngine) -> str:
     if column.kind == "boolean":
         truths = [When(f"{value} = {engine.literal(bool(one))}", str(one)) for one in (0, 1)]
         value = str(Case(truths))

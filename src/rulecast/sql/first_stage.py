@@ -17,7 +17,7 @@ from rulecast.rules.model import Model
 from rulecast.sql.arithmetic import computed
 from rulecast.sql.dialects import SOURCE, Sql, field, is_huge
 from rulecast.sql.engines import engine_for
-from rulecast.sql.engines.portable import Case, Engine
+from rulecast.sql.engines.portable import Case, SqlEngine
 from rulecast.sql.inputs import in_place, read
 from rulecast.sql.names import Names
 from rulecast.table.schema import Column
@@ -97,7 +97,7 @@ def fence(query: exp.Select, dialect: str) -> None:
 
 
 def _steps(
-    model: Model, engine: Engine, new_name: Callable[[str], str]
+    model: Model, engine: SqlEngine, new_name: Callable[[str], str]
 ) -> tuple[list[Stage], Stage]:
     """The stages that read the inputs, innermost first, and each input's value by its name."""
     conditions: dict[Column, list[Condition]] = defaultdict(list)
@@ -158,7 +158,7 @@ def _all_but(names: Sequence[str]) -> Sql:
     return exp.Star(**{key: list(map(field, names))})
 
 
-def _nested(steps: list[Stage], engine: Engine) -> exp.Select:
+def _nested(steps: list[Stage], engine: SqlEngine) -> exp.Select:
     """A subquery without a table of its own, which sees the row beside it."""
     inputs = select(steps[0], [], None)
     for step in steps[1:]:

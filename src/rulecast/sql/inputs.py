@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulecast.sql.dialects import EXACT_WHOLE, limit
-from rulecast.sql.engines.portable import EXACT, Case, Cell, Engine, Failure, Unit, When
+from rulecast.sql.engines.portable import EXACT, Case, Cell, Failure, SqlEngine, Unit, When
 from rulecast.table.cells import MICROSECONDS_PER_DAY, read_cells
 from rulecast.table.conforming import conform
 from rulecast.table.doubts import misread_below
@@ -45,7 +45,7 @@ def in_place(purpose: str, sql: str | Case) -> str:
 def read(
     column: Column,
     stored: str,
-    engine: Engine,
+    engine: SqlEngine,
     step: Callable[[str, str | Case], str] = in_place,
     *,
     exact: bool = False,
@@ -64,7 +64,7 @@ def read(
     return reader.boolean() if column.kind == "boolean" else reader.category(used)
 
 
-def without_codes(column: Column, number: str, engine: Engine) -> str | Case:
+def without_codes(column: Column, number: str, engine: SqlEngine) -> str | Case:
     """For a column that is known to hold plain numbers, and no NaN."""
     return _Reader(engine, Cell(column, number, in_place)).uncoded(number)
 
@@ -75,7 +75,7 @@ def _length(tick: Tick) -> Any:
 
 @dataclass(frozen=True)
 class _Reader:
-    engine: Engine
+    engine: SqlEngine
     cell: Cell
 
     def number(self, exact: bool) -> str | Case:

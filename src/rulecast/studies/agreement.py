@@ -10,7 +10,7 @@ from rulecast.studies.records import Records, band, field, grouped, mean, pearso
 from rulecast.studies.result import Result
 from rulecast.studies.study_run import StudyRun
 from rulecast.studies.synthetic import POSITIONS
-from rulecast.studies.thesis import FEWEST, LOWEST, WHOLE, Counts, Q, Setting, compare_criteria
+from rulecast.studies.thesis import FEWEST, LOWEST, WHOLE, Q, Repeats, Setting, compare_criteria
 
 # The thesis names no criterion. The figures use the first. Under p - n, corrections only shift
 # the criterion, so the correlation within a subsample is 1 by construction.
@@ -86,7 +86,7 @@ def correlation(run: StudyRun) -> Result:
 
 
 def _compare(run: StudyRun, settings: Iterable[Setting], criteria: Sequence[str]) -> Records:
-    counts = Counts.of(run)
+    counts = Repeats.of(run)
     numbers = range(counts.supersamples)
     tasks = [(setting, number, counts, criteria) for setting in settings for number in numbers]
     return run.gather(compare_criteria, tasks)

@@ -14,8 +14,8 @@ from rulecast.studies.thesis import (
     LOWEST,
     TYPES,
     WHOLE,
-    Counts,
     Q,
+    Repeats,
     Setting,
     printed_corrections,
 )
@@ -43,7 +43,7 @@ GRAPH_LAYERS = 5
 
 def eof(run: StudyRun) -> Result:
     """Figure 4: the corrections from Q against those from EOF."""
-    counts = Counts.of(run)
+    counts = Repeats.of(run)
     tasks = [(one, number, counts) for one in VARIATIONS for number in range(counts.supersamples)]
     records = run.gather(_both_corrections, tasks)
     summary = [
@@ -84,7 +84,7 @@ def length(run: StudyRun) -> Result:
 
 
 def _both_corrections(
-    setting: Setting, supersample: int, counts: Counts, random: np.random.Generator
+    setting: Setting, supersample: int, counts: Repeats, random: np.random.Generator
 ) -> Records:
     whole = setting.draw(random)
     samples = [whole, *(whole.halves(random)[0] for _ in range(counts.subsamples))]

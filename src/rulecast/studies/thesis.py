@@ -21,13 +21,13 @@ Q, WHOLE, LOWEST, FEWEST = "Q", "EOF, whole sum", "EOF, 10 layers", "EOF, 5 laye
 LAYERS = {FEWEST: 5, LOWEST: 10, "EOF, 20 layers": 20}
 
 
-class Counts(NamedTuple):
+class Repeats(NamedTuple):
     supersamples: int
     subsamples: int
     draws: int
 
     @classmethod
-    def of(cls, run: StudyRun) -> "Counts":
+    def of(cls, run: StudyRun) -> "Repeats":
         return cls(2, 2, 10) if run.quick else cls(10, 4, 100)
 
 
@@ -79,7 +79,7 @@ def printed_corrections(family: Conjunctions) -> dict[str, Corrections]:
 def compare_criteria(
     setting: Setting,
     supersample: int,
-    counts: Counts,
+    counts: Repeats,
     criteria: Sequence[str],
     random: np.random.Generator,
 ) -> Records:

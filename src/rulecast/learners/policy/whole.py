@@ -10,10 +10,10 @@ from rulecast.learners.next_period import flags_in_next_period
 from rulecast.learners.policy.aiming import MOST_FLAGGED, Aimer
 from rulecast.learners.policy.improving import CONDITION_COST
 from rulecast.learners.policy.proposals import Proposal, flagged_by, together
-from rulecast.learners.rule_list.whole.drafts import Amounts, Draft
-from rulecast.learners.rule_list.whole.finishing import CAUTION, Finisher, Stated
+from rulecast.learners.rule_list.whole.drafts import Amounts, ListDraft
+from rulecast.learners.rule_list.whole.finishing import CAUTION, Finished, ListFinisher
 from rulecast.learners.rule_list.whole.goals import Flagging
-from rulecast.learners.rule_list.whole.revising import Terms
+from rulecast.learners.rule_list.whole.revising import Prices
 from rulecast.learners.rule_set.finishing import LIMITED_PRICE
 from rulecast.rules.detection import Flags
 from rulecast.rules.intervals import mean_interval
@@ -22,7 +22,7 @@ from rulecast.search.questions import WEIGHT
 from rulecast.targets.detection import SPREAD
 
 
-class PolicyFinisher(Finisher):
+class PolicyFinisher(ListFinisher):
     goal: Flagging
 
     def __init__(self, aimer: Aimer, proposal: Proposal) -> None:
@@ -46,22 +46,22 @@ class PolicyFinisher(Finisher):
             self.lateness = missed * (own.flagged or 0) * goal.weight / share
             self.late_gain = (own.gain or 0) - (proposal.whole.gain or 0)
 
-    def terms(self) -> Terms:
+    def terms(self) -> Prices:
         improver, total = self.aimer.improver, self.goal.total(self.start)
         blind = max(self.goal.mean, self.goal.price) * total.imag
         gain = CONDITION_COST * abs(total.real - blind)
-        return Terms(improver.most_rules, improver.most_conditions, gain, LIMITED_PRICE)
+        return Prices(improver.most_rules, improver.most_conditions, gain, LIMITED_PRICE)
 
     def faults(self, found: Sequence[Measured]) -> Iterable[int]:
         own = range(len(self.above), len(found))
         faulty = [at for at in own if self.proposer.fails(found[at], len(found) == 1)]
         return faulty or own[-1:][: self.proposer.spent(found) > self.limits.alert_budget]
 
-    def meets_aim(self, stated: Stated) -> bool:
+    def meets_aim(self, stated: Finished) -> bool:
         recall = self.limits.min_recall
         return super().meets_aim(stated) and (not recall or self._recall(stated) >= recall)
 
-    def cautious(self, stated: Stated) -> Draft:
+    def cautious(self, stated: Finished) -> ListDraft:
         goal, spent = self.goal, self.proposer.spent(stated.found)
         if spent > self.limits.alert_budget:  # In time, a rule can be forecast to flag more.
             goal.room = goal.total(stated.draft).imag * self.limits.alert_budget / spent
@@ -71,10 +71,10 @@ class PolicyFinisher(Finisher):
             goal.need = max(goal.need, min(least * cases + CAUTION * margin, cases))
         return super().cautious(stated)
 
-    def _recall(self, stated: Stated) -> float:
+    def _recall(self, stated: Finished) -> float:
         return self.flags(stated)[-1].least("recall")
 
-    def flags(self, stated: Stated) -> list[Flags]:
+    def flags(self, stated: Finished) -> list[Flags]:
         """The forecasts of none, one, two... of the rules together."""
         sample, label, found = self.task.sample, self.census.label, stated.found
         masks, _ = flagged_by(sample, [one.rule for one in found], self.census.names[label])
@@ -85,7 +85,7 @@ class PolicyFinisher(Finisher):
             points.append(flags_in_next_period(point, sample, label, mask))
         return points
 
-    def _gains(self, stated: Stated) -> list[dict[str, Any]]:
+    def _gains(self, stated: Finished) -> list[dict[str, Any]]:
         goal, (draft, found, lucks) = self.goal, stated
         if goal.target.gains is None:
             return [{}] * (len(found) + 1)

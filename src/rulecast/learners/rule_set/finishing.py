@@ -19,7 +19,7 @@ from rulecast.search.blocks import Among
 from rulecast.search.combing import LEVEL, Comb, Lead
 from rulecast.search.firings import Newton
 from rulecast.search.grid import Conjunction
-from rulecast.search.passes import Rows, Search
+from rulecast.search.passes import AllRows, Search
 from rulecast.search.questions import SQUARES, WEIGHT, Counts
 from rulecast.search.tuning import grown, printed, tuned
 from rulecast.targets.classes import Classes
@@ -43,7 +43,7 @@ class Candidate(NamedTuple):
 
 class Finisher:
     def __init__(
-        self, task: Task, rows: Rows, default: Sequence[float], voters: Sequence[Voter]
+        self, task: Task, rows: AllRows, default: Sequence[float], voters: Sequence[Voter]
     ) -> None:
         """It signs the weights of the `voters`, and changes them as it goes."""
         self.examples, self.limits = task.examples, task.settings.limits

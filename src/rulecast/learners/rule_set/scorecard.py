@@ -84,10 +84,12 @@ def _card(task: Task, verdict: Verdict, opening: float = 0.0) -> Model:
     maker = _Maker(task, booster.vote.pool, [_toward(task, label, one) for one in choices], stages)
     found = measured(task, booster.correction, maker.choices, count)
     path, trade_off, notes = maker.cards(found)
-    if task.combed and (last := maker.on_all_rows(found, settings)):
-        # The finish heeds the loss alone, and may drop the items that clear rows for a recall.
-        if not _rules_out(task) or _flagged(last.path[0].forecast) <= _flagged(path[-1].forecast):
-            path, trade_off, notes = last._replace(path=[*path, *last.path])
+    last = maker.on_all_rows(found, settings) if task.combed else None
+    # The finish heeds the loss alone, and may drop the items that clear rows for a recall.
+    if last and not (
+        _rules_out(task) and _flagged(last.path[0].forecast) > _flagged(path[-1].forecast)
+    ):
+        path, trade_off, notes = last._replace(path=[*path, *last.path])
     path = rising(path[::-1], -1)[::-1]
     pairs = zip(path[-1].members, path[-1].weights, strict=True)
     items = [replace(item, weight=points) for item, points in pairs]

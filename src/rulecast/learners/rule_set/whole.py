@@ -18,7 +18,7 @@ from rulecast.search.chance import Shuffler
 from rulecast.search.choice import Choice
 from rulecast.search.firings import firings_of, held_by
 from rulecast.search.lanes import BITS, EVERY_LANE, WIDTH, Masks
-from rulecast.search.passes import Rows
+from rulecast.search.passes import AllRows
 from rulecast.search.pool import Pool, Stage
 from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
@@ -108,7 +108,7 @@ def _drawn(sample: Sample) -> NDArray[np.intp]:
     return sample.drawn[sample.order]
 
 
-def _lanes(voter: Voter, sample: Sample, rows: Rows) -> Masks:
+def _lanes(voter: Voter, sample: Sample, rows: AllRows) -> Masks:
     covered = all_hold(voter.conditions, sample.table)[sample.order]
     if voter.flipped:
         covered ^= np.isin(rows.ids(_drawn(sample)), voter.flipped)

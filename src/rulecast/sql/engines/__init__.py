@@ -3,13 +3,13 @@
 from rulecast.sql.engines.clickhouse import ClickHouse
 from rulecast.sql.engines.duckdb import DuckDB
 from rulecast.sql.engines.mysql import MySQL
-from rulecast.sql.engines.portable import Engine
+from rulecast.sql.engines.portable import SqlEngine
 from rulecast.sql.engines.postgres import Postgres
 from rulecast.sql.engines.spark import Spark
 from rulecast.sql.engines.sqlite import SQLite
 from rulecast.sql.engines.unrun import BigQuery, Oracle, Snowflake, Trino, TSql
 
-_ENGINES: dict[str, type[Engine]] = {
+_ENGINES: dict[str, type[SqlEngine]] = {
     "bigquery": BigQuery,
     "clickhouse": ClickHouse,
     "duckdb": DuckDB,
@@ -24,5 +24,5 @@ _ENGINES: dict[str, type[Engine]] = {
 }
 
 
-def engine_for(dialect: str) -> Engine:
-    return _ENGINES.get(dialect, Engine)(dialect)
+def engine_for(dialect: str) -> SqlEngine:
+    return _ENGINES.get(dialect, SqlEngine)(dialect)

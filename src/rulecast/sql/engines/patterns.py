@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
-from rulecast.sql.engines.portable import Case, Cell, Engine, When
+from rulecast.sql.engines.portable import Case, Cell, SqlEngine, When
 from rulecast.table.schema import Column
 from rulecast.table.words import SPACES
 
@@ -31,7 +31,7 @@ def marks(column: Column) -> tuple[str, str] | None:
     return (".", ",") if column.notation.formatted else None
 
 
-class CheckingEngine(Engine, ABC):
+class CheckingEngine(SqlEngine, ABC):
     """Says how text is read, and leaves the checks of its form to be filled in."""
 
     def number_in(self, cell: Cell, text: str, to: str) -> When:

@@ -50,7 +50,7 @@ class Cell(NamedTuple):
     step: Callable[[str, str | Case], str]
 
 
-class Engine:
+class SqlEngine:
     # How a query computes the inputs and yet keeps them out of its result: see `hiding`.
     hiding: Literal["except", "lateral", "json", "inline"] = "inline"
     eager = False  # Whether it computes a step even for the rows that make no use of it.

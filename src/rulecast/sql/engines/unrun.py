@@ -1,13 +1,13 @@
 """What the manuals say of engines that the tests only parse queries for."""
 
-from rulecast.sql.engines.portable import Cell, Engine, When
+from rulecast.sql.engines.portable import Cell, SqlEngine, When
 
 
-class BigQuery(Engine):
+class BigQuery(SqlEngine):
     hiding = "except"
 
 
-class Snowflake(Engine):
+class Snowflake(SqlEngine):
     hiding = "except"
 
     def is_text(self, stored: str) -> str:
@@ -19,7 +19,7 @@ class Snowflake(Engine):
         return [When(zoned, f"CAST({in_utc} AS TIMESTAMP_NTZ)")]
 
 
-class Trino(Engine):
+class Trino(SqlEngine):
     strict = True
 
     def is_text(self, stored: str) -> str:
@@ -35,7 +35,7 @@ class Trino(Engine):
         return When(fits, f"CAST(REPLACE({text}, 't', ' ') AS TIMESTAMP(6))")
 
 
-class TSql(Engine):
+class TSql(SqlEngine):
     def text(self, stored: str) -> str:
         # Style 126 writes dates as ISO text, whatever the session's language.
         return f"CONVERT(NVARCHAR(4000), {stored}, 126) COLLATE Latin1_General_100_BIN2"
@@ -48,7 +48,7 @@ class TSql(Engine):
         return When(f"{text} LIKE '____-__-__%'", f"CAST({in_utc} AS DATETIME2)")
 
 
-class Oracle(Engine):
+class Oracle(SqlEngine):
     """DUMP starts with the code of a value's type."""
 
     strict = True

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulecast.learners.rule_list.whole.drafts import Draft, Line
+from rulecast.learners.rule_list.whole.drafts import DraftLine, ListDraft
 from rulecast.learners.rule_list.whole.moves import signed
 from rulecast.learners.rule_list.whole.revising import Reviser
 from rulecast.learners.task import Task
@@ -23,8 +23,8 @@ PARTS = 64  # A stem is judged on one of so many parts of the table.
 LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
 
 
-class Offer(NamedTuple):
-    line: Line
+class Entrant(NamedTuple):
+    line: DraftLine
     first: bool  # Whether it goes above the list's own lines, or below them.
 
     @property
@@ -41,10 +41,10 @@ class Adder:
             task.settings.correction.checked,
             task.settings.limits.room(0, 0),
         )
-        self.offers: list[Offer] = []
+        self.offers: list[Entrant] = []
         self.level, self._tried = 0.0, set[Any]()
 
-    def search(self, draft: Draft, narrow: bool) -> None:
+    def search(self, draft: ListDraft, narrow: bool) -> None:
         """The search that has the `narrow` stems also asks more of a line's rows."""
         self.level = self.reviser.entry(draft) if narrow else self.reviser.level(draft)
         for label in self.goal.labels:
@@ -52,7 +52,7 @@ class Adder:
             if draft.own and not self.goal.shared:
                 self._search(draft, label, False, False)
 
-    def extended(self, draft: Draft, most: int) -> Draft:
+    def extended(self, draft: ListDraft, most: int) -> ListDraft:
         """With up to so many offers, each time the one that earns the most for its size."""
         goal, longer = self.goal, draft
         offers = [one for one in self.offers if one.key not in self._tried]
@@ -71,11 +71,11 @@ class Adder:
             offers = list(compress(offers, paying))
         return draft if longer is draft else goal.drafted(longer.lines, longer.spent)
 
-    def _stake(self, draft: Draft, label: int, first: bool) -> Unless:
+    def _stake(self, draft: ListDraft, label: int, first: bool) -> Unless:
         place = draft.own.start if first else len(draft.lines)
         return self.goal.stake(draft, label, place, place)
 
-    def _stakes(self, draft: Draft, offers: Sequence[Offer]) -> Sums:
+    def _stakes(self, draft: ListDraft, offers: Sequence[Entrant]) -> Sums:
         sums = np.zeros(len(offers), np.complex128)
         for label in self.goal.labels:
             if own := [at for at, one in enumerate(offers) if one.line.label == label]:
@@ -107,7 +107,7 @@ class Adder:
         leads = sorted(leads, key=lambda one: -one.score)[:MOST_GROWN]
         return [one for one in leads if one.score > LEAST_PRICE * _columns(one)]
 
-    def _search(self, draft: Draft, label: int, first: bool, narrow: bool) -> None:
+    def _search(self, draft: ListDraft, label: int, first: bool, narrow: bool) -> None:
         goal, stake, sign = self.goal, self._stake(draft, label, first), self.goal.comb.sign(label)
         (sums,) = goal.rows.summed([Histograms(Among((), stake))], goal.loss(draft, label))
         if (total := sums[0].sum()).imag <= 0:
@@ -134,7 +134,7 @@ class Adder:
         leads = self._leads(comb, broad, label, sums, narrow)
         rules = comb.run(grown(comb, lead, self.longest, price) for lead in leads)
         found = filter(None, comb.run(map(offer, {frozenset(own): own for own in rules}.values())))
-        self.offers += [Offer(Line(label, own), first) for own in dict.fromkeys(found)]
+        self.offers += [Entrant(DraftLine(label, own), first) for own in dict.fromkeys(found)]
 
 
 def _best(leads: Iterable[Lead]) -> list[Conjunction]:

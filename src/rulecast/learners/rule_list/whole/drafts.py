@@ -13,7 +13,7 @@ from rulecast.search.questions import GAIN, SQUARES, WEIGHT, counts_of, covers_o
 from rulecast.search.target import Floats
 
 
-class Line(NamedTuple):
+class DraftLine(NamedTuple):
     label: int
     conditions: Conjunction
     given: bool = False  # By a baseline: it stays as it is, at the head, and counts to no limit.
@@ -33,9 +33,9 @@ def bulk_of(condition: Condition) -> int:
     return condition.size if isinstance(condition, Membership) else 1
 
 
-class Draft(NamedTuple):
-    lines: tuple[Line, ...]
-    counts: Floats  # As `Decided` gives them.
+class ListDraft(NamedTuple):
+    lines: tuple[DraftLine, ...]
+    counts: Floats  # As `CountsByLine` gives them.
     spent: float = 0.0  # The dues of the conditions that came, less those of the ones that went.
 
     @property
@@ -70,7 +70,7 @@ class Draft(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Decided:
+class CountsByLine:
     """The `Counts` of the rows that each rule of a list decides, and then of those left."""
 
     rules: tuple[Conjunction, ...]

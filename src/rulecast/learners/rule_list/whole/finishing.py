@@ -15,9 +15,9 @@ import numpy as np
 from rulecast.learners.figures import Measured, measured_as_given, measured_unchecked
 from rulecast.learners.limits import CLEARANCE
 from rulecast.learners.rule_list.whole.adding import LEAST_PRICE, Adder
-from rulecast.learners.rule_list.whole.drafts import Draft, Line, bulk_of
-from rulecast.learners.rule_list.whole.goals import Goal
-from rulecast.learners.rule_list.whole.revising import Reviser, Terms
+from rulecast.learners.rule_list.whole.drafts import DraftLine, ListDraft, bulk_of
+from rulecast.learners.rule_list.whole.goals import Objective
+from rulecast.learners.rule_list.whole.revising import Prices, Reviser
 from rulecast.learners.task import Task
 from rulecast.rules.rule import Rule
 from rulecast.search.questions import SQUARES, WEIGHT
@@ -31,16 +31,16 @@ SQUEEZED = 2  # Lines that a batch may add to a full list.
 CAUTION = 1.05  # The search aims so many times as far inside a limit as the last forecast lay.
 
 
-class Stated(NamedTuple):
-    draft: Draft
+class Finished(NamedTuple):
+    draft: ListDraft
     found: list[Measured]
     lucks: Floats  # Of each line of its own: the value that its thresholds owe to noise.
 
 
-class Finisher(ABC):
+class ListFinisher(ABC):
     """`census` and `evidence` say how many independent rows stand behind its forecasts."""
 
-    def __init__(self, task: Task, goal: Goal, rules: Sequence[Rule]) -> None:
+    def __init__(self, task: Task, goal: Objective, rules: Sequence[Rule]) -> None:
         """The `rules` are the sample's, from the baseline's on."""
         self.task, self.goal, self.limits = task, goal, task.settings.limits
         self.checked, given = task.settings.correction.checked, len(task.baseline.rules)
@@ -61,20 +61,20 @@ class Finisher(ABC):
         terms = self.terms()._replace(inflation=inflation)
         price = max(terms.chi_square * (rows / inflation) ** 0.5, LEAST_PRICE)
         terms = terms._replace(chi_square=price)
-        self.reviser = Reviser(goal, terms if self.checked else Terms(*terms[:2], 0, 0, 0))
+        self.reviser = Reviser(goal, terms if self.checked else Prices(*terms[:2], 0, 0, 0))
 
     @abstractmethod
-    def terms(self) -> Terms:
+    def terms(self) -> Prices:
         """With the χ² in roots of the rows."""
 
     @abstractmethod
     def faults(self, found: Sequence[Measured]) -> Iterable[int]:
         """The places of the rules that must go."""
 
-    def meets_aim(self, stated: Stated) -> bool:
+    def meets_aim(self, stated: Finished) -> bool:
         return not set(self.faults(stated.found))
 
-    def cautious(self, stated: Stated) -> Draft:
+    def cautious(self, stated: Finished) -> ListDraft:
         """The search learns how far the forecasts lie below its own figures."""
         (draft, found, _), sure = stated, bool(self.limits.min_precision)
         lines = list(draft.lines)
@@ -86,7 +86,7 @@ class Finisher(ABC):
             lines[at] = lines[at]._replace(clearance=errors if sure else max(errors, CLEARANCE))
         return draft._replace(lines=tuple(lines))
 
-    def play(self) -> Stated:
+    def play(self) -> Finished:
         goal, revised, draft = self.goal, self.reviser.revised, self.start
         if self.limits.min_precision or self.limits.min_recall:
             draft = self.cautious(self.as_drafted())
@@ -101,21 +101,23 @@ class Finisher(ABC):
             stated = self._stated(revised(self._without(stated.draft, faulty)))
         return stated
 
-    def _without(self, draft: Draft, places: set[int]) -> Draft:
+    def _without(self, draft: ListDraft, places: set[int]) -> ListDraft:
         return self.goal.drafted([one for at, one in enumerate(draft.lines) if at not in places])
 
-    def as_drafted(self) -> Stated:
+    def as_drafted(self) -> Finished:
         return self._stated(self.start, np.zeros(len(self.start.own)))
 
-    def _line(self, rule: Rule, given: bool) -> Line:
+    def _line(self, rule: Rule, given: bool) -> DraftLine:
         assert rule.train
         assert rule.forecast
         label, theory = self.goal.target.names.index(rule.label), rule.theory_precision
         listing = not given and max(map(bulk_of, rule.conditions), default=0) > 1
         flattery = listing * max(rule.train.precision - rule.forecast.precision, 0)
-        return Line(label, rule.conditions, given, listing or theory is not None, flattery, theory)
+        return DraftLine(
+            label, rule.conditions, given, listing or theory is not None, flattery, theory
+        )
 
-    def _grown(self, draft: Draft) -> Draft:
+    def _grown(self, draft: ListDraft) -> ListDraft:
         adder, gained = Adder(self.task, self.reviser), 0.0
         for turn in range(MOST_ROUNDS):
             adder.search(draft, not turn)
@@ -126,7 +128,7 @@ class Finisher(ABC):
                 break
         return draft
 
-    def _extended(self, draft: Draft, adder: Adder) -> tuple[Draft, float]:
+    def _extended(self, draft: ListDraft, adder: Adder) -> tuple[ListDraft, float]:
         """With the offers that still pay once the list has made way for them; and the gain."""
         reviser, terms, gained = self.reviser, self.reviser.terms, 0.0
         for _ in range(BATCHES if self.goal.shared else 1):
@@ -141,7 +143,7 @@ class Finisher(ABC):
                 reviser.toll = toll
         return draft, gained
 
-    def _stated(self, draft: Draft, lucks: Floats | None = None) -> Stated:
+    def _stated(self, draft: ListDraft, lucks: Floats | None = None) -> Finished:
         lucks = self.reviser.lucks(draft) if lucks is None else lucks
         lines, above = draft.lines[draft.own.start :], [one.tally for one in self.above]
         flattery = self.goal.in_precision(draft, lucks) + [line.flattery for line in lines]
@@ -151,4 +153,4 @@ class Finisher(ABC):
             Measured(replace(cast(Rule, rule), theory_precision=line.theory), counted)
             for line, (rule, counted) in zip(lines, found, strict=True)
         ]
-        return Stated(draft, [*self.above, *found], lucks)
+        return Finished(draft, [*self.above, *found], lucks)

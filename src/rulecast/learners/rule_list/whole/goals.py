@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from rulecast.learners.rule_list.whole.drafts import Amounts, Decided, Draft, Line
+from rulecast.learners.rule_list.whole.drafts import Amounts, CountsByLine, DraftLine, ListDraft
 from rulecast.learners.task import Task
 from rulecast.search.blocks import Among, Block, Loss, Slopes, Spared, Unless
 from rulecast.search.combing import Comb
 from rulecast.search.grid import Conjunction
-from rulecast.search.passes import Rows
+from rulecast.search.passes import AllRows
 from rulecast.search.questions import SQUARES, WEIGHT, Counts
 from rulecast.search.target import Floats
 from rulecast.targets.classes import Classes
@@ -66,14 +66,14 @@ class Catch(NamedTuple):
         return slopes
 
 
-class Goal(ABC):
+class Objective(ABC):
     """A goal has limits on the whole list, and on each line."""
 
     price = 0.0  # The least toll.
     room, need = math.inf, -math.inf  # The most weight, and the least value.
     shared = False  # Whether the lines draw on one of those, so that each depends on all.
 
-    def __init__(self, task: Task, rows: Rows) -> None:
+    def __init__(self, task: Task, rows: AllRows) -> None:
         self.rows, self.limits, only = rows, task.settings.limits, task.settings.only
         self.comb, self.target = (
             Comb(rows, task.sample.directions),
@@ -86,18 +86,20 @@ class Goal(ABC):
         # For each class: what a line's precision must clear.
         self.bars = np.maximum(self.target.base_rates, self.limits.min_precision)
 
-    def drafted(self, lines: Sequence[Line], spent: float = 0.0) -> Draft:
-        (counts,) = self.rows.summed([Decided(tuple(line.conditions for line in lines))])
-        return Draft(tuple(lines), counts, spent)
+    def drafted(self, lines: Sequence[DraftLine], spent: float = 0.0) -> ListDraft:
+        (counts,) = self.rows.summed([CountsByLine(tuple(line.conditions for line in lines))])
+        return ListDraft(tuple(lines), counts, spent)
 
-    def aim(self, draft: Draft, label: int, unless: Unless, level: float, weight: float) -> Comb:
+    def aim(
+        self, draft: ListDraft, label: int, unless: Unless, level: float, weight: float
+    ) -> Comb:
         """A comb for rows that are worth more than a `level`, among so much `weight`."""
         comb = copy(self.comb)
         total = complex(comb.sign(label) * level * weight, weight)
         comb.aim(self.loss(draft, label), unless, total, self.variance(level))
         return comb
 
-    def sound(self, draft: Draft, place: int, changes: Any = 0j) -> Any:
+    def sound(self, draft: ListDraft, place: int, changes: Any = 0j) -> Any:
         """Whether a line meets its own limits, after each of some changes to its stake."""
         weight = draft.weights[place] + np.imag(changes) / self.scale
         line = draft.lines[place]
@@ -107,7 +109,7 @@ class Goal(ABC):
         sure = surplus * np.sqrt(np.maximum(rows, 0)) > line.clearance * np.sqrt(bar * (1 - bar))
         return sure & (weight >= self.limits.min_coverage * self.weight)
 
-    def faults(self, draft: Draft) -> int:
+    def faults(self, draft: ListDraft) -> int:
         return sum(not self.sound(draft, place) for place in draft.own)
 
     def worth(self, totals: Any, toll: float) -> Any:
@@ -118,28 +120,28 @@ class Goal(ABC):
             np.maximum(self.need - value, 0) + WALL * np.maximum(weight - self.room, 0)
         )
 
-    def hits(self, draft: Draft, place: int, changes: Any) -> Any:
+    def hits(self, draft: ListDraft, place: int, changes: Any) -> Any:
         """The weight of a line's class. Where its stake does not tell, its precision stays."""
         added = np.imag(changes) / self.scale
         return draft.hits[place] * (1 + added / (draft.weights[place] + 1e-300))
 
-    def least_level(self, draft: Draft) -> float:
+    def least_level(self, draft: ListDraft) -> float:
         """What rows must be worth, for a line to take more of them."""
         return 0.0
 
     @abstractmethod
-    def total(self, draft: Draft) -> complex:
+    def total(self, draft: ListDraft) -> complex:
         """The sums of the whole list."""
 
     @abstractmethod
-    def loss(self, draft: Draft, label: int) -> Loss: ...
+    def loss(self, draft: ListDraft, label: int) -> Loss: ...
 
     @abstractmethod
-    def stake(self, draft: Draft, label: int, above: int, below: int) -> Unless:
+    def stake(self, draft: ListDraft, label: int, above: int, below: int) -> Unless:
         """For a line that has the lines up to `above` over it, and those from `below` under it."""
 
     @abstractmethod
-    def in_precision(self, draft: Draft, values: Floats) -> Floats:
+    def in_precision(self, draft: ListDraft, values: Floats) -> Floats:
         """What so much value adds to the precision of each line of its own."""
 
     @abstractmethod
@@ -147,37 +149,37 @@ class Goal(ABC):
         """Of the values of rows that are worth a `level` on average."""
 
 
-class Deciding(Goal):
+class Deciding(Objective):
     """The most right answers, with the classes' costs counted."""
 
-    def __init__(self, task: Task, rows: Rows) -> None:
+    def __init__(self, task: Task, rows: AllRows) -> None:
         super().__init__(task, rows)
         self.scale = rows.evidence / self.weight
         self.worths = (
             self.target.costs * rows.evidence / (self.target.costs @ self.counts[:, WEIGHT])
         )
 
-    def default(self, draft: Draft) -> int:
+    def default(self, draft: ListDraft) -> int:
         return int(np.argmax(draft.counts[-1, :, WEIGHT] * self.worths))
 
-    def total(self, draft: Draft) -> complex:
+    def total(self, draft: ListDraft) -> complex:
         right = self.worths[[line.label for line in draft.lines]] @ draft.hits
         return complex(right + np.max(draft.counts[-1, :, WEIGHT] * self.worths))
 
-    def loss(self, draft: Draft, label: int) -> Loss:
+    def loss(self, draft: ListDraft, label: int) -> Loss:
         if self.target.labels == 2:  # One loss serves both, by the comb's sign.
             return Contest(1, (), 0)
         rivals = ((own, other) for other, own, *_ in draft.lines if other != label)
         return Contest(label, tuple(rivals), self.default(draft))
 
-    def stake(self, draft: Draft, label: int, above: int, below: int) -> Unless:
-        later = [*draft.lines[below:], Line(self.default(draft), ())]
+    def stake(self, draft: ListDraft, label: int, above: int, below: int) -> Unless:
+        later = [*draft.lines[below:], DraftLine(self.default(draft), ())]
         while later and later[-1].label != label:
             later.pop()
         own = (one.conditions if one.label == label else Spared(one.conditions) for one in later)
         return (*_rules(draft.lines[:above]), *own)
 
-    def in_precision(self, draft: Draft, values: Floats) -> Floats:
+    def in_precision(self, draft: ListDraft, values: Floats) -> Floats:
         worths = self.worths[[line.label for line in draft.lines]] * draft.weights
         return np.asarray(OWN_LUCK * values / (worths[draft.own.start :] + 1e-300))
 
@@ -185,12 +187,12 @@ class Deciding(Goal):
         return 1.0
 
 
-class Flagging(Goal):
+class Flagging(Objective):
     """The most cases, or the most gain, in the rows that some line covers."""
 
     shared = True
 
-    def __init__(self, task: Task, rows: Rows, price: float) -> None:
+    def __init__(self, task: Task, rows: AllRows, price: float) -> None:
         super().__init__(task, rows)
         self.price, self.unit, self.spread = price, cast(float | None, None), 1.0
         self.room = min(self.limits.alert_budget, 1.0) * self.weight * self.scale * (1 - 1e-9)
@@ -201,7 +203,7 @@ class Flagging(Goal):
             (powers,) = rows.summed([Amounts(Among(), self.unit)])
             self.mean, self.spread = powers[:2] / self.weight
 
-    def drafted(self, lines: Sequence[Line], spent: float = 0.0) -> Draft:
+    def drafted(self, lines: Sequence[DraftLine], spent: float = 0.0) -> ListDraft:
         """A policy's best lines come first."""
         draft = super().drafted(lines, spent)
         if len(self.labels) > 1:
@@ -212,38 +214,40 @@ class Flagging(Goal):
             return draft
         return super().drafted([*lines[: draft.own.start], *(lines[at] for at in order)], spent)
 
-    def total(self, draft: Draft) -> complex:
+    def total(self, draft: ListDraft) -> complex:
         flags = [line.label in self.labels for line in draft.lines]
         return complex((self._values(draft) + 1j * draft.weights) @ flags * self.scale)
 
-    def _values(self, draft: Draft) -> Floats:
+    def _values(self, draft: ListDraft) -> Floats:
         return draft.hits if self.unit is None else draft.gains / self.unit
 
-    def least_level(self, draft: Draft) -> float:
+    def least_level(self, draft: ListDraft) -> float:
         """Rows that are no better than the rest would only water a line down."""
         if self.unit is not None or len(self.labels) > 1 or self.need > 0:
             return 0.0
         left = draft.counts[-1, :, WEIGHT]
         return float(left[self.labels[0]] / (left.sum() + 1e-300))
 
-    def loss(self, draft: Draft, label: int) -> Loss:
+    def loss(self, draft: ListDraft, label: int) -> Loss:
         return Catch(label, self.comb.sign(label), self.scale, self.unit)
 
-    def aim(self, draft: Draft, label: int, unless: Unless, level: float, weight: float) -> Comb:
+    def aim(
+        self, draft: ListDraft, label: int, unless: Unless, level: float, weight: float
+    ) -> Comb:
         comb = super().aim(draft, label, unless, level, weight)
         if self.unit is None:  # One case of a rare class is many standard deviations.
             comb.jump /= self.variance(level) ** 0.5
         return comb
 
-    def stake(self, draft: Draft, label: int, above: int, below: int) -> Unless:
+    def stake(self, draft: ListDraft, label: int, above: int, below: int) -> Unless:
         return _rules([*draft.lines[:above], *draft.lines[below:]])
 
-    def hits(self, draft: Draft, place: int, changes: Any) -> Any:
+    def hits(self, draft: ListDraft, place: int, changes: Any) -> Any:
         if self.unit is None:
             return draft.hits[place] + np.real(changes) / self.scale
         return super().hits(draft, place, changes)
 
-    def in_precision(self, draft: Draft, values: Floats) -> Floats:
+    def in_precision(self, draft: ListDraft, values: Floats) -> Floats:
         precisions = (draft.hits / (weights := draft.weights + 1e-300)).clip(0, 1)
         if self.unit is not None:  # As many standard errors.
             weights = weights * np.sqrt(self.spread / (precisions * (1 - precisions) + 1e-9))
@@ -253,5 +257,5 @@ class Flagging(Goal):
         return self.spread if self.unit else max(level * (1 - level), LEAST_VARIANCE)
 
 
-def _rules(lines: Sequence[Line]) -> tuple[Conjunction, ...]:
+def _rules(lines: Sequence[DraftLine]) -> tuple[Conjunction, ...]:
     return tuple(line.conditions for line in lines)

@@ -9,9 +9,9 @@ from rulecast.learners.rule_list import growing
 from rulecast.learners.rule_list.answers import with_answers
 from rulecast.learners.rule_list.outlook import forecast_of
 from rulecast.learners.rule_list.stating import faults_of
-from rulecast.learners.rule_list.whole.finishing import Finisher
+from rulecast.learners.rule_list.whole.finishing import ListFinisher
 from rulecast.learners.rule_list.whole.goals import Deciding, Flagging
-from rulecast.learners.rule_list.whole.revising import Terms
+from rulecast.learners.rule_list.whole.revising import Prices
 from rulecast.learners.rule_set.finishing import LIMITED_PRICE, PRICE
 from rulecast.learners.task import Task
 from rulecast.rules.model import Step
@@ -33,14 +33,14 @@ def _accuracy(step: Any) -> float:
     return float(step.forecast.accuracy)
 
 
-class _Finisher(Finisher):
-    def terms(self) -> Terms:
+class _Finisher(ListFinisher):
+    def terms(self) -> Prices:
         limits, goal = self.limits, self.goal
         classes, weights = goal.target.labels, goal.counts[:, WEIGHT] * goal.target.costs
         errors = (1 - weights.max() / weights.sum()) * goal.rows.evidence
         gain = growing.PRICE * errors / (classes - 1)
         most = limits.max_rules or growing.RULES_PER_CLASS * classes
-        return Terms(most, limits.left(0), gain, LIMITED_PRICE if limits.sized else PRICE)
+        return Prices(most, limits.left(0), gain, LIMITED_PRICE if limits.sized else PRICE)
 
     def faults(self, found: Sequence[Measured]) -> Iterable[int]:
         rules, defaults = with_answers(self.task, self.goal.target, found)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.learners.rule_list.whole.drafts import Line, bulk_of
+from rulecast.learners.rule_list.whole.drafts import DraftLine, bulk_of
 from rulecast.rules.conditions import Threshold
 from rulecast.search.blocks import Among, Unless
 from rulecast.search.combing import Comb
@@ -41,7 +41,7 @@ class Ladder(NamedTuple):
 
 
 class Move(NamedTuple):
-    line: Line | None  # What it becomes.
+    line: DraftLine | None  # What it becomes.
     change: complex
     saved: int  # Conditions.
     score: float
@@ -50,7 +50,9 @@ class Move(NamedTuple):
 class Moves:
     """In order: to stay; to drop the line; to drop each condition; and each ladder's places."""
 
-    def __init__(self, line: Line, own: complex, rests: Sums, ladders: dict[int, Ladder]) -> None:
+    def __init__(
+        self, line: DraftLine, own: complex, rests: Sums, ladders: dict[int, Ladder]
+    ) -> None:
         """`own` sums the line's stake, and `rests` that without each condition, if any may go."""
         self.line, self.ladders = line, ladders
         drops = np.array([0, -own, *(rests - own)])
@@ -94,7 +96,7 @@ class Moves:
         return None if new == line else Move(new, self.changes[best], 0, scores[best])
 
 
-def moves_of(comb: Comb, line: Line, stake: Unless) -> Search[Moves]:
+def moves_of(comb: Comb, line: DraftLine, stake: Unless) -> Search[Moves]:
     """One pass, with the comb's loss."""
     conditions, grid = line.conditions, comb.grid
     asked: list[Question] = [Total(Among(conditions, stake))]

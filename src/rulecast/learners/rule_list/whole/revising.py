@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulecast.learners.rule_list.whole.drafts import Draft, Line
-from rulecast.learners.rule_list.whole.goals import WALL, Goal
+from rulecast.learners.rule_list.whole.drafts import DraftLine, ListDraft
+from rulecast.learners.rule_list.whole.goals import WALL, Objective
 from rulecast.learners.rule_list.whole.moves import Move, Moves, moves_of
 from rulecast.search.target import Floats
 
@@ -21,7 +21,7 @@ MOST_TURNS = 8
 HALVINGS = 24  # Of the search for a toll.
 
 
-class Terms(NamedTuple):
+class Prices(NamedTuple):
     """What the conditions cost, and how many there may be."""
 
     most_rules: float
@@ -33,16 +33,16 @@ class Terms(NamedTuple):
 
 
 class Reviser:
-    def __init__(self, goal: Goal, terms: Terms) -> None:
+    def __init__(self, goal: Objective, terms: Prices) -> None:
         self.goal, self.terms = goal, terms
         self.toll = goal.price  # What the last row that fits in is worth.
-        self._known: dict[Line, Moves] = {}
+        self._known: dict[DraftLine, Moves] = {}
 
-    def level(self, draft: Draft) -> float:
+    def level(self, draft: ListDraft) -> float:
         """What a row must be worth, to be taken in."""
         return max(self.toll, self.goal.least_level(draft))
 
-    def entry(self, draft: Draft) -> float:
+    def entry(self, draft: ListDraft) -> float:
         """What a new line's rows must be worth. In a full budget, they push out others."""
         room = self.goal.room * (1 - DISPLACED)
         full = self.goal.total(draft).imag > room and draft.own
@@ -54,18 +54,18 @@ class Reviser:
         sure = np.sqrt(conditions * self.terms.chi_square * variance * weight)
         return np.minimum(conditions * self.terms.gain, sure) + conditions * 1e-3
 
-    def worth(self, draft: Draft) -> float:
+    def worth(self, draft: ListDraft) -> float:
         return float(self.goal.worth(self.goal.total(draft), self.toll)) - self._costs(draft)
 
-    def _net(self, draft: Draft) -> float:
+    def _net(self, draft: ListDraft) -> float:
         """Its worth if the toll stood in for the limits on the whole."""
         total = self.goal.total(draft)
         return float(total.real - self.toll * total.imag - self._costs(draft))
 
-    def _costs(self, draft: Draft) -> float:
+    def _costs(self, draft: ListDraft) -> float:
         return draft.spent + self.goal.faults(draft) * WALL**2 * self.goal.rows.count
 
-    def revised(self, draft: Draft) -> Draft:
+    def revised(self, draft: ListDraft) -> ListDraft:
         self._known = {}
         best = draft = self._pruned(draft)
         for _ in range(MOST_TURNS):
@@ -77,11 +77,11 @@ class Reviser:
             best = draft
         return self._filled(best)
 
-    def lucks(self, draft: Draft) -> Floats:
+    def lucks(self, draft: ListDraft) -> Floats:
         """For each line of its own: the value that its thresholds owe to noise."""
         return np.array([one.lucks.sum() for one in self._moves(draft)])
 
-    def _moves(self, draft: Draft) -> list[Moves]:
+    def _moves(self, draft: ListDraft) -> list[Moves]:
         """Those of a line are asked for again once it has changed, or a line that it depends on."""
         goal, lines = self.goal, draft.lines
         if goal.shared and set(self._known) != set(lines[draft.own.start :]):
@@ -98,11 +98,11 @@ class Reviser:
                     self._known[one.line] = one
         return [self._known[lines[at]] for at in draft.own]
 
-    def _weigh(self, draft: Draft, moves: Moves) -> None:
+    def _weigh(self, draft: ListDraft, moves: Moves) -> None:
         level = self.level(draft)
         moves.weigh(level, self.goal.variance(level) * self.terms.inflation)
 
-    def _handicaps(self, draft: Draft, moves: Sequence[Moves]) -> list[Floats]:
+    def _handicaps(self, draft: ListDraft, moves: Sequence[Moves]) -> list[Floats]:
         """For each move of each line. One that breaks the line's own limits has no end of it."""
         found, level = [], self.goal.least_level(draft)
         for place, own in zip(draft.own, moves, strict=True):
@@ -116,7 +116,7 @@ class Reviser:
             found.append(np.where(sound, handicaps, np.inf))
         return found
 
-    def _together(self, draft: Draft) -> Draft:
+    def _together(self, draft: ListDraft) -> ListDraft:
         """Each line makes its best move, at the toll that keeps them all within the limits."""
         moves = self._moves(draft)
         if self.goal.shared and moves:
@@ -131,7 +131,7 @@ class Reviser:
         )
         return self._made(draft, chosen, self._net)
 
-    def _toll(self, draft: Draft, moves: Sequence[Moves], room: float) -> float:
+    def _toll(self, draft: ListDraft, moves: Sequence[Moves], room: float) -> float:
         """The highest that meets a need, or else the least; and then high enough for the room."""
         goal, handicaps, total = self.goal, self._handicaps(draft, moves), self.goal.total(draft)
 
@@ -154,7 +154,7 @@ class Reviser:
                 low, high = (middle, high) if too_low(middle) else (low, middle)
         return high if after(low).imag > room else low
 
-    def _filled(self, draft: Draft) -> Draft:
+    def _filled(self, draft: ListDraft) -> ListDraft:
         """A toll meets a limit only roughly. One move at a time does the rest."""
         for _ in range(MOST_TURNS * self.goal.shared):
             moves, total = self._moves(draft), self.goal.total(draft)
@@ -171,7 +171,7 @@ class Reviser:
                 break
         return draft
 
-    def _pruned(self, draft: Draft) -> Draft:
+    def _pruned(self, draft: ListDraft) -> ListDraft:
         """Take out what earns the least for its size, until the list is small enough."""
         terms = self.terms
         while (crowded := len(draft.own) > terms.most_rules) or draft.size > terms.most_conditions:
@@ -189,8 +189,11 @@ class Reviser:
         return draft
 
     def _made(
-        self, draft: Draft, moves: Sequence[tuple[Line, Move]], worth: Callable[[Draft], float]
-    ) -> Draft:
+        self,
+        draft: ListDraft,
+        moves: Sequence[tuple[DraftLine, Move]],
+        worth: Callable[[ListDraft], float],
+    ) -> ListDraft:
         """Moves can get in each other's way. Then each half of them is tried alone."""
         if not moves:
             return draft
@@ -201,8 +204,8 @@ class Reviser:
             return self._made(self._made(draft, moves[:half], worth), moves[half:], worth)
         return draft
 
-    def _after(self, draft: Draft, moves: Sequence[tuple[Line, Move]]) -> Draft:
-        lines: list[Line | None] = list(draft.lines)
+    def _after(self, draft: ListDraft, moves: Sequence[tuple[DraftLine, Move]]) -> ListDraft:
+        lines: list[DraftLine | None] = list(draft.lines)
         for line, move in moves:
             lines[draft.lines.index(line)] = move.line
             if not self.goal.shared:
