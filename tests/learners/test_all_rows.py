@@ -204,6 +204,28 @@ def test_the_forecast_is_of_the_finished_model(groups):
     assert np.mean(errors) == pytest.approx(0, abs=0.01)
 
 
+def test_the_forecast_holds_where_the_sample_is_most_of_the_rows(monkeypatch):
+    def draw(rows, seed):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(rows, 12))
+        return X, X.sum(axis=1) / 4 + X[:, 0] * X[:, 1] + random.logistic(size=rows) > 0
+
+    monkeypatch.setattr(sample, "MOST_ROWS", 50_000)
+    (new, labels), errors = draw(500_000, 98), []
+    for seed in range(4):
+        model = rc.RuleSetClassifier().fit(*draw(52_000, seed))
+        errors.append(model.forecast_.auc - roc_auc_score(labels, model.predict_proba(new)[:, 1]))
+    assert np.mean(errors) == pytest.approx(0, abs=0.004)
+
+
+def test_a_rare_marker_that_is_one_or_missing():
+    X, random = shops(0)
+    X["marker"] = np.where(random.random(ROWS) < 0.001, 1.0, np.nan)
+    y = X.marker.notna() | (random.random(ROWS) < 0.1)
+    (rule,) = rc.RuleSetClassifier().fit(X, y).rules_
+    assert list(map(str, rule.conditions)) == ["marker is not missing"]
+
+
 def test_a_search_among_the_rows_that_rules_leave():
     X, random = shops(8)
     pocket, taken = POCKETS["a category and a tail"](X), X.b > 0.5

@@ -252,6 +252,8 @@ def test_a_refresh_goes_on_to_all_rows(estimator, source, monkeypatch, tmp_path)
     new = rc.refresh(old, {"frame": frame, "file": path, "engine": duckdb.from_df(frame)}[source])
     frame = frame.dropna(subset="status")
     assert new.model_.rows == len(frame)
+    if new.model_.classes:
+        assert new.model_.base_rates[0] == pytest.approx((frame.status == "bad").mean())
     assert_counted_on_all(new.rules_, frame, frame.status, ordered=listing)
     new.save(tmp_path / "model.json")
     assert rc.load(tmp_path / "model.json").rules_ == new.rules_
@@ -260,3 +262,22 @@ def test_a_refresh_goes_on_to_all_rows(estimator, source, monkeypatch, tmp_path)
         assert len(new.changes_.kept) == len(old.rules_)
         scores = new.predict_proba(frame)[:, 0] if new.model_.classes else new.predict(frame) / 10
         assert scores[pocket(frame)].mean() == pytest.approx(0.97, abs=0.07)
+
+
+def test_whole_numbers_that_floats_would_merge():
+    frame = orders()
+    frame["amount"] = (frame.amount.rank(pct=True) * 1000).astype(int) + 2**60
+    model = rc.RuleSetClassifier(keep=["amount"]).fit(duckdb.from_df(frame), "status")
+    assert "amount" in str(model.rules_)
+    assert_counted_on_all(model.rules_, frame, frame.status)
+
+
+def test_a_few_cases_that_were_copied_many_times(monkeypatch):
+    monkeypatch.setattr("rulecast.dependence.copies.JUDGED_ROWS", 1000)
+    frame = orders().dropna()
+    frame = pd.concat([frame, *[frame[frame.status == "bad"][:15]] * 200]).sample(
+        frac=1, random_state=0
+    )
+    for model in both(frame.reset_index(drop=True)):
+        assert model.model_.dependence.copies == 3000
+        assert min(rule.train.rows for rule in model.rules_ if "shop" not in str(rule)) > 3000

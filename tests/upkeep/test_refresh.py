@@ -175,3 +175,21 @@ def test_a_budget_is_restored_though_no_alarm_rings():
     assert not new.changes_.audit.alarm
     assert 0.08 < new.predict(X).mean() <= 0.1
     assert "alert budget" in str(new.changes_)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("most_rows", [3000, 4000])
+def test_a_model_with_a_derived_column(kind, most_rows, monkeypatch):
+    monkeypatch.setattr("rulecast.refreshing.refresh.MOST_ROWS", most_rows)
+    old = KINDS[kind]().set_params(derived={"youth": "78 - age"}, ignore=["age"])
+    old.fit(*loans(number=kind == "number"))
+    new = refreshed(old, *newer(kind, **DRIFT))
+    assert any("youth" in wording(one) for one in new.rules_)
+    assert any("years" in wording(one.rule) for one in new.changes_.added)
+
+
+def test_a_book_with_a_formula():
+    book = rc.read_rules("if debt / age > 0.6 then bad\notherwise good", *loans())
+    new = refreshed(book, *loans(**DRIFT), pin=1)
+    assert "debt / age > 0.6" in map(wording, new.rules_)
+    assert any("years" in wording(one.rule) for one in new.changes_.added)

@@ -40,13 +40,15 @@ def find_twins(
 
     Twins are also equal in what keeps rows `apart`, such as their group.
     """
-    rows = _rows_to_judge(table)
-    judged = table if len(rows) == table.rows else table.take(rows)
-    extra = [Values(one[rows], None) for one in apart]
-    if (patterns := _patterns(_columns(judged, extra), len(rows))) is None:
-        return None
-    many = _matter(patterns, strata[rows])
-    if not many and _common_divisor(patterns) == 1:
+    for rows in _rows_to_judge(table, strata):
+        judged = table if len(rows) == table.rows else table.take(rows)
+        extra = [Values(one[rows], None) for one in apart]
+        patterns = _patterns(_columns(judged, extra), len(rows))
+        if patterns is not None and (
+            (many := _matter(patterns, strata[rows])) or _common_divisor(patterns) > 1
+        ):
+            break
+    else:
         return None
     cells = _paired(patterns, outcomes[rows])
     repeats = _common_divisor(cells)
@@ -68,13 +70,28 @@ def find_twins(
     return Twins(_paired(cells if agree else patterns, alone * (places + 1)), agree)
 
 
-def _rows_to_judge(table: Table) -> Codes:
-    """Of a large table, the rows that hold some values of its finest columns: whole patterns."""
+def _rows_to_judge(table: Table, strata: Codes) -> Iterator[Codes]:
+    """Of a large table, some whole patterns first. Those miss a few rows that were copied many
+    times, which a plain sample of each stratum shows. Only then is every row judged.
+    """
+    if table.rows > 2 * JUDGED_ROWS:
+        heads = {
+            one.name: np.sort(head_of(table, one.name).present()[:500]) for one in table.columns
+        }
+        names = sorted(heads, key=lambda one: -np.count_nonzero(heads[one][1:] != heads[one][:-1]))
+        yield _whole_patterns(table, names)
+        chances = (JUDGED_ROWS / np.bincount(strata).clip(1)).astype(np.float32)
+        rows = np.flatnonzero(
+            np.random.default_rng(0).random(table.rows, np.float32) < chances[strata]
+        )
+        if _patterns((table.values[name].take(rows) for name in names), len(rows)) is None:
+            return
+    yield np.arange(table.rows)
+
+
+def _whole_patterns(table: Table, names: list[str]) -> Codes:
+    """The rows that hold some values of the first columns, which are the finest."""
     rows = np.arange(table.rows)
-    if table.rows <= 2 * JUDGED_ROWS:
-        return rows
-    heads = {one.name: np.sort(head_of(table, one.name).present()[:500]) for one in table.columns}
-    names = sorted(heads, key=lambda name: -np.count_nonzero(heads[name][1:] != heads[name][:-1]))
     for name in names[: (len(names) + 1) // 2]:  # The others are left to show neighbours.
         digests = _digests(
             table.values[name].take(rows if len(rows) < table.rows else slice(None)), 1

@@ -91,11 +91,12 @@ def measured_unchecked(
     above: Sequence[Tally] | None = None,
     lucks: Floats | None = None,
     lateness: float = 0.0,
+    voting: bool = False,
 ) -> list[Measured]:
     """Rules from the search of all the rows, each given as its label and its conditions.
 
     If they make a list, it goes on from the rules `above`. Their means are known to be too high by
-    their `lucks` at least, and by the `lateness` on top.
+    their `lucks` at least, and by the `lateness` on top. The rules of a set are `voting`.
     """
     if not found:
         return []
@@ -106,7 +107,7 @@ def measured_unchecked(
     tallies, lucks = listed[-len(found) :], np.zeros(len(found)) if lucks is None else lucks
     bases = {one: np.average(target.values(one), weights=examples.weights) for one in {*labels}}
     forecasts = [
-        forecast_unchecked(target, one, float(bases[one.label]), luck, lateness)
+        forecast_unchecked(target, one, float(bases[one.label]), luck, lateness, voting)
         if task.settings.correction.checked
         else (target.estimate(one, one.mean, one.evidence), one.coverage)
         for one, luck in zip(tallies, lucks.tolist(), strict=True)

@@ -76,9 +76,12 @@ class Schema:
 
     def define(self, name: str, formula: Any) -> Column:
         """Add a derived column. Its formula may name those that were added before it."""
-        if name in self.columns or name in self.derived:
+        formula, known = self._matched(formula), self.columns.get(name)
+        if known and known.formula and describe_formula(known.formula) == describe_formula(formula):
+            return known  # A fit has derived it too.
+        if known or name in self.derived:
             raise InputError(f"there is a column {name!r} already: give the formula another name")
-        self.derived[name] = derived_column(name, self._matched(formula))
+        self.derived[name] = derived_column(name, formula)
         return self.derived[name]
 
     def _matched(self, formula: Operand) -> Any:

@@ -64,6 +64,10 @@ def on_all_rows(revision: Revision, rows: Material, batch: Drawn, changed: bool)
     path = [step for step in model.path if step.rules < len(model.rules)]
     path += [own, *(step for step in model.path if step.rules > len(model.rules) and not pockets)]
     model = replace(model, rules=rules, path=tuple(path), rows=task.examples.rows)
+    if model.classes:
+        target: Any = task.examples.target
+        rates = dict(zip(map(text_of, target.names), target.base_rates.tolist(), strict=True))
+        model = replace(model, base_rates=tuple(rates[text_of(one)] for one in model.classes))
     if task.dependence:
         model = replace(model, dependence=task.dependence)
     return Revision(model, (*revision.origins, *[None] * len(pockets)))
@@ -156,7 +160,7 @@ def _pockets(model: Any, labels: list[int], task: Task, rows: Material) -> list[
     finisher = Finisher(task, task.all_rows(), default, old)
     finisher.play()
     new = [one for one in finisher.voters if one not in old]
-    found = measured_unchecked(task, [(one.label, one.conditions) for one in new])
+    found = measured_unchecked(task, [(one.label, one.conditions) for one in new], voting=True)
     limits, size, pockets = task.settings.limits, sum(one.size for one in model.rules), list[Any]()
     for voter, (rule, counted) in sorted(
         zip(new, found, strict=True), key=lambda one: -one[0].worth

@@ -72,6 +72,8 @@ class Tracer:
             found = self._grouped(found, groups, count, self.key)
         else:
             found, groups = self._with_join(found, probe, head)
+        if not probe.dependence.copies:  # It misses a few rows that were copied many times.
+            probe = self._examined(found, self.drawn.table, wishes, time or False)
         if probe.dependence.copies:
             found, copies = self._with_copies(found, probe)
         return found, groups if found.dependence.groups else copies

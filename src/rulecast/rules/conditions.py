@@ -156,6 +156,11 @@ class Membership:
         return None
 
 
+def bulk_of(condition: "Condition") -> int:
+    """The conditions that it counts as."""
+    return condition.size if isinstance(condition, Membership) else 1
+
+
 def size_of(categories: int) -> int:
     """The conditions that a list of so many categories counts as."""
     return max(-(-int(categories) // MOST_MEMBERS), 1)

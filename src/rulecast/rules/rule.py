@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from rulecast.display.names import describe_label
 from rulecast.display.numbers import amount, exact, percent, signed
-from rulecast.rules.conditions import Condition, Mask, Membership, describe_conditions
+from rulecast.rules.conditions import Condition, Mask, bulk_of, describe_conditions
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.inputs import inputs_of
 from rulecast.table.frames import as_table
@@ -92,7 +92,7 @@ class _Conditional:
     @property
     def size(self) -> int:
         """The conditions that it counts as: a list counts one for every four categories."""
-        return sum(part.size if isinstance(part, Membership) else 1 for part in self.conditions)
+        return sum(map(bulk_of, self.conditions))
 
     def covers(self, X: Any) -> Mask:
         """Find the rows that meet every condition.

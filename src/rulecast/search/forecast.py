@@ -35,6 +35,9 @@ class Constants(NamedTuple):
 
 
 FITTED = Constants()
+# In standard errors, whatever its length: a set's rule is chosen for what the others leave, and
+# not for its own mean. `python -m benchmarks.scale finished` checks it.
+VOTING_FLATTERY = 0.5
 
 
 class Trials(NamedTuple):
@@ -98,7 +101,7 @@ def forecast_rules(
 
 
 def forecast_unchecked(
-    target: Target, tally: Tally, base: float, luck: float, lateness: float
+    target: Target, tally: Tally, base: float, luck: float, lateness: float, voting: bool
 ) -> tuple[Estimate, float]:
     """The same for a rule that no rerun has checked, whose luck is taken as 1.
 
@@ -111,7 +114,7 @@ def forecast_unchecked(
     squares = (tally.moments[1] * tally.evidence + target.neutral[1] * added) / rows
     error = (max(squares - mean**2, 1e-12) / rows) ** 0.5
     flattery = len(tally.conditions) / (1 + (max(mean - base, 0) / error / FITTED.strong) ** 2)
-    flattery = max(flattery, luck / error)
+    flattery = max(VOTING_FLATTERY if voting else flattery, luck / error)
     value = max(mean - flattery * error, min(mean, base)) - lateness
     evidence = rows / (FITTED.spread + FITTED.doubt * flattery)
     return target.estimate(tally, float(value), float(evidence)), tally.coverage

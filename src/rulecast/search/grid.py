@@ -70,7 +70,7 @@ class Grid:
             for feature, edges, codes in zip(self.features, padded, coded, strict=True):
                 data, missing = table.values[feature.column.name].take(rows)
                 if feature.ordered:
-                    _bin(data.astype(np.float64), edges, codes[rows])
+                    _bin(data.astype(edges.dtype), edges, codes[rows])
                 else:
                     lookup = np.full(len(feature.column.categories) + 1, OTHER, np.uint8)
                     lookup[feature.marks] = np.arange(len(feature.marks))
@@ -106,12 +106,16 @@ def _marks(column: Column, table: Table, sample: Table) -> list[NDArray[Any]]:
     return [known[start : start + OTHER] for start in range(0, max(len(known), 1), OTHER)]
 
 
-def _padded(marks: NDArray[Any]) -> NDArray[np.float64]:
-    return np.append(marks, np.full(256 - len(marks), np.inf))
+def _padded(marks: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers stay whole, since floats would merge those past 2⁵³."""
+    whole = marks.dtype.kind in "iu" and marks.itemsize == 8
+    edges = np.full(256, np.iinfo(marks.dtype).max, marks.dtype) if whole else np.full(256, np.inf)
+    edges[: len(marks)] = marks
+    return edges
 
 
 @kernel
-def _bin(numbers: NDArray[np.float64], edges: NDArray[np.float64], codes: Bits) -> None:
+def _bin(numbers: NDArray[Any], edges: NDArray[Any], codes: Bits) -> None:
     """Every eighth edge is compared with many numbers at once. A binary search does the rest."""
     passed = np.empty(512, np.uint64)
     for start in range(0, len(numbers), 512):

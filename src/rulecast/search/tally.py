@@ -17,6 +17,7 @@ from rulecast.search.questions import sketch
 from rulecast.search.sample import Examples, Sample, likeness
 from rulecast.search.swings import Calendar, by_span
 from rulecast.search.target import Floats, Tally, Target
+from rulecast.table.arithmetic import values_of
 from rulecast.table.schema import Table, Values
 from rulecast.threads import ALONE, Threads
 
@@ -179,7 +180,7 @@ def _covers(table: Table, rules: Conjunctions, threads: Threads) -> NDArray[np.u
             by_column.setdefault(condition.column.name, {}).setdefault(condition, []).append(index)
 
     def test_column(name: str) -> list[NDArray[np.uint8]]:
-        data, missing = table.values[name]
+        data, missing = values_of(next(iter(by_column[name])).column, table)
         values = Values(np.ascontiguousarray(data), missing)
         return [np.packbits(one.covers(values), bitorder="little") for one in by_column[name]]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulecast.rules.conditions import Condition, Threshold
+from rulecast.rules.conditions import Absence, Condition, Threshold
 from rulecast.search.combing import Comb, Lead, joined
 from rulecast.search.decoding import as_flag, placed
 from rulecast.search.grid import MISSING, OTHER, Conjunction
@@ -183,6 +183,13 @@ def _without(conditions: Conjunction, place: int) -> Conjunction:
 
 
 def _plainly(condition: Condition, move: _Move) -> Condition:
-    """With no "or missing" that lets no row in."""
-    idle = isinstance(condition, Threshold) and condition.missing and not move.sums[MISSING].imag
-    return replace(condition, missing=False) if idle else condition
+    """With no "or missing" that lets no row in, and no threshold that only keeps those out."""
+    if not isinstance(condition, Threshold):
+        return condition
+    if not move.sums[MISSING].imag:
+        return replace(condition, missing=False)
+    if move.code is None or condition.operator[0] == ">" or condition.missing:
+        return condition
+    return (
+        condition if move.sums[move.code + 1 : MISSING].any() else Absence(condition.column, False)
+    )

@@ -14,7 +14,7 @@ from rulecast.learners.rule_set.ledger import LEAST_WEIGHT, RULES_PER_LABEL
 from rulecast.learners.rule_set.standing import CLEARANCE
 from rulecast.learners.rule_set.weighing import Scales, Tier, Voter, ridge_of
 from rulecast.learners.task import Task
-from rulecast.rules.conditions import Membership
+from rulecast.rules.conditions import bulk_of
 from rulecast.search.blocks import Among
 from rulecast.search.combing import LEVEL, Comb, Lead
 from rulecast.search.firings import Newton
@@ -223,4 +223,4 @@ class Finisher:
 
 
 def _size(conditions: Conjunction) -> int:
-    return sum(one.size if isinstance(one, Membership) else 1 for one in conditions)
+    return sum(map(bulk_of, conditions))

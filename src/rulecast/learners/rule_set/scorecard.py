@@ -198,7 +198,8 @@ class _Maker:
             )
             items.append((label, own))
         found = [
-            listing.get(one.rule.conditions, [one])[0] for one in measured_unchecked(task, items)
+            listing.get(one.rule.conditions, [one])[0]
+            for one in measured_unchecked(task, items, voting=True)
         ]
         return _Maker(task, ending.pool, turned, [ending.stage]).cards(found, True)
 

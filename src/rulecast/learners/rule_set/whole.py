@@ -11,6 +11,7 @@ from rulecast.learners.figures import Measured, measured_unchecked
 from rulecast.learners.rule_set.finishing import Finisher
 from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
+from rulecast.rules.conditions import bulk_of
 from rulecast.rules.coverage import all_hold
 from rulecast.rules.rule import AnyRule
 from rulecast.search.blocks import Among, Block
@@ -23,9 +24,9 @@ from rulecast.search.pool import Pool, Stage
 from rulecast.search.sample import Sample, draw_sample
 from rulecast.search.target import Floats
 
-# To choose a condition flatters a model as much as to fit so many weights. It is fewer where the
-# truth has a step, and more on a slope, where many thresholds are nearly as good.
-LUCK = 5.0
+# To choose a condition flatters a model as much as to fit some weights: this share of the
+# condition's `Grid.cost`, which is about 5 for a threshold on one of 20 fine columns.
+LUCK = 0.25
 # Past so many samples of rows, a draft takes this share of one for each label.
 TALL, DRAFT = 4, 0.12
 
@@ -82,7 +83,8 @@ def finished(
     del finisher, rows  # Their codes are most of the fit's memory.
     keys = [(one.label, one.conditions) for one in voters]
     new = [key for key in keys if key not in known]
-    known |= {key: one.rule for key, one in zip(new, measured_unchecked(task, new), strict=True)}
+    measured = measured_unchecked(task, new, voting=True)
+    known |= {key: one.rule for key, one in zip(new, measured, strict=True)}
 
     own = weights[:, 0].tolist()
     chosen = [_choice(one, cover) for one, cover in zip(voters, covers, strict=True)]
@@ -123,7 +125,10 @@ def _choice(voter: Voter, cover: Masks) -> Choice:
 
 @dataclass(frozen=True)
 class Pulls:
-    """Rules by lanes: the sum of the gradients of the rows that each lane holds out."""
+    """Rules by lanes: the sum of the gradients of the rows that each lane holds out.
+
+    A last line has the sum of those rows' curvatures.
+    """
 
     rules: tuple[Among, ...]
     keys: NDArray[np.int64]  # Sorted: of those rows' groups, or else of the rows themselves.
@@ -132,11 +137,12 @@ class Pulls:
     def __call__(self, block: Block) -> Floats:
         groups, ids = block.facts.groups, block.facts.ids
         rows, places = block.find(self.keys, ids if groups is None else groups)
-        pulls, firings = np.zeros((len(self.rules), WIDTH)), firings_of(block, self.rules)
+        pulls, firings = np.zeros((len(self.rules) + 1, WIDTH)), firings_of(block, self.rules)
         for start in range(0, len(rows), 4096):
             own, lanes = rows[start : start + 4096], self.testing[places[start : start + 4096]]
-            held = (lanes[:, None] & BITS.astype(np.uint16) > 0) * block.slopes.real[own, None]
-            pulls += held_by(firings, own, len(self.rules)) @ held
+            held = (lanes[:, None] & BITS.astype(np.uint16) > 0) * block.slopes[own, None]
+            pulls[:-1] += held_by(firings, own, len(self.rules)) @ held.real.copy()
+            pulls[-1] += held.imag.sum(axis=0)
         return pulls
 
 
@@ -150,16 +156,20 @@ def _weights(finisher: Finisher, sample: Sample) -> Floats:
     groups = comb.rows.groups(_drawn(sample))
     keys = comb.rows.ids(_drawn(sample)) if groups is None else groups
     keys, first = np.unique(keys, return_index=True)
-    luck = 1 + LUCK * sum(len(one.conditions) for one in voters) / max(len(voters), 1)
+    # A row had no say in a long list of categories.
+    chosen = [part for one in voters for part in one.conditions if bulk_of(part) == 1]
+    luck = 1 + LUCK * sum(map(comb.grid.cost, chosen)) / max(len(voters), 1)
     weights = np.zeros((comb.labels + len(voters), WIDTH))
     for tier in finisher.tiers:
         asked = Pulls(tier.rules, keys, sample.folds.testing[first])
         (pulls,) = comb.rows.summed([asked], finisher.scales.loss(tier))
-        gradients = pulls / finisher.scales.variance
+        gradients = pulls[:-1] / finisher.scales.variance
         # The sample is no fair share of a class.
         gradients[:, 1:] -= gradients[:, 1:].mean(axis=1, keepdims=True)
         signs = np.array([1, *(comb.sign(one.label) for one in tier.voters)])
         entries = [tier.labels[-1], *(comb.labels + voters.index(one) for one in tier.voters)]
-        steps = luck * tier.inverse @ gradients
+        # A step of t costs the held-out rows t + share t²/2 times what their own pull gained them.
+        share = pulls[-1, 1:].mean() / tier.curvature[1][0, 0]
+        steps = 2 * luck / (1 + np.sqrt(1 + 2 * share * luck)) * tier.inverse @ gradients
         weights[entries] = signs[:, None] * (tier.weights[:, None] - steps)
     return weights

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulecast.learners.limits import CLEARANCE
-from rulecast.rules.conditions import Condition, Membership
+from rulecast.rules.conditions import bulk_of
 from rulecast.search.blocks import Among, Block, listed
 from rulecast.search.grid import Conjunction
 from rulecast.search.questions import GAIN, SQUARES, WEIGHT, counts_of, covers_of
@@ -27,10 +27,6 @@ class DraftLine(NamedTuple):
     @property
     def size(self) -> int:
         return sum(map(bulk_of, self.conditions))
-
-
-def bulk_of(condition: Condition) -> int:
-    return condition.size if isinstance(condition, Membership) else 1
 
 
 class ListDraft(NamedTuple):

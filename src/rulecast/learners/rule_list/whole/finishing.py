@@ -15,10 +15,11 @@ import numpy as np
 from rulecast.learners.figures import Measured, measured_as_given, measured_unchecked
 from rulecast.learners.limits import CLEARANCE
 from rulecast.learners.rule_list.whole.adding import LEAST_PRICE, Adder
-from rulecast.learners.rule_list.whole.drafts import DraftLine, ListDraft, bulk_of
+from rulecast.learners.rule_list.whole.drafts import DraftLine, ListDraft
 from rulecast.learners.rule_list.whole.goals import Objective
 from rulecast.learners.rule_list.whole.revising import Prices, Reviser
 from rulecast.learners.task import Task
+from rulecast.rules.conditions import bulk_of
 from rulecast.rules.rule import Rule
 from rulecast.search.questions import SQUARES, WEIGHT
 from rulecast.search.tally import tally

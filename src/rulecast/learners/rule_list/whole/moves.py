@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulecast.learners.rule_list.whole.drafts import DraftLine, bulk_of
-from rulecast.rules.conditions import Threshold
+from rulecast.learners.rule_list.whole.drafts import DraftLine
+from rulecast.rules.conditions import Threshold, bulk_of
 from rulecast.search.blocks import Among, Unless
 from rulecast.search.combing import Comb
 from rulecast.search.decoding import placed
