@@ -233,3 +233,12 @@ def test_a_set_with_no_correction_goes_on_to_all_rows():
     y = random.random(ROWS) < np.where(inside, 0.97, 0.3)
     flagged = rc.RuleSetClassifier(correction="none").fit(X, y).predict(X)
     assert (flagged & inside).sum() > 0.85 * (flagged | inside).sum()
+
+
+def test_one_large_group_does_not_mark_down_the_rules_that_miss_it():
+    X, random = shops(0)
+    groups, y = random.integers(1, 12_000, ROWS), random.random(ROWS) < 0.02 + 0.1 * (X.a > 0.8)
+    groups[:200], y[:200], X.loc[:199, "a"] = 0, True, random.random(200) / 2
+    model = List(alert_budget=0.03, label=True).fit(X, y, groups=groups)
+    assert X.a[model.predict(X)].min() > 0.79
+    assert model.forecast_.precision == pytest.approx(0.12, abs=0.02)

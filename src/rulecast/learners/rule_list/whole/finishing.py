@@ -144,8 +144,17 @@ class ListFinisher(ABC):
                 reviser.toll = toll
         return draft, gained
 
+    def _inflations(self, draft: ListDraft) -> Floats:
+        """Of each own line's variance. One large group says nothing of the lines that miss it."""
+        examples, threads = self.task.examples, self.task.resources.threads
+        if examples.groups is None or not draft.own:
+            return np.ones(len(draft.own))
+        labels, rules = zip(*(line[:2] for line in draft.lines), strict=True)
+        evidence = [one.evidence + 1e-300 for one in tally(examples, labels, rules, True, threads)]
+        return np.asarray(np.maximum(draft.evidence / evidence, 1)[draft.own.start :])
+
     def _stated(self, draft: ListDraft, lucks: Floats | None = None) -> Finished:
-        lucks = self.reviser.lucks(draft) if lucks is None else lucks
+        lucks = self.reviser.lucks(draft, self._inflations(draft)) if lucks is None else lucks
         lines, above = draft.lines[draft.own.start :], [one.tally for one in self.above]
         flattery = self.goal.in_precision(draft, lucks) + [line.flattery for line in lines]
         rules = [(line.label, line.conditions) for line in lines]

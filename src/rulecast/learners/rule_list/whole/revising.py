@@ -77,9 +77,12 @@ class Reviser:
             best = draft
         return self._filled(best)
 
-    def lucks(self, draft: ListDraft) -> Floats:
+    def lucks(self, draft: ListDraft, inflations: Floats) -> Floats:
         """For each line of its own: the value that its thresholds owe to noise."""
-        return np.array([one.lucks.sum() for one in self._moves(draft)])
+        level, moves = self.level(draft), self._moves(draft)
+        for own, inflation in zip(moves, inflations, strict=True):
+            own.weigh(level, self.goal.variance(level) * inflation)
+        return np.array([one.lucks.sum() for one in moves])
 
     def _moves(self, draft: ListDraft) -> list[Moves]:
         """Those of a line are asked for again once it has changed, or a line that it depends on."""
