@@ -257,3 +257,12 @@ def test_sums_by_firings_are_those_of_a_matrix():
     sums = Newton(tuple(map(Among, rules)), True)(block)
     assert sums[0] == pytest.approx(fired @ block.slopes.real)
     assert sums[1:] == pytest.approx(fired * block.slopes.imag @ fired.T)
+
+
+def test_two_dozen_cases_of_a_rare_class_make_a_pocket(monkeypatch):
+    monkeypatch.setattr(Task, "verdict", lambda task: Verdict(False, np.zeros(5, np.float32)))
+    X, random = shops(3)
+    inside = POCKETS["a category and a tail"](X).to_numpy()
+    y = random.random(ROWS) < np.where(inside, 0.25, 0.0005)
+    (covered,) = covers(rc.RuleSetClassifier().fit(X, y), X)
+    assert (covered & inside).sum() > 0.7 * (covered | inside).sum()

@@ -18,6 +18,7 @@ from rulecast.search.offers import RIDGE
 from rulecast.search.passes import Search
 from rulecast.search.questions import Overlaps, Squares, Total
 from rulecast.search.tuning import grown, printed, tuned
+from rulecast.targets.classes import Classes
 
 PRICE, SLIGHT = 4.0, 0.02  # To stay in a rule, a condition must add this χ², and this share of it.
 MOST_GROWN = 10  # Unless more rules are asked for.
@@ -65,7 +66,8 @@ def on_all_rows(
 def _combed(
     task: Task, label: int, found: Sequence[Measured], max_p_value: float, most_overlap: float
 ) -> dict[Conjunction, float | None]:
-    comb, limits = Comb(task.all_rows(), task.sample.directions), task.settings.limits
+    classes, limits = isinstance(task.sample.target, Classes), task.settings.limits
+    comb = Comb(task.all_rows(), task.sample.directions, classes)
     newton, least = task.settings.criterion == NEWTON, -math.log(max(max_p_value, 1e-300))
     aim_at(comb, label)
 

@@ -43,8 +43,9 @@ class Comb:
     is the second's. Scores are near χ².
     """
 
-    def __init__(self, rows: AllRows, directions: NDArray[np.int8]) -> None:
-        """`directions` are the sample's."""
+    def __init__(self, rows: AllRows, directions: NDArray[np.int8], binary: bool = False) -> None:
+        """`directions` are the sample's. A `binary` row's gradient is one of two values."""
+        self.binary = binary
         self.rows, self.grid, self.labels = rows, rows.grid, len(directions)
         features = self.grid.features
         self.loss: Loss | None = None
@@ -218,9 +219,12 @@ class Comb:
         if (surplus := total.real * sign) <= 0:
             return 0.0
         step = raw.real / (raw.imag + 1e-30)  # What is left after it is the rows' own scatter.
+        scatter = products @ [1, -2 * step, step**2] * self._scale**2
+        if self.binary:  # Only weights can add to it. A pocket's own cases would hide it.
+            scatter = min(scatter, total.imag * (max(ends.high, 0) - min(ends.low, 0)))
         variances = [
             total.imag * (1 - total.imag / self.curvature),
-            products @ [1, -2 * step, step**2] * self._scale**2,
+            scatter,
             np.square(self.levelled(groups).real).sum(),
         ]
         if np.ndim(spans):

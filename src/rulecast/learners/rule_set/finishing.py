@@ -47,7 +47,8 @@ class Finisher:
     ) -> None:
         """It signs the weights of the `voters`, and changes them as it goes."""
         self.examples, self.limits = task.examples, task.settings.limits
-        self.comb = comb = Comb(rows, task.sample.directions)
+        classes = isinstance(self.examples.target, Classes)
+        self.comb = comb = Comb(rows, task.sample.directions, classes)
         if comb.labels == 2:
             self.tiers = [Tier((0, 1), default[1] - default[0])]
         else:
@@ -55,7 +56,7 @@ class Finisher:
         for voter in voters:
             voter.weight *= comb.sign(voter.label)
             self.tiers[voter.label % len(self.tiers)].voters.append(voter)
-        self.scales = Scales(comb, self.tiers, isinstance(self.examples.target, Classes))
+        self.scales = Scales(comb, self.tiers, classes)
         self.price = (LIMITED_PRICE if self.limits.sized else PRICE) * rows.evidence**0.5
         self._barren: set[tuple[int, Conjunction]] = set()  # Leads that gave no candidate.
         self._waiting: dict[Tier, list[Lead]] = {tier: [] for tier in self.tiers}

@@ -76,7 +76,7 @@ class Objective(ABC):
     def __init__(self, task: Task, rows: AllRows) -> None:
         self.rows, self.limits, only = rows, task.settings.limits, task.settings.only
         self.comb, self.target = (
-            Comb(rows, task.sample.directions),
+            Comb(rows, task.sample.directions, not self.limits.gainful),
             cast(Classes, task.sample.target),
         )
         self.labels = range(self.target.labels) if only is None else [only]
