@@ -113,16 +113,16 @@ def detail():
         yield row
 
 
-def finished(runs=6):
-    """Forecasts of a set that was finished on 200,000 rows, less what 500,000 new rows show."""
+def finished(runs=10):
+    """Forecasts of a set that was finished on all the rows, less what 2,000,000 new ones show."""
     for name, draw in {"smooth": partial(synthetic, columns=20), "fine": detailed}.items():
-        new, labels = draw(500_000, seed=runs)
+        new, labels = draw(2_000_000, seed=runs)
         new = np.asfortranarray(new)
-        for size in (None, 300):
+        for rows in (70_000, 200_000):
             whole, rules = [], []
             for seed in range(runs):
-                model = rc.RuleSetClassifier(max_rules=size, random_state=seed)
-                forecast = model.fit(*draw(200_000, seed=seed)).forecast_
+                model = rc.RuleSetClassifier(random_state=seed)
+                forecast = model.fit(*draw(rows, seed=seed)).forecast_
                 auc = roc_auc_score(labels, model.predict_proba(new)[:, 1])
                 whole.append(_miss(forecast.auc, forecast.auc_interval, auc))
                 for rule in model.rules_:
@@ -130,7 +130,7 @@ def finished(runs=6):
                     rules.append(_miss(rule.forecast.precision, rule.forecast.interval, precision))
             figures = *np.mean(whole, axis=0), *np.mean(rules, axis=0)
             names = "AUC's error", "its interval holds", "precisions' error", "theirs hold"
-            yield {"table": name, "max_rules": size or "", **dict(zip(names, figures, strict=True))}
+            yield {"table": name, "rows": f"{rows:,}", **dict(zip(names, figures, strict=True))}
 
 
 def _miss(value, interval, truth):
