@@ -67,10 +67,16 @@ class Grower:
     def _extend(self, goal: float) -> Offer | None:
         """Add rules up to about so many conditions, and return the last."""
         editor, kinds, newest = self.editor, self.kinds, None
+        spent: set[int] = set()  # A kind with nothing to offer waits for the list to be revised.
+
+        def search(at: int) -> Offer:
+            if (offer := editor.offer(*kinds[at], self.trial)).merit == -np.inf:
+                spent.add(at)
+            return offer
+
         for _ in range(self.most_rules):
             possible = [at for at, kind in enumerate(kinds) if editor.lines or self._opens(*kind)]
-            offers = self.rota.next(possible, lambda at: editor.offer(*kinds[at], self.trial))
-            if not offers:
+            if not (offers := self.rota.next([at for at in possible if at not in spent], search)):
                 break
             editor.take(newest := offers[0])
             size, rules = self._size(), np.count_nonzero([one.counts[0, 0] for one in editor.lines])
