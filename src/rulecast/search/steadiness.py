@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rulecast.compiling import kernel
 from rulecast.search.beam import Candidates, Goal
-from rulecast.search.folds import covered_sums
-from rulecast.search.lanes import LaneArray, Masks
+from rulecast.search.lanes import LaneArray, Masks, empty
 from rulecast.search.merit import NEWTON, WORST, score_sums
+from rulecast.search.vectors import load, store, where
 
 SHORT_PERIODS = 6  # So that the shortest rerun trains on three.
 WARINESS = 2.0  # A gain that varies between periods by its own size counts 1 / (1 + this).
@@ -14,13 +15,10 @@ WARINESS = 2.0  # A gain that varies between periods by its own size counts 1 / 
 
 def steadied(found: Candidates, goal: Goal, among: Masks, periods: NDArray[np.intp]) -> Candidates:
     """The candidates, scored on the part of their gain that does not come and go."""
-    covers, none = np.vstack([among, found.covers]), np.zeros_like(among)
-    sums = np.array(
-        [
-            covered_sums(goal.channels[0], covers, goal.training * (periods == period), none)[:, 0]
-            for period in range(periods.max() + 1)
-        ]
-    )
+    covers = np.vstack([among, found.covers])
+    sums = empty(periods.max() + 1, len(covers), 2)
+    sums.fill(0)
+    _add_by_period(sums, goal.channels[0], covers, goal.training, periods)
     first, second = sums[:, :, 0], sums[:, :, 1]
     moved = found.sums.copy()
     if goal.criterion == NEWTON:
@@ -37,6 +35,22 @@ def steadied(found: Candidates, goal: Goal, among: Masks, periods: NDArray[np.in
     return found._replace(
         sums=moved, scores=np.where(found.scores > WORST / 2, scores, found.scores)
     )
+
+
+@kernel
+def _add_by_period(
+    sums: LaneArray, channels: LaneArray, covers: Masks, training: Masks, periods: NDArray[np.intp]
+) -> None:
+    """Add each cover's training rows to `sums`: periods by covers by two channels by lanes."""
+    for row in range(len(training)):
+        one, two = load(channels, 2 * row), load(channels, 2 * row + 1)
+        for index in range(len(covers)):
+            inside, at = (
+                covers[index, row] & training[row],
+                2 * (periods[row] * len(covers) + index),
+            )
+            store(sums, at, load(sums, at) + where(inside, one, 0.0))
+            store(sums, at + 1, load(sums, at + 1) + where(inside, two, 0.0))
 
 
 def _steadiness(gradients: LaneArray, variances: LaneArray) -> LaneArray:
