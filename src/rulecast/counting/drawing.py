@@ -137,7 +137,8 @@ def _candidates(
     positions_of(model.used_columns, names, width, True)  # It names any that is absent.
     aside = {one for field, one in batch.given.items() if field != "by" and isinstance(one, str)}
     aside = {*aside, model.target or ""} - used - {model.dependence.time_column}
-    known = {places[one.name]: one for one in model.columns if one.name in places.keys() - aside}
+    offered = places.keys() - aside
+    known = {places[one.name]: one for one in model.columns if one.name in offered}
     taken = {*aside, *(one.name for one in (*model.columns, *model.derived))}
     return known, {places[one]: one for one in names if not model.path and one not in taken}
 

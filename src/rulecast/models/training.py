@@ -126,7 +126,7 @@ def examined(
     as_text = (note for own, note in numbers_as_text(usable).items() if not names_a_code(own))
     strange = (*as_text, *empty_columns(usable))
     directions = _directions(options, table, usable, target, only)
-    keep, unwanted = _names(table, options.keep), _names(table, options.ignore)
+    keep, unwanted = _names(table, options.keep), set(_names(table, options.ignore))
     if labels is not None:
         columns, values = table.columns + labels.columns, {**table.values, **labels.values}
         table = replace(table, columns=columns, values=values)
@@ -196,13 +196,14 @@ def _names(table: Table, wanted: str | int | Iterable[str | int] | None) -> list
         if len(listed) != given or not all(isinstance(one, bool | np.bool_) for one in listed):
             raise InputError(f"a mask needs True or False for each of the {given:,} columns")
         return list(compress(names, listed))
+    known = set(names)
     found = [
         names[one]
-        if isinstance(one, int | np.integer) and str(one) not in names and 0 <= one < len(names)
+        if isinstance(one, int | np.integer) and str(one) not in known and 0 <= one < len(names)
         else str(one)
         for one in listed
     ]
-    if absent := [name for name in found if name not in names]:
+    if absent := [name for name in found if name not in known]:
         raise InputError(no_such_column(absent, names))
     return found
 

@@ -5,7 +5,7 @@ and the others are adjusted by the loss's curvature, until each one that is left
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -33,6 +33,13 @@ def mended_votes(
     free = ~vote.fixed
     full = vote.settled(vote.old.copy(), free)
     return [vote.revision(vote.pruned(*full, free.copy(), price)) for price in prices]
+
+
+class _Slopes(NamedTuple):
+    slope: Numbers
+    curvature: Numbers  # The free entries' rows alone, since a long model has few of them.
+    diagonal: Numbers  # Of the whole curvature.
+    noise: float  # The unit of the variances.
 
 
 class _Pool:
@@ -74,39 +81,41 @@ class _Pool:
         self.means = sums / self.masses.clip(1e-300)
         self.scatter = float(rows.weights @ (outcomes[0] - self.means[0, own]) ** 2)
 
-    def _slopes(self, weights: Numbers, among: Mask) -> tuple[Numbers, Numbers, float]:
-        """The likelihood's slope and curvature `among` some entries, and the unit of its noise."""
-        owners, masses = self.owners[among], self.masses
+    def _slopes(self, weights: Numbers, free: Mask, among: Mask) -> _Slopes:
+        """The likelihood's, `among` some entries, which include the `free` ones."""
+        owners, masses, own_free = self.owners[among], self.masses, free[among]
         votes = weights * (self.owners == np.arange(self.scores)[:, None])
-        slope, curvature, squares = (
-            np.zeros(len(owners)),
-            np.zeros((len(owners),) * 2),
-            self.scatter,
-        )
+        slope, diagonal, squares = np.zeros(len(owners)), np.zeros(len(owners)), self.scatter
+        curvature, alike = np.zeros((free.sum(), len(owners))), owners[own_free, None] == owners
         for start in range(0, len(masses), STRETCH):
             own = slice(start, start + STRETCH)
-            covers, roots = self.covers[:, own].astype(float), np.sqrt(masses[own])
+            covers = self.covers[:, own].astype(float)
             scores, fired = votes @ covers, covers[among]
             fitted = scores if self.scores == 1 else softmax(scores, axis=0)
             errors = self.means[:, own] - fitted
+            spread = masses[own] * (
+                np.ones_like(fitted) if self.scores == 1 else fitted * (1 - fitted)
+            )
             slope += (errors * masses[own] @ fired.T)[owners, np.arange(len(owners))]
+            diagonal += (spread @ fired.T)[owners, np.arange(len(owners))]
             squares += errors[0] ** 2 @ masses[own]
             if self.scores > 2:
-                shared = fired * fitted[owners] * roots
-                fired *= np.sqrt(fitted)[owners] * roots
-                curvature += fired @ fired.T * (owners == owners[:, None]) - shared @ shared.T
+                shared = fired * fitted[owners]
+                weighed = shared[own_free] * masses[own]
+                curvature += weighed @ fired.T * alike - weighed @ shared.T
             else:
-                fired *= roots if self.scores == 1 else roots * np.sqrt(fitted.prod(axis=0))
-                curvature += fired @ fired.T * np.where(owners == owners[:, None], 1, -1)
+                curvature += fired[own_free] * spread[0] @ fired.T * np.where(alike, 1, -1)
         noise = max(squares / masses.sum(), 1e-12) if self.scores == 1 else 1.0
         ridge = np.where(self.is_rule, RIDGE, FAINT)[among]
-        return slope - ridge * (weights - self.old)[among], curvature + np.diag(ridge), noise
+        curvature[np.arange(len(curvature)), own_free] += ridge[own_free]
+        slope -= ridge * (weights - self.old)[among]
+        return _Slopes(slope, curvature, diagonal + ridge, noise)
 
     def settled(self, weights: Numbers, free: Mask) -> tuple[Numbers, Numbers]:
         """The best weights of the `free` entries, and the covariance of all."""
         weights, covariance = weights.copy(), np.zeros((len(weights), len(weights)))
         for _ in range(STEPS):
-            slope, curvature, noise = self._slopes(weights, free)
+            slope, curvature, _, noise = self._slopes(weights, free, free)
             step = (inverse := np.linalg.inv(curvature)) @ slope
             longest = np.abs(step).max()
             weights[free] += step if self.scores == 1 else step / max(longest / LONGEST_STEP, 1)
@@ -140,9 +149,9 @@ class _Pool:
         """Of the `waiting` entries, the one that would now earn its price best, if any would."""
         if not waiting.any():
             return np.zeros_like(waiting)
-        slope, curvature, noise = self._slopes(weights, np.ones_like(free))
-        shared = np.linalg.solve(curvature[np.ix_(free, free)], curvature[free])
-        own = np.maximum(curvature.diagonal() - (curvature[free] * shared).sum(axis=0), FAINT)
+        slope, curvature, diagonal, noise = self._slopes(weights, free, np.ones_like(free))
+        shared = np.linalg.solve(curvature[:, free], curvature)
+        own = np.maximum(diagonal - (curvature * shared).sum(axis=0), FAINT)
         allowed = waiting & (~self.is_new | (slope * self.signs > 0))
         earnings = allowed * slope**2 / (own * noise * self._prices(price))
         return (earnings > 1) & (np.arange(len(free)) == earnings.argmax())  # type: ignore[no-any-return]
