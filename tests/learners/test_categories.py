@@ -190,3 +190,26 @@ def test_the_report_shows_each_list_as_text(fitted, tmp_path):
     assert f"{len(first.categories)} categories, counted as" in page
     assert f"&lt;b&gt;&#39;{first.categories[-1][4:]}&#34;" in page
     assert "<b>'" not in page
+
+
+def test_a_list_of_codes_is_not_forecast_by_a_set_that_pools_them_otherwise():
+    errors = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        shares = 1 / np.arange(1, 5001)
+        code = random.choice(5000, 70_000, p=shares / shares.sum())
+        X = pd.DataFrame(
+            {"amount": random.normal(size=len(code)), "shop": np.char.mod("s%d", code)}
+        )
+        risky = (random.random(5000) < 0.2)[code]
+        odds = 3 * risky + 1.5 * (X.amount > 0.3) - 2
+        y = (odds + random.logistic(size=len(X)) > 0).to_numpy()
+        model, new = rc.RuleListClassifier().fit(X[:20_000], y[:20_000]), X[20_000:]
+        left = np.ones(len(new), bool)
+        for rule in model.rules_:
+            rows = left & rule.covers(new)
+            left &= ~rows
+            if lists_of([rule]):
+                errors.append(rule.forecast.precision - np.mean(y[20_000:][rows] == rule.label))
+    assert len(errors) >= 4
+    assert abs(np.mean(errors)) < 0.015

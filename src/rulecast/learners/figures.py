@@ -58,6 +58,8 @@ def measured(
     if opinions is not None and sample.times is None:  # No rerun is tested on the earliest rows.
         rows = ((one.label, sample.real * (one.cover & 1)) for one in kept)
         means = np.array([(own * opinions[label]).sum() / own.sum() for label, own in rows], float)
+        # The sets pool many categories in their own way, and so blur the edge of another's list.
+        means[[bool(one.lists) for one in kept]] = np.nan
     lengths = np.array([choice.lengths for choice in choices])
     sums = sums if sample.times is None else less_drift(sums)
     trials = Trials(sums, lengths, tallies, means, ordered and means is not None)

@@ -47,7 +47,7 @@ class Trials(NamedTuple):
     sums: Floats
     lengths: NDArray[np.int64]  # Searches by lanes.
     tallies: Sequence[Tally]  # Of the rules to forecast, whose searches are the first.
-    opinions: Floats | None = None
+    opinions: Floats | None = None  # NaN for a rule on which the reruns have none.
     taught: bool = False
 
 
@@ -88,12 +88,13 @@ def forecast_rules(
     # Where the search drew only some of the rows, the others dilute its luck.
     chosen = np.minimum(1, weight[:count, 0] / (rows + added))
     flattery = flattery[:count] * chosen
-    optimism = flattery * (noise / weight)[:count, 0] * (not trials.taught)
+    opinions = np.full(count, np.nan) if trials.opinions is None else trials.opinions
+    heard = ~np.isnan(opinions)
+    optimism = flattery * (noise / weight)[:count, 0] * ~(heard & trials.taught)
     smoothed = (means * rows + prior[1, :count, 0]) / (rows + added)
     values = np.maximum(smoothed - optimism, np.minimum(smoothed, base[1, :count, 0]))
-    if trials.opinions is not None:
-        heed = constants.taught_opinion if trials.taught else constants.opinion
-        values += heed * chosen * (trials.opinions - values)
+    heed = constants.taught_opinion if trials.taught else constants.opinion
+    values += heed * chosen * np.where(heard, opinions - values, 0)
     coverages *= 1 - _coverage_luck(trials) * np.sqrt((1 - coverages) * chosen / (rows + 1))
     spreads = constants.spread + constants.doubt * flattery
     parts = tallies, values.tolist(), ((rows + added) / spreads).tolist()
