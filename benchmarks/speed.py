@@ -67,6 +67,8 @@ def main():
     tables = {name_of(path): load(path) for path in table_paths(arguments.folder)}
     smallest = min(tables.values(), key=lambda table: table[0].size)
     list(pairs(*smallest, 1, arguments.peers))  # Imports and compiles.
+    for table in tables.values():  # Some kernels serve only large tables, or many categories.
+        rc.RuleSetClassifier().fit(*table)
     rows = []
     for threads in arguments.threads:
         with threadpool_limits(threads):
