@@ -32,8 +32,10 @@ _WHOLE = r"(0|[1-9]\d*)"
 
 
 def _decorated(digits: str) -> str:
-    unit = f"({UNIT}[{SPACES}]?)?"
-    return f"\\(?[-+−]?{unit}[-−]?({digits})([eE][-+]?\\d+)?([{SPACES}]?{UNIT})?\\)?"
+    """With a unit and one sign at most. Ledgers put a loss in brackets, or its minus last."""
+    unit, number = f"{UNIT}[{SPACES}]?", rf"({digits})([eE][-+]?\d+)?([{SPACES}]?{UNIT})?"
+    bare = f"({unit})?{number}"
+    return rf"(([-+−]?({unit})?|{unit}[-−]){number}|\({bare}\)|{bare}[-−])"
 
 
 def _with_mark(mark: str, separator: str) -> str:
@@ -56,7 +58,7 @@ NUMBER_FORMS = {
 }
 DATE_FORMS = ("iso", "date", "dmy", "mdy", "unsure date", "unsure century", "unsure zone")
 BLANK_FORMS = ("blank", "dash", "missing code")
-NOT_VALUES = (*BLANK_FORMS, "padded")
+NOT_VALUES = (*BLANK_FORMS, "padded", "oddly signed")
 # The commonest spelling of each of these forms, and one cell that stands for all so spelled.
 _USUAL = {
     "plain.": (r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})([eE][-+]?\d+)?", "0.5"),
@@ -225,14 +227,16 @@ def _counted(
             sum(cells)::BIGINT, sum(CASE WHEN first = last THEN 1 ELSE cells END)::BIGINT,
             min(first),
             list(DISTINCT CASE WHEN coded THEN word ELSE regexp_extract(cell, {literal(UNIT)}) END),
-            bool_or(cell <> key)
+            bool_or(cell <> key), bool_or(regexp_matches(cell, '[(−]|-$'))
         FROM words GROUP BY ALL"""
     raw.create_view("raw")  # `raw.query` would bind this long query twice.
     counts = connection.execute(query).fetchall()
-    for place, form, count, distinct, example, signs, padded in counts:
+    for place, form, count, distinct, example, signs, padded, odd in counts:
         found.setdefault(place, {})[form] = Seen(count, distinct, example.strip(), signs)
         if padded:
             found[place]["padded"] = Seen(0, 0, example, [])
+        if odd and form in NUMBER_FORMS:
+            found[place]["oddly signed"] = Seen(0, 0, example, [])
     return {position: dict(sorted(forms.items())) for position, forms in found.items()}
 
 

@@ -146,7 +146,7 @@ class Spellings:
         mark = doubts.decimal_mark(
             forms, self.habits, column, lambda mark: extent_of(self._first, _undressed(cell, mark))
         )
-        dressed = not numbers.isdisjoint(("markless", "dressed.", "unsure,"))
+        dressed = not forms.keys().isdisjoint(("markless", "dressed.", "unsure,", "oddly signed"))
         formatted = mark == "," or dressed or units != {""}
         sql = _undressed(cell, mark) if formatted else f"({cell})::DOUBLE"
         if units == {""} and numbers <= {"integer", "unsure." if mark == "," else "unsure,"}:
@@ -180,7 +180,7 @@ class Spellings:
 def _undressed(cell: str, mark: str | None) -> str:
     ignored = f"[){SPACES}'’{'.' if mark == ',' else ','}]|{UNIT}"
     bare = f"regexp_replace({cell}, {literal(ignored)}, '', 'g')"
-    return f"translate({bare}, '(−,', '--.')::DOUBLE"
+    return rf"regexp_replace(translate({bare}, '(−,', '--.'), '^(.*)-$', '-\1')::DOUBLE"
 
 
 def _are_strays(words: Sequence[Seen], values: Sequence[Seen]) -> bool:

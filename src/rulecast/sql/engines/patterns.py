@@ -40,6 +40,9 @@ class CheckingEngine(SqlEngine, ABC):
             mark, other = found
             unit = (column.notation.unit or "").lower()
             text = cell.step("spaced", self.replaced(text, PLAINER))
+            last = f"{text} LIKE '%-' AND {text} NOT LIKE '%-%-'"
+            first = self.joined("'-'", self.replaced(text, {"-": ""}))
+            text = cell.step("signed", Case([When(last, first)], text))
             tests.append(self.is_formatted(text, mark, other, unit))
             dropped = dict.fromkeys(filter(None, [unit, " ", other, ")"]), "")
             signs = {"(": "-"} | ({mark: "."} if mark != "." else {})
