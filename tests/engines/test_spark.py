@@ -197,7 +197,7 @@ def test_lists_and_cards_are_those_of_memory(estimator, strict, received):
     assert_sample_and_sums(strict, received, 90)
     held = estimator.fit(X := frame.drop(columns="status"), frame.status)
     remote.assert_counted_on_all(model.rules_, frame, frame.status, ordered=model.model_.ordered)
-    assert (model.predict(X) != held.predict(X)).mean() < 0.005
+    remote.assert_same_flags(model, held, X)
 
 
 def test_subgroups_are_those_of_memory(strict, received):

@@ -35,6 +35,18 @@ def has_pocket(rules, frame):
     return any((one & inside).sum() > 0.8 * (one | inside).sum() for one in covers)
 
 
+def assert_same_flags(model, held, frame):
+    """What a budget has to spare goes to rows that are all as likely, so any of them will do."""
+    flags = [one.predict(frame) == "bad" for one in (model, held)]
+    if not model.alert_budget:
+        assert (flags[0] != flags[1]).mean() < 0.005
+        return
+    likely = pocket(frame) | (frame.amount > 100).to_numpy()
+    for own in flags:
+        assert (likely & ~own).mean() < 0.001
+        assert own.mean() <= model.alert_budget
+
+
 def assert_counted_on_all(rules, frame, y, weights=None, ordered=False):
     assert len(rules)
     weights = np.ones(len(frame)) if weights is None else np.asarray(weights)
