@@ -17,7 +17,7 @@ from rulecast.search.passes import Search
 from rulecast.search.questions import Histograms, Sums, Total
 from rulecast.search.tuning import grown, printed, tuned
 
-MOST_GROWN = 8  # For each class and place, in one round.
+MOST_GROWN = 8  # For each class and place, in one round; and as many from narrow stems.
 BEAM, DEPTH = 12, 3  # Of the search for stems.
 PARTS = 64  # A stem is judged on one of so many parts of the table.
 LEAST_PRICE = 4.0  # The χ² that a condition must add, as a rule grows.
@@ -33,7 +33,7 @@ class Entrant(NamedTuple):
 
 
 class Adder:
-    """Narrow stems are searched once, so each offer is kept until it has been tried."""
+    """Narrow stems are seldom searched, so each offer is kept until it has been tried."""
 
     def __init__(self, task: Task, reviser: Reviser) -> None:
         self.reviser, self.goal, self.table = reviser, reviser.goal, task.examples.table
@@ -44,9 +44,9 @@ class Adder:
         self.offers: list[Entrant] = []
         self.level, self._tried = 0.0, set[Any]()
 
-    def search(self, draft: ListDraft, narrow: bool) -> None:
+    def search(self, draft: ListDraft, narrow: bool, least: float = 0.0) -> None:
         """The search that has the `narrow` stems also asks more of a line's rows."""
-        self.level = self.reviser.entry(draft) if narrow else self.reviser.level(draft)
+        self.level = max(self.reviser.entry(draft) if narrow else self.reviser.level(draft), least)
         for label in self.goal.labels:
             self._search(draft, label, True, narrow)
             if draft.own and not self.goal.shared:
@@ -59,8 +59,8 @@ class Adder:
         least, level = goal.limits.min_coverage * goal.weight, self.level
         for _ in range(most):
             sums, sizes = self._stakes(longer, offers), np.array([one.line.size for one in offers])
-            gains, dues = sums.real - level * sums.imag, self.reviser.due(sizes, sums.imag)
-            gains *= np.minimum(goal.room / (sums.imag + 1e-9), 1)  # No more of it can stay.
+            kept = sums * np.minimum(goal.room / (sums.imag + 1e-9), 1)  # No more of it can stay.
+            gains, dues = kept.real - level * kept.imag, self.reviser.due(sizes, kept.imag)
             if not (paying := (gains > dues) & (sums.imag >= least * goal.scale)).any():
                 break
             best = int(np.argmax(np.where(paying, gains / sizes, -np.inf)))
@@ -70,6 +70,12 @@ class Adder:
             self._tried.add(offers[best].key)
             offers = list(compress(offers, paying))
         return draft if longer is draft else goal.drafted(longer.lines, longer.spent)
+
+    def too_broad(self, draft: ListDraft) -> float:
+        """What a row is worth in the best offer that no budget of this size could hold."""
+        sums = self._stakes(draft, self.offers)
+        sums = sums[sums.imag > self.goal.room]
+        return float(np.max(sums.real / sums.imag, initial=0.0))
 
     def _stake(self, draft: ListDraft, label: int, first: bool) -> Unless:
         place = draft.own.start if first else len(draft.lines)
@@ -89,11 +95,11 @@ class Adder:
     def _leads(self, comb: Comb, broad: Comb, label: int, sums: Sums, narrow: bool) -> list[Lead]:
         """Few short rules reach the comb's level, so stems are grown to beat the `broad` one."""
         labels, longest, seen = [label], self.longest, set[Conjunction]()
-        leads = comb.starts(labels, sums, longest)
+        leads, pockets = comb.starts(labels, sums, longest), list[Lead]()
         beam = _best(broad.starts(labels, sums, 1)) + _best(broad.starts(labels, sums, longest))
         if narrow and longest > 1:
             searches = (comb.extended(labels, one, longest) for one in comb.narrow(labels, sums))
-            leads += chain.from_iterable(comb.run(searches))
+            pockets += chain.from_iterable(comb.run(searches))
         for _ in range(DEPTH):
             stems = [one for one in dict.fromkeys(beam) if len(one) < longest and one not in seen]
             if not stems:
@@ -103,9 +109,8 @@ class Adder:
             found = [(labels, *one, longest) for one in zip(stems, answers, strict=True)]
             leads += chain.from_iterable(starmap(comb.within, found))
             beam = _best(chain.from_iterable(starmap(broad.within, found)))
-        leads = list({frozenset(one.conditions): one for one in leads}.values())
-        leads = sorted(leads, key=lambda one: -one.score)[:MOST_GROWN]
-        return [one for one in leads if one.score > LEAST_PRICE * _columns(one)]
+        # Broad leads score more, but a small budget has room only for the narrow ones.
+        return _promising(leads) + _promising(pockets)
 
     def _search(self, draft: ListDraft, label: int, first: bool, narrow: bool) -> None:
         goal, stake, sign = self.goal, self._stake(draft, label, first), self.goal.comb.sign(label)
@@ -140,6 +145,12 @@ class Adder:
 def _best(leads: Iterable[Lead]) -> list[Conjunction]:
     ranked = sorted(leads, key=lambda one: -one.score)
     return [one.conditions for one in ranked[:BEAM] if one.score > LEAST_PRICE]
+
+
+def _promising(leads: Iterable[Lead]) -> list[Lead]:
+    distinct = {frozenset(one.conditions): one for one in leads}.values()
+    ranked = sorted(distinct, key=lambda one: -one.score)[:MOST_GROWN]
+    return [one for one in ranked if one.score > LEAST_PRICE * _columns(one)]
 
 
 def _columns(lead: Lead) -> int:

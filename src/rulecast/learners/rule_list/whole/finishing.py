@@ -119,11 +119,18 @@ class ListFinisher(ABC):
         )
 
     def _grown(self, draft: ListDraft) -> ListDraft:
-        adder, gained = Adder(self.task, self.reviser), 0.0
+        adder, gained, filled, least = Adder(self.task, self.reviser), 0.0, False, 0.0
         for turn in range(MOST_ROUNDS):
-            adder.search(draft, not turn)
+            # Pockets stand out from broad rules only once a full budget has raised the level.
+            newly = not filled and (filled := self.reviser.is_full(draft))
+            adder.search(draft, newly or least > 0 or not turn, least)
             draft, gain = self._extended(draft, adder)
             gained += gain
+            # A budget stays unspent where every offer is too broad for it. A purer one is narrower.
+            unspent = self.limits.budgeted and not self.reviser.is_full(draft)
+            if unspent and (least := adder.too_broad(draft)) > adder.level:
+                continue
+            least = 0.0
             # Only a limit on the whole list makes a second search differ from a fruitless first.
             if gain <= LEAST_GAIN * gained and (turn or not (draft.own and self.goal.shared)):
                 break

@@ -44,9 +44,11 @@ class Reviser:
 
     def entry(self, draft: ListDraft) -> float:
         """What a new line's rows must be worth. In a full budget, they push out others."""
-        room = self.goal.room * (1 - DISPLACED)
-        full = self.goal.total(draft).imag > room and draft.own
+        room, full = self.goal.room * (1 - DISPLACED), self.is_full(draft)
         return max(self.level(draft), self._toll(draft, self._moves(draft), room) if full else 0)
+
+    def is_full(self, draft: ListDraft) -> bool:
+        return bool(draft.own) and self.goal.total(draft).imag > self.goal.room * (1 - DISPLACED)
 
     def due(self, conditions: Any, weight: Any) -> Any:
         """What so many conditions must earn, if they decide the fate of so much weight."""
@@ -67,7 +69,7 @@ class Reviser:
 
     def revised(self, draft: ListDraft) -> ListDraft:
         self._known = {}
-        best = draft = self._pruned(draft)
+        start = best = draft = self._pruned(draft)
         for _ in range(MOST_TURNS):
             if (moved := self._together(draft)) is draft:
                 break
@@ -75,7 +77,9 @@ class Reviser:
             if self.goal.shared and self.worth(draft) <= self.worth(best):
                 break
             best = draft
-        return self._filled(best)
+        # At any toll a line of even worth stays whole or goes, where a part of it might fit in.
+        crowded = self.goal.total(start).imag > self.goal.room
+        return max(map(self._filled, [best, *[start] * crowded]), key=self.worth)
 
     def lucks(self, draft: ListDraft, inflations: Floats) -> Floats:
         """For each line of its own: the value that its thresholds owe to noise."""
