@@ -104,6 +104,25 @@ def test_weights_and_a_rare_class():
     assert "unequal weights" in model.rules_[0].why_no_floor
 
 
+def test_heavy_rows_are_drawn():
+    """Forty rows have half of the weight, and a sample that drew at random would miss most."""
+    frame = orders().assign(weight=np.where(np.arange(ROWS) % 1000 == 500, 1000, 1))
+    evidence = frame.weight.sum() ** 2 / (frame.weight**2).sum()
+    for model in both(frame, "weight"):
+        accuracy, (low, high) = model.forecast_.accuracy, model.forecast_.interval
+        width = 2 * 1.645 * np.sqrt(accuracy * (1 - accuracy) / evidence)
+        assert high - low == pytest.approx(width, rel=0.2)
+
+
+@pytest.mark.parametrize("rows", [1500, ROWS])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_row_with_most_of_the_weight_leaves_little_evidence(rows, seed):
+    frame = orders(rows, seed).assign(weight=np.r_[3 * rows, np.ones(rows - 1)])
+    for model in both(frame, "weight"):
+        assert np.ptp(model.forecast_.interval) > 0.5
+        assert any("as much as 2 equal ones" in note for note in model.model_.notes)
+
+
 def test_columns_are_typed_as_in_memory():
     frame, random = orders(), np.random.default_rng(1)
     frame["ref"] = [str(uuid.UUID(int=one * 2**90)) for one in random.permutation(ROWS).tolist()]

@@ -19,6 +19,7 @@ NO_SIGNAL = (
     "No reliable rule: the same search finds rules as good when the labels are shuffled, so any"
     " rule here could be luck."
 )
+LOPSIDED = 0.01  # Weights that leave less than this share of the evidence get a note.
 SUSPECTS = 3  # A column that gives the label away shows in the first rules.
 
 
@@ -43,12 +44,22 @@ def notes_on(task: Task, rules: Sequence[AnyRule]) -> tuple[str, ...]:
     # A second leak is in no rule, since the first has left it nothing to explain.
     leaks = likely_leaks(witnesses, strata, used) and likely_leaks(witnesses, strata)
     named = {condition.column.name for rule in rules for condition in rule.conditions}
-    notes = (*task.notes, *leaks.values(), *likely_codes(table, named).values())
+    notes = (*task.notes, *leaks.values(), *likely_codes(table, named).values(), *_on_weights(task))
     if task.combed:
         notes += (f"The search read all the rows; its reruns drew {table.rows:,}.",)
     elif task.sampled:
         notes += (f"The search drew {table.rows:,} rows; the rules' figures are on all.",)
     return notes
+
+
+def _on_weights(task: Task) -> list[str]:
+    weights = task.examples.weights / task.examples.weights.max()
+    if (worth := weights.sum() ** 2 / (weights @ weights)) >= LOPSIDED * len(weights):
+        return []
+    return [
+        f"The weights are so unequal that the {task.examples.rows:,} rows tell as much as"
+        f" {worth:,.0f} equal ones. The heaviest has {1 / weights.sum():.0%} of all weight."
+    ]
 
 
 def _witnesses(sample: Sample) -> tuple[Table, NDArray[np.int64]]:

@@ -42,11 +42,16 @@ class Origin:
         return f"c{self.engine.names.index(name)}"
 
     @property
+    def weight(self) -> str:
+        name = self.roles.get("sample_weight")
+        return f"TRY_CAST({self.cell(name)} AS DOUBLE)" if name else "1e0"
+
+    @property
     def rows(self) -> str:
         """The SQL that stands after FROM."""
         tests = [f"CAST({self.cell(self.roles['y'])} AS STRING) <> 'NaN'"] * self.labelled
-        if name := self.roles.get("sample_weight"):
-            tests.append(f"TRY_CAST({self.cell(name)} AS DOUBLE) IS DISTINCT FROM 0")
+        if "sample_weight" in self.roles:
+            tests.append(f"{self.weight} IS DISTINCT FROM 0")
         view = self.engine.view
         return f"(SELECT * FROM {view} WHERE {' AND '.join(tests)})" if tests else view
 
@@ -110,7 +115,7 @@ def draw(
     size = max(min(SAMPLES * sample_size(max(categories, default=0)), rows // 2), least_size)
 
     stratum, lot = "0" if numeric else engine.hash([target]), engine.hash([f"id + {seed}"])
-    strata, counts = _strata(source, stratum)
+    strata, counts, means = _strata(source, stratum)
     if len(strata) > MAX_CLASSES:
         raise InputError(
             f"the target has over {MAX_CLASSES:,} distinct values, which is the limit of classes."
@@ -118,20 +123,21 @@ def draw(
         )
     lot, least = f"({lot} & {LOTS - 1})", round(VOTERS * size / rows * LOTS)
     bars = np.maximum(chances_of(counts, size).astype(float) * LOTS, least).astype(np.int64)
-    cases = " ".join(map("WHEN {} THEN {}".format, strata, bars))
-    drawn = f"{lot} < CASE {stratum} {cases} END"
+    hefts = [_heft(source, mean) for mean in means.tolist()]
+    cases = " ".join(map("WHEN {} THEN {} * {}".format, strata, bars, hefts))
+    bar = f"CASE {stratum} {cases} END"
+    drawn = f"{lot} < {bar}"
     listed = [source.cell(name) for name, count in words.items() if count <= MOST_WORDS]
     witnesses = {*_ends(source), *_unseen(source, listed, drawn)}
     witnesses |= set(_strays(source, target)) if numeric else set()
     where = f"({drawn} OR id IN ({', '.join(map(str, [-1, *witnesses]))}))"
     chosen = f"FROM {source.rows} WHERE {where} ORDER BY id"
-    ids, lots, own = source.ask(f"SELECT id, {lot}, {stratum} {chosen}")
-    sure, own = np.isin(ids, list(witnesses)), strata.searchsorted(own)
-    left, by_lot = (
-        counts - np.bincount(own, sure, len(counts)),
-        np.bincount(own, ~sure, len(counts)),
-    )
-    stands_for = np.where(sure, 1, (left / by_lot.clip(1))[own])
+    ids, lots, own, odds = source.ask(f"SELECT id, {lot}, {stratum}, {bar} {chosen}")
+    sure, own = np.isin(ids, list(witnesses)) | (odds >= LOTS), strata.searchsorted(own)
+    left = counts - np.bincount(own, sure, len(counts))
+    raised = bars[own] / odds
+    by_lot = np.bincount(own, raised * ~sure, len(counts))
+    stands_for = np.where(sure, 1, raised * (left / by_lot.clip(1e-9))[own])
     table, voters = engine.table(f"SELECT * {chosen}"), np.flatnonzero(lots < least)
     require_sound(table, roles)
     weightless = (given - rows) * ("sample_weight" in roles)
@@ -167,10 +173,16 @@ def _words(source: Origin) -> dict[str, int]:
     return dict(zip(names, source.figures(*counts) if names else (), strict=True))
 
 
-def _strata(source: Origin, stratum: str) -> list[NDArray[np.int64]]:
-    rows = f"(SELECT {stratum} AS stratum FROM {source.rows})"
-    first = f"ORDER BY stratum LIMIT {MAX_CLASSES + 1}"
-    return source.ask(f"SELECT stratum, count(*) FROM {rows} GROUP BY stratum {first}")
+def _strata(source: Origin, stratum: str) -> list[NDArray[Any]]:
+    """Each with its count of rows, and their mean weight."""
+    rows = f"(SELECT {stratum} AS stratum, {source.weight} AS weight FROM {source.rows})"
+    groups = f"GROUP BY stratum ORDER BY stratum LIMIT {MAX_CLASSES + 1}"
+    return source.ask(f"SELECT stratum, count(*), avg(weight) FROM {rows} {groups}")
+
+
+def _heft(source: Origin, mean: float) -> str:
+    """How many times likelier a row is for its weight, as in memory. A bad one is refused later."""
+    return f"greatest({source.weight} / {mean:.17e}, 1e0)" if 0 < mean < np.inf else "1e0"
 
 
 def _ends(source: Origin) -> list[int]:

@@ -19,7 +19,7 @@ from rulecast.remote.engine import LAST, Engine, Parts
 from rulecast.search.blocks import Block, Facts, Loss
 from rulecast.search.grid import Grid
 from rulecast.search.passes import AllRows, Elsewhere, Question
-from rulecast.search.sample import Examples, blocks_of
+from rulecast.search.sample import Examples, blocks_of, surprises
 from rulecast.search.swings import Calendar
 from rulecast.search.target import Floats, Target
 from rulecast.table.arithmetic import sources_of, values_of
@@ -146,7 +146,8 @@ def stored(
     weights = examples.weights / drawn.stands_for
     # As `evidence_of` would have it, on all the rows.
     costly = given * target.costs[target.strata]
-    deviations = drawn.stands_for * costly * (target.deviations(costly * drawn.stands_for) + 1e-30)
+    raised = costly * drawn.stands_for
+    deviations = raised * surprises(target, raised, costly / raised.sum())
     units = float(weights.max() / given.max()), float(deviations.sum() / (deviations @ costly))
     clock = None if examples.times is None else _clock(examples, whole, time, drawn.ids)
     grid = Grid(table, table)

@@ -193,11 +193,15 @@ def _drawn(
     if len(rows) <= (most := int(share * min(wanted, MOST_SCORES // target.labels))):
         return rows, weights
     strata = target.strata[rows]
-    chances = chances_of(np.bincount(strata), most)[strata]
-    kept = random.random(len(rows), np.float32) < chances
+    counts, whole = np.bincount(strata), np.bincount(strata, weights)
+    # A row is as much likelier as it is heavier than its stratum's mean. A few heavy rows can
+    # decide a fit on all the rows, and a sample that missed them would forecast another table.
+    least = chances_of(counts, most)[strata]
+    hefts = (weights / (whole / counts.clip(1))[strata]).astype(np.float32).clip(1, 1 / least)
+    kept = random.random(len(rows), np.float32) < least * hefts
+    raised, strata = weights[kept] / hefts[kept], strata[kept]
     # Each stratum keeps its very weight, or a recall would be off by the luck of the draw.
-    whole, drawn = (np.bincount(strata, own)[strata[kept]] for own in (weights, weights * kept))
-    return rows[kept], weights[kept] * whole / drawn
+    return rows[kept], raised * whole[strata] / np.bincount(strata, raised)[strata]
 
 
 def chances_of(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
@@ -208,6 +212,11 @@ def chances_of(counts: NDArray[np.intp], most: int) -> NDArray[np.float32]:
     return np.minimum(1, quota / np.maximum(counts, 1)).astype(np.float32)
 
 
+def surprises(target: Target, weights: Floats, shares: Floats) -> Floats:
+    """Each row's squared distance from the mean of the others, given its share of all weight."""
+    return np.asarray(target.deviations(weights) / (1 + 1e-9 - shares) ** 2 + 1e-30)
+
+
 def _as_evidence(
     target: Target, weights: Floats, clusters: list[NDArray[np.intp]], bins: Bins | None = None
 ) -> NDArray[np.float32]:
@@ -216,7 +225,7 @@ def _as_evidence(
     The sum is over all rows or, given `bins`, over those of a typical condition. What the rows of a
     cluster share cancels in a condition that cuts through it.
     """
-    deviations = weights * (target.deviations(weights) + 1e-30)
+    deviations = weights * surprises(target, weights, weights / weights.sum())
     shared = 0.0
     for groups in clusters:
         mates = np.bincount(groups, weights)[groups] - weights
