@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import rulecast as rc
 from rulecast.learners.pockets import aim_at
+from rulecast.learners.rule_set.finishing import Finisher
+from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
 from rulecast.models.options import Options
 from rulecast.models.outcomes import read_classes
@@ -266,3 +268,18 @@ def test_two_dozen_cases_of_a_rare_class_make_a_pocket(monkeypatch):
     y = random.random(ROWS) < np.where(inside, 0.25, 0.0005)
     (covered,) = covers(rc.RuleSetClassifier().fit(X, y), X)
     assert (covered & inside).sum() > 0.7 * (covered | inside).sum()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_rules_that_offset_each_other_become_one(seed):
+    X, random = shops(seed)
+    inside = ((X.a > 0.7) & (X.b > 0.5)).to_numpy()
+    y = random.random(ROWS) < np.where(inside, 0.9, 0.3)
+    with prepared(X, y, None, None, Options(), read_classes) as task:
+        broad, but = Threshold(task.columns[0], ">", 0.7), Threshold(task.columns[1], "<=", 0.5)
+        pair = [Voter(1, (broad,), 3.0), Voter(0, (broad, but), 3.0)]
+        finisher = Finisher(task, task.all_rows(), [0.0, -0.85], pair)
+        finisher.play()
+    (voter,) = finisher.voters
+    assert (all_hold(voter.conditions, task.examples.table) == inside).mean() > 0.999
+    assert voter.weight == pytest.approx(np.log(0.9 / 0.1 * 0.7 / 0.3), abs=0.15)

@@ -208,8 +208,9 @@ def test_the_opposite_of_a_condition_covers_the_other_rows():
         assert (opposite(part, table).covers(values) != part.covers(values)).all()
 
 
-def test_a_pure_rule_pushes_a_broad_one_out_of_a_full_budget():
-    X, random = shops(9)
+@pytest.mark.parametrize("seed", [0, 3, 9, 19])
+def test_a_pure_rule_pushes_a_broad_one_out_of_a_full_budget(seed):
+    X, random = shops(seed)
     inside = POCKETS["a category and a tail"](X).to_numpy()
     chances = np.where(inside, 0.99, 0.15 + 0.3 * (X.b > 0.5) + 0.1 * (X.c > 0.5))
     model = List(alert_budget=0.004, label=True).fit(X, random.random(ROWS) < chances)

@@ -139,7 +139,7 @@ class Comb:
         sums, found = self.levelled(sums), list[Lead]()
         for label in labels:
             score, condition = self.best(label, sums)
-            if all(self._allows(label, part) for part in stem):
+            if all(self.allows(label, part) for part in stem):
                 found += [Lead(score, label, joined(stem, condition))] if score > 0 else ()
                 found += self._bands(label, stem, sums).values() if len(stem) + 1 < longest else ()
         return found
@@ -181,7 +181,7 @@ class Comb:
             else:
                 yield feature.among([first])
 
-    def _allows(self, label: int, condition: Condition) -> bool:
+    def allows(self, label: int, condition: Condition) -> bool:
         if not (direction := self.directions[label, self.grid.first[condition.column.name]]):
             return True
         above = isinstance(condition, Threshold) and condition.operator[0] == ">"

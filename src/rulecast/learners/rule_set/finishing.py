@@ -6,6 +6,7 @@ it loses those that were luck, and its weights are fitted again.
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from rulecast.learners.rule_set.weighing import Scales, Tier, Voter, ridge_of
 from rulecast.learners.task import Task
 from rulecast.rules.conditions import bulk_of
 from rulecast.search.blocks import Among
-from rulecast.search.combing import LEVEL, Comb, Lead
+from rulecast.search.combing import LEVEL, Comb, Lead, joined
+from rulecast.search.decoding import opposite
 from rulecast.search.firings import Newton
 from rulecast.search.grid import Conjunction
 from rulecast.search.passes import AllRows, Search
@@ -77,6 +79,7 @@ class Finisher:
                     self.scales.weigh(tier)
                 self._add(tier, first)
                 self.scales.weigh(tier)
+                self._fold(tier)
             self._prune()
             added = sum(one.added for one in self.voters if one not in before)
             if added <= enough * sum(tier.worth for tier in self.tiers):
@@ -98,6 +101,26 @@ class Finisher:
         voters = [one for one in tier.voters if one.flipped is None]
         for voter, conditions in zip(voters, self.comb.run(map(moved, voters)), strict=True):
             voter.conditions = conditions
+
+    def _fold(self, tier: Tier) -> None:
+        """Say "A, but not with B" as "A and not B". No score changes, and a rule may be spared."""
+        for broad, narrow in permutations([one for one in tier.voters if one.flipped is None], 2):
+            extra = [part for part in narrow.conditions if part not in broad.conditions]
+            nested = len(extra) == len(narrow.conditions) - len(broad.conditions) == 1
+            if not nested or broad.label == narrow.label:
+                continue
+            other = opposite(extra[0], self.examples.table)
+            rest = joined(broad.conditions, other)
+            if not self.comb.allows(broad.label, other):
+                continue
+            if not all(self.comb.run([self._stands(broad.label, rest)])):
+                continue
+            if (both := broad.weight + narrow.weight) * broad.weight < 0:
+                broad.conditions, narrow.weight = rest, both
+            else:
+                narrow.label, narrow.conditions = broad.label, rest
+                broad.weight, narrow.weight = both, -narrow.weight
+            self.scales.weigh(tier)
 
     def _add(self, tier: Tier, first: bool) -> None:
         # A rule that is added to a full set must be worth more than the one that it pushes out.
