@@ -3,56 +3,35 @@
 Its rules are counted on those. A set or a sum also gains the pockets that the sample hid.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from rulecast.applying.sources import is_path, is_spark
-from rulecast.counting.drawing import Drawn
-from rulecast.errors import InputError
 from rulecast.learners.figures import measured_unchecked
 from rulecast.learners.rule_set.finishing import Finisher
 from rulecast.learners.rule_set.weighing import Voter
 from rulecast.learners.task import Task
-from rulecast.models.lazy_input import READERS
-from rulecast.models.learning import FIXED, LEARNERS
-from rulecast.models.options import Options
-from rulecast.models.training import prepared
 from rulecast.refreshing.forecasting import NO_FLOOR
-from rulecast.refreshing.material import Material, gather
+from rulecast.refreshing.material import Material
 from rulecast.refreshing.plans import Revision
-from rulecast.remote import drawing
-from rulecast.remote.local import LocalEngine
-from rulecast.remote.spark import spark_engine
 from rulecast.rules.model import Model
 from rulecast.search.tally import tally
-from rulecast.table.arithmetic import with_derived
 from rulecast.table.cells import text_of
-from rulecast.table.frames import as_table
-from rulecast.table.io.open_table import open_table
-from rulecast.table.schema import Table
 from rulecast.targets.classes import DECIMALS
 
 FEW_ROWS = 200  # A rule that the sample has more rows of was the sample's to judge.
 
 
-def on_all_rows(revision: Revision, rows: Material, batch: Drawn, changed: bool) -> Revision | None:
+def on_all_rows(revision: Revision, rows: Material, task: Task, changed: bool) -> Revision | None:
     """None, if the model has not `changed` and there is no pocket.
 
-    `rows` are the sample, and the `batch` is what they were drawn from.
+    `rows` are the sample, and the `task` has all the rows.
     """
     model = revision.model
-    if not changed and model.kind not in ("set", "sum"):
+    labels = _labels(model, task)
+    pockets = _pockets(model, labels, task, rows) if model.kind in ("set", "sum") else []
+    if not (changed or pockets):
         return None
-    with _task(rows, batch) as task:
-        labels = _labels(model, task)
-        pockets = _pockets(model, labels, task, rows) if model.kind in ("set", "sum") else []
-        if not (changed or pockets):
-            return None
-        rules = (*_recounted(model, labels, task), *pockets)
+    rules = (*_recounted(model, labels, task), *pockets)
     own = next(step for step in model.path if step.rules == len(model.rules))
     own = replace(
         own,
@@ -73,56 +52,12 @@ def on_all_rows(revision: Revision, rows: Material, batch: Drawn, changed: bool)
     return Revision(model, (*revision.origins, *[None] * len(pockets)))
 
 
-@contextmanager
-def _task(rows: Material, batch: Drawn) -> Iterator[Task]:
-    """On all the labelled rows, which are read as the sample was."""
-    model, X = rows.model, batch.batch.X
-    used = [column.name for column in model.used_columns]
-    parameters: Any = rows.parameters | {"keep": [*rows.parameters["keep"], *used]}
-    options = Options(**parameters, **FIXED.get(model.kind, {}))
-    with ExitStack() as stack:
-        if is_path(X) or is_spark(X):
-            table, given = _drawn(stack, rows, batch)
-        else:
-            whole = gather(model, batch, {})
-            table, given = whole.table, {"y": whole.y, "sample_weight": whole.weights}
-            given |= {"groups": whole.groups, "gain": whole.gains}
-        given["groups"] = False if rows.groups is False else given["groups"]
-        written = [one for one in model.derived if one.name not in (options.derived or ())]
-        table, read_target = with_derived(table, written), LEARNERS[model.kind][1]
-        one_label = options.min_precision is not None
-        yield stack.enter_context(
-            prepared(table, options=options, read_target=read_target, one_label=one_label, **given)
-        )
-
-
-def _drawn(stack: ExitStack, rows: Material, batch: Drawn) -> tuple[Table, dict[str, Any]]:
-    X, names, columns = batch.batch.X, batch.batch.given, rows.table.columns
-    if not rows.model.named:
-        raise InputError("the model's columns have no names")
-    if is_spark(X):
-        engine: Any = stack.enter_context(spark_engine(X))
-    else:
-        file = stack.enter_context(open_table(X, batch.batch.reading, keep_empty_rows=False))
-        folder = stack.enter_context(TemporaryDirectory(prefix="rulecast-"))
-        engine = LocalEngine(file, Path(folder) / "blocks", columns)
-    fields = {role: role for role in READERS} | {"sample_weight": "weights"}
-    roles = {role: names[field] for role, field in fields.items() if field in names}
-    source = drawing.Origin(engine, roles, labelled=True)
-    drawn = drawing.draw(source, not rows.model.classes, rows.parameters["ignore"], 0)
-    table = drawn if isinstance(drawn, Table) else drawn.table
-    given = {role: READERS[role](table, roles[role]) if role in roles else None for role in READERS}
-    return as_table(table, columns, True), given | {"drawn": None if drawn is table else drawn}
-
-
 def _labels(model: Model, task: Task) -> list[int]:
     """Each rule's, in the target's terms."""
     rules: Any = model.rules
     if not model.classes:
         return [int(rule.weight > 0) for rule in rules]
     names = list(map(text_of, task.examples.target.names))  # type: ignore[attr-defined]
-    if sorted(names) != sorted(map(text_of, model.classes)):
-        raise InputError("their classes are not the model's")
     return [names.index(text_of(rule.label)) for rule in rules]
 
 
@@ -134,7 +69,10 @@ def _recounted(model: Model, labels: list[int], task: Task) -> list[Any]:
     tallies = tally(task.examples, labels, conditions, model.ordered, task.resources.threads)
     counted = (target.rule(one, target.estimate(one, one.mean, 1.0), 0.0) for one in tallies)
     rules: Any = model.rules
-    return [replace(rule, train=own.train) for rule, own in zip(rules, counted, strict=True)]
+    rules = [replace(rule, train=own.train) for rule, own in zip(rules, counted, strict=True)]
+    if model.classes and not task.settings.limits.guaranteed:  # The sample's rows were unequal.
+        return [replace(rule, guaranteed_precision=None, why_no_floor=NO_FLOOR) for rule in rules]
+    return list(rules)
 
 
 def _pockets(model: Any, labels: list[int], task: Task, rows: Material) -> list[Any]:

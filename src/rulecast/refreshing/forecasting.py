@@ -159,4 +159,8 @@ def _error_forecast(mended: Mended, rows: Material, evidence: float) -> ErrorFor
 def _mean_with_ends(values: Numbers, weights: Numbers, evidence: float) -> list[float]:
     mean = np.average(values, weights=weights)
     variance, third = (np.average((values - mean) ** power, weights=weights) for power in (2, 3))
+    if variance:  # The rows that vary may be those of which few were drawn.
+        evidence = min(
+            evidence, variance * weights.sum() ** 2 / (weights**2 @ (values - mean) ** 2)
+        )
     return [float(one) for one in (mean, *mean_interval(mean, variance, third, evidence))]

@@ -18,7 +18,7 @@ from rulecast.refreshing.plans import Diagnosis, Revision, choose, matched
 from rulecast.refreshing.votes import mended_votes
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule_set import RuleSet
-from rulecast.search.sample import blocks_of
+from rulecast.search.sample import blocks_of, worth_of
 
 FOLDS = 5
 PRICES = (1e12, 32.0, 12.0, 5.0, 2.0)  # Of a change, as a χ². The first allows only the least.
@@ -38,8 +38,9 @@ class Mended(NamedTuple):
 
 def mend(rows: Material, task: Task, diagnosis: Diagnosis) -> Mended:
     # From here on, a weight says how many independent rows a row is worth.
-    worth = float(task.sample.real.sum()) * task.examples.table.rows / task.sample.table.rows
-    worth = min(worth, task.sample.real.sum() if task.dependence.copies else worth)
+    examples, sample, worth = task.examples, task.sample, float(task.sample.real.sum())
+    if not task.dependence.copies:
+        worth *= worth_of(examples.target, examples.weights) / worth_of(sample.target, sample.real)
     rows = replace(rows, weights=rows.weights * worth / rows.weights.sum())
     clusters = clusters_of(task)
     folds = np.random.default_rng(0).permutation(clusters.max() + 1)[clusters] % FOLDS

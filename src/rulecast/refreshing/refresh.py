@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,6 +18,7 @@ from rulecast.models.learning import FIXED, LEARNERS, plain_value
 from rulecast.models.measuring import measure
 from rulecast.models.options import Options
 from rulecast.models.training import prepared
+from rulecast.refreshing.all_rows import on_all_rows
 from rulecast.refreshing.changes import Changes, changes_between
 from rulecast.refreshing.forecasting import with_forecasts
 from rulecast.refreshing.material import Material, gather
@@ -114,9 +116,9 @@ def refreshed(
         diagnosis = diagnosis._replace(drifted=True, overspent=True)
     revision, pockets = Revision(old, tuple(range(len(old.rules)))), 0
     if found.labelled >= LEAST_ROWS:
-        mended, rows = _mended(rows, diagnosis)
-        changed = diagnosis.drifted or not mended.least
-        new = _counted(mended.revision, rows, whole, changed)
+        if policy := is_policy(rows.model, rows.parameters):
+            rows = _with_implied_aim(rows)
+        mended, new = _revised(rows, whole, diagnosis, policy)
         if new:
             model = _finished(new.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)})
             pockets = len(new.origins) - len(mended.revision.origins)
@@ -159,13 +161,15 @@ def _is_spent(seen: RuleAudit) -> bool:
     return low <= base < 0.5 and high / USELESS_LIFT < base * (1 - high) / (1 - base)
 
 
-def _mended(rows: Material, diagnosis: Diagnosis) -> tuple[Mended, Material]:
-    """With its forecasts. The rows come back with any aim that a person's book implies."""
+def _with_implied_aim(rows: Material) -> Material:
     model: Any = rows.model
-    policy = is_policy(model, rows.parameters)
-    if policy:
-        implied = policy_settings(model, rows.parameters, rows.gains is not None)
-        rows = replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})
+    implied = policy_settings(model, rows.parameters, rows.gains is not None)
+    return replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})
+
+
+def _mended(rows: Material, diagnosis: Diagnosis, policy: bool) -> Mended:
+    """With its forecasts."""
+    model = rows.model
     options, read_target = (
         Options(**rows.parameters, **FIXED.get(model.kind, {})),
         LEARNERS[model.kind][1],
@@ -177,23 +181,32 @@ def _mended(rows: Material, diagnosis: Diagnosis) -> tuple[Mended, Material]:
         if mended.reruns:
             new = with_forecasts(mended, rows, task)
             new = replace(new, columns=task.columns, dependence=task.dependence, notes=task.notes)
-    return mended._replace(revision=mended.revision._replace(model=new)), rows
+    return mended._replace(revision=mended.revision._replace(model=new))
 
 
-def _counted(revision: Revision, rows: Material, whole: Drawn, changed: bool) -> Revision | None:
-    """The revision with its number of rows, if anything changes."""
-    model = replace(revision.model, rows=rows.table.rows)
-    if whole.rows > MOST_ROWS:
-        from rulecast.refreshing.all_rows import on_all_rows  # It needs Arrow.
+def _revised(
+    rows: Material, whole: Drawn, diagnosis: Diagnosis, policy: bool
+) -> tuple[Mended, Revision | None]:
+    """The plan, and the model that it leads to with its number of rows, if anything changes."""
+    with ExitStack() as stack:
+        task, notes = None, list[str]()
+        if whole.rows > MOST_ROWS:
+            from rulecast.refreshing.sampling import sampled  # It needs Arrow.
 
-        note = f"The plan was chosen and forecast on a sample of {model.rows:,} rows."
-        try:
-            noted = replace(model, notes=(*model.notes, note))
-            return on_all_rows(revision._replace(model=noted), rows, whole, changed)
-        except InputError as error:
-            note = f"Only the audit read all {whole.rows:,} rows, since {error}."
-            model = replace(model, notes=(*model.notes, note))
-    return revision._replace(model=model) if changed else None
+            try:
+                rows, task = stack.enter_context(sampled(rows, whole, MOST_ROWS))
+                notes = [
+                    f"The plan was chosen and forecast on a sample of {rows.table.rows:,} rows."
+                ]
+            except InputError as error:
+                notes = [f"Only the audit read all {whole.rows:,} rows, since {error}."]
+        mended = _mended(rows, diagnosis, policy)
+        model, changed = mended.revision.model, diagnosis.drifted or not mended.least
+        model = replace(model, rows=rows.table.rows, notes=(*model.notes, *notes))
+        revision = mended.revision._replace(model=model)
+        if task:
+            return mended, on_all_rows(revision, rows, task, changed)
+        return mended, revision if changed else None
 
 
 def _finished(new: Model, rows: Material, drawn: Drawn, settings: dict[str, Any]) -> Model:

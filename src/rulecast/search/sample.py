@@ -131,7 +131,9 @@ def draw_sample(
     share: float = 1.0,
 ) -> Sample:
     """Without `split`, the lanes are copies of lane 0. It has this `share` of the usual size."""
-    rows, real = _drawn(examples, random, share)
+    categories = max(len(one.categories) * has_many(one) for one in examples.table.columns)
+    wanted = min(sample_size(categories), MOST_SCORES // examples.target.labels)
+    rows, real = drawn_rows(examples, random, int(share * wanted))
     if len(rows) < examples.table.rows:
         examples = examples.take(rows)
     table, target, _, groups, directions, _, times, open_ended, _ = examples
@@ -174,23 +176,26 @@ def evidence_of(examples: Examples) -> NDArray[np.float32]:
     return _as_evidence(target, examples.weights * target.costs[target.strata], [])
 
 
+def worth_of(target: Target, weights: NDArray[np.floating]) -> float:
+    """How many rows of equal weight would tell as much as these, were they independent."""
+    return float(_as_evidence(target, weights.astype(np.float64), []).sum())
+
+
 def sample_size(categories: int) -> int:
     """Of a table whose longest list of categories has so many."""
     return min(max(ROWS_PER_CATEGORY * categories, MOST_ROWS), 8 * MOST_ROWS)
 
 
-def _drawn(
-    examples: Examples, random: np.random.Generator, share: float
+def drawn_rows(
+    examples: Examples, random: np.random.Generator, most: int
 ) -> tuple[NDArray[np.intp], Floats]:
-    """The rows to search, with no copies and not too many, and weights that stand for all."""
-    table, target, weights = examples[:3]
+    """About `most` rows, with no copies, and weights that stand for all."""
+    target, weights = examples.target, examples.weights
     rows = examples.originals()
     if examples.copies is not None:
         weights = np.asarray(np.bincount(examples.copies, weights), np.float64)
         weights /= weights.max()
-    categories = max(len(one.categories) * has_many(one) for one in table.columns)
-    wanted = sample_size(categories)
-    if len(rows) <= (most := int(share * min(wanted, MOST_SCORES // target.labels))):
+    if len(rows) <= most:
         return rows, weights
     strata = target.strata[rows]
     counts, whole = np.bincount(strata), np.bincount(strata, weights)
