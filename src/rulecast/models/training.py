@@ -65,6 +65,9 @@ def prepared(
     one_label |= any(aim is not None for aim in (options.alert_budget, options.min_recall, gain))
     target, only = read_target(y, weights, options, one_label or baseline is not None)
     settings, start = _settings(options, only, gain is not None), Baseline()
+    if isinstance(target, Classes) and np.ptp(own := given[given > 0]):
+        by_class = (own[target.strata == label] for label in range(target.labels))
+        target.usual = np.array([np.median(one) if len(one) else 1.0 for one in by_class])
     if isinstance(target, Classes) and only is not None:
         if settings.aimed and not target.base_rates[only]:
             raise InputError(

@@ -95,7 +95,10 @@ def forecast_rules(
     values = np.maximum(smoothed - optimism, np.minimum(smoothed, base[1, :count, 0]))
     heed = constants.taught_opinion if trials.taught else constants.opinion
     values += heed * chosen * np.where(heard, opinions - values, 0)
-    coverages *= 1 - _coverage_luck(trials) * np.sqrt((1 - coverages) * chosen / (rows + 1))
+    # Where classes weigh unequally, most of this luck is the precision's, which `rule` allows for.
+    tilts = target.tilt(np.array([one.label for one in tallies]), 1.0)
+    gaps = _coverage_luck(trials) * np.minimum(tilts, 1 / tilts)
+    coverages *= 1 - gaps * np.sqrt((1 - coverages) * chosen / (rows + 1))
     spreads = constants.spread + constants.doubt * flattery
     parts = tallies, values.tolist(), ((rows + added) / spreads).tolist()
     return list(zip(map(target.estimate, *parts), coverages.clip(0, 1).tolist(), strict=True))

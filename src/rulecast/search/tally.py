@@ -162,7 +162,7 @@ def _tallies(
     moments = target.moments(np.array(labels, np.intp), sums[:, :, 1:]) / covered[:, None]
     coverages, evidence = (
         np.minimum(covered / weights.sum(), 1),
-        covered**2 / variances / inflations,
+        covered**2 / variances / inflations * target.tilt(np.array(labels, np.intp), moments[:, 0]),
     )
     numbers = coverages.tolist(), rows.tolist(), evidence.tolist()
     return list(map(Tally, labels, rules, moments, *numbers, sums[:, :, 1], covers))

@@ -133,6 +133,10 @@ class Target(Protocol):
         `sums` is rules by strata by their weight and statistics.
         """
 
+    def tilt(self, labels: Any, means: Any) -> Any:
+        """How many times more rules of these means tell than the spread of their weights says."""
+        return 1.0
+
     def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         """A forecast of a rule's mean value, with its interval."""
 

@@ -31,6 +31,7 @@ class Classes(Target):
 
     neutral = 0.5, 0.5
     gains: Floats | None = None  # What flagging each row wins or loses.
+    usual: Floats | None = None  # Each class's median weight, if the weights differ.
 
     def __init__(
         self, classes: NDArray[Any], codes: NDArray[np.int64], base_rates: Floats, costs: Floats
@@ -81,6 +82,18 @@ class Classes(Target):
     def moments(self, labels: NDArray[np.intp], sums: Floats) -> Floats:
         return np.asarray(sums[np.arange(len(labels)), labels].repeat(3, axis=1))
 
+    def tilt(self, labels: Any, means: Any) -> Any:
+        """A share is as sure as its scarcer side, whose rows may be the light or the heavy ones."""
+        return self.heft(labels, means) / self.heft(labels, 1 - means)
+
+    def heft(self, labels: Any, means: Any) -> Any:
+        """The usual weight of a row, where so much of all weight is of the label."""
+        if self.usual is None:
+            return 1.0
+        own, rates = self.usual[labels], self.base_rates[labels]
+        others = (self.usual @ self.base_rates - own * rates) / (1 - rates)
+        return means * own + (1 - means) * others
+
     def estimate(self, tally: Tally, value: float, evidence: float) -> Estimate:
         value = min(max(value, 0.0), 1.0)
         low, high = share_interval(value, evidence)
@@ -88,6 +101,9 @@ class Classes(Target):
         return Estimate(value, (low, 1.0 if exact else high), evidence)
 
     def rule(self, tally: Tally, estimate: Estimate, coverage: float) -> Rule:
+        # The rows that luck gave to the wrong class would have had the other's weight.
+        seen, due = (self.heft(tally.label, 1 - one) for one in (tally.mean, estimate.value))
+        coverage = min(float(coverage * seen / due), 1.0)
         return Rule(
             tally.conditions,
             self.names[tally.label],

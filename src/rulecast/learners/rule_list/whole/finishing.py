@@ -54,10 +54,12 @@ class ListFinisher(ABC):
             (every,) = tally(
                 task.examples, [self.census.label], [()], False, task.resources.threads
             )
-            inflation = max(rows / every.evidence, 1.0)
+            inflation = max(rows * goal.target.tilt(every.label, every.mean) / every.evidence, 1.0)
         if task.sample.times is None:  # In time, the forecast still rests on the reruns.
             self.evidence = rows / inflation
-            scale = self.evidence / goal.weight
+            label = self.census.label
+            tilt = goal.target.tilt(label, self.census.rates[label])
+            scale = self.evidence * max(tilt, 1) / goal.weight
             self.census.count(goal.counts[:, WEIGHT] * scale, goal.counts[:, SQUARES] * scale**2)
         terms = self.terms()._replace(inflation=inflation)
         price = max(terms.chi_square * (rows / inflation) ** 0.5, LEAST_PRICE)
@@ -157,7 +159,8 @@ class ListFinisher(ABC):
         if examples.groups is None or not draft.own:
             return np.ones(len(draft.own))
         labels, rules = zip(*(line[:2] for line in draft.lines), strict=True)
-        evidence = [one.evidence + 1e-300 for one in tally(examples, labels, rules, True, threads)]
+        tallies, tilt = tally(examples, labels, rules, True, threads), examples.target.tilt
+        evidence = [one.evidence / tilt(one.label, one.mean) + 1e-300 for one in tallies]
         return np.asarray(np.maximum(draft.evidence / evidence, 1)[draft.own.start :])
 
     def _stated(self, draft: ListDraft, lucks: Floats | None = None) -> Finished:

@@ -105,6 +105,8 @@ class Objective(ABC):
         line = draft.lines[place]
         hits, bar = self.hits(draft, place, changes), self.bars[line.label]
         rows = weight * draft.evidence[place] / (draft.weights[place] + 1e-300)
+        rows = rows * self.target.heft(line.label, (hits / np.maximum(weight, 1e-300)).clip(0, 1))
+        rows = rows / self.target.heft(line.label, 1 - bar)
         surplus = hits / np.maximum(weight, 1e-300) - bar
         sure = surplus * np.sqrt(np.maximum(rows, 0)) > line.clearance * np.sqrt(bar * (1 - bar))
         return sure & (weight >= self.limits.min_coverage * self.weight)
@@ -254,7 +256,10 @@ class Flagging(Objective):
         return np.asarray(values / (weights[draft.own.start :] * self.scale))
 
     def variance(self, level: float) -> float:
-        return self.spread if self.unit else max(level * (1 - level), LEAST_VARIANCE)
+        if self.unit:
+            return self.spread
+        own, usual = (self.target.heft(self.labels[0], one) for one in (1 - level, self.mean))
+        return float(max(level * (1 - level), LEAST_VARIANCE) * own / usual)
 
 
 def _rules(lines: Sequence[DraftLine]) -> tuple[Conjunction, ...]:
