@@ -193,3 +193,25 @@ def test_a_book_with_a_formula():
     new = refreshed(book, *loans(**DRIFT), pin=1)
     assert "debt / age > 0.6" in map(wording, new.rules_)
     assert any("years" in wording(one.rule) for one in new.changes_.added)
+
+
+def frauds(seed, column):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.random((150_000, 3)), columns=list("abc"))
+    return frame.assign(fraud=random.random(len(frame)) < np.where(frame[column] > 0.98, 0.1, 5e-4))
+
+
+@pytest.mark.parametrize("source", ["frame", "file"])
+@pytest.mark.parametrize("aim", [None, 0.025])
+def test_a_large_table_s_plan_sees_every_rare_case(source, aim, monkeypatch, tmp_path):
+    """A plain sample would hold about ten cases."""
+    monkeypatch.setattr("rulecast.refreshing.refresh.MOST_ROWS", 4000)
+    before, frame = frauds(0, "a"), frauds(1, "b")
+    old = rc.RuleListClassifier(alert_budget=aim) if aim else rc.RuleSetClassifier()
+    old.fit(before.drop(columns="fraud"), before.fraud)
+    frame.to_parquet(path := tmp_path / "frauds.parquet")
+    new = refreshed(old, frame if source == "frame" else path, "fraud")
+    chances = new.predict_proba(frame)[:, 1]
+    assert chances.mean() == pytest.approx(frame.fraud.mean(), rel=0.08)
+    assert chances[frame.b > 0.98].mean() == pytest.approx(0.1, rel=0.25)
+    assert not new.model_.weighted

@@ -66,7 +66,8 @@ def prepared(
     target, only = read_target(y, weights, options, one_label or baseline is not None)
     settings, start = _settings(options, only, gain is not None), Baseline()
     if isinstance(target, Classes) and np.ptp(own := given[given > 0]):
-        by_class = (own[target.strata == label] for label in range(target.labels))
+        ends = np.bincount(target.strata, minlength=target.labels).cumsum()[:-1]
+        by_class = np.split(own[target.strata.argsort(kind="stable")], ends)
         target.usual = np.array([np.median(one) if len(one) else 1.0 for one in by_class])
     if isinstance(target, Classes) and only is not None:
         if settings.aimed and not target.base_rates[only]:

@@ -1,22 +1,26 @@
 """Where a mended set draws its line, so as to meet the aim that it was fitted for."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from rulecast.counting.beliefs import belief_from_rows, interval
+from rulecast.learners.task import Task
 from rulecast.refreshing.material import Material
 from rulecast.rules.rule_set import RuleSet
 from rulecast.rules.scorecard import Scorecard, default_for
+from rulecast.targets.classes import Classes
 from rulecast.targets.costs import stated_costs
 
 # Mended weights have been fitted to these rows, so the rows count for less in an interval.
 CAUTION = 0.5
 
 
-def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
-    """With the costs, or the cut-off, that flag the class of this `code` as the aim asks."""
+def aimed(model: RuleSet, rows: Material, task: Task) -> RuleSet:
+    """With the costs, or the cut-off, that flag the task's class as the aim asks."""
+    census = task.census()
+    code = model.classes.index(census.names[label := census.label])
     aims, scores = rows.parameters, model.scores(rows.table)
     margins = (scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)).round(4)
     levels, places = np.unique(-margins, return_inverse=True)
@@ -27,7 +31,10 @@ def aimed(model: RuleSet, rows: Material, code: int) -> RuleSet:
     flagged, hits = from_top(1), from_top(rows.outcomes == code)
     allowed = flagged <= (aims["alert_budget"] or 1) * flagged[-1]
     if aims["min_precision"]:
-        belief = belief_from_rows(hits / np.maximum(flagged, 1e-300), CAUTION * flagged)
+        # Weights count the evidence at the base rate, and a false alarm may weigh more.
+        shares, target = hits / np.maximum(flagged, 1e-300), cast(Classes, task.examples.target)
+        usual, own = (target.heft(label, 1 - one) for one in (target.base_rates[label], shares))
+        belief = belief_from_rows(shares, CAUTION * flagged * usual / own)
         allowed[1:] &= interval(belief)[0][1:] >= aims["min_precision"]
     choices = np.flatnonzero(allowed)
     count = choices[-1]

@@ -82,8 +82,7 @@ def _plans(rows: Material, task: Task, diagnosis: Diagnosis) -> tuple[list[Revis
             own = np.array([costs.get(label, 1.0) for label in old.classes])
             plans += mended_lists(rows, candidates, diagnosis, PRICES, own)
     if isinstance(old, RuleSet) and task.settings.aimed:
-        code = old.classes.index(task.census().names[task.census().label])
-        plans = [one._replace(model=aimed(one.model, rows, code)) for one in plans]  # type: ignore[arg-type]
+        plans = [one._replace(model=aimed(one.model, rows, task)) for one in plans]  # type: ignore[arg-type]
     if diagnosis.drifted and not diagnosis.pinned and old.path:
         plans.append(matched(fresh, old) if fresh.classes == old.classes else plans[-1])
     return plans, fresh

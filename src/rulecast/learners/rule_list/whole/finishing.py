@@ -57,7 +57,7 @@ class ListFinisher(ABC):
             inflation = max(rows * goal.target.tilt(every.label, every.mean) / every.evidence, 1.0)
         if task.sample.times is None:  # In time, the forecast still rests on the reruns.
             self.evidence = rows / inflation
-            label = self.census.label
+            label = self.census.label  # Its rows may be the light ones, and each still counts.
             tilt = goal.target.tilt(label, self.census.rates[label])
             scale = self.evidence * max(tilt, 1) / goal.weight
             self.census.count(goal.counts[:, WEIGHT] * scale, goal.counts[:, SQUARES] * scale**2)

@@ -105,9 +105,9 @@ class Objective(ABC):
         line = draft.lines[place]
         hits, bar = self.hits(draft, place, changes), self.bars[line.label]
         rows = weight * draft.evidence[place] / (draft.weights[place] + 1e-300)
-        rows = rows * self.target.heft(line.label, (hits / np.maximum(weight, 1e-300)).clip(0, 1))
-        rows = rows / self.target.heft(line.label, 1 - bar)
-        surplus = hits / np.maximum(weight, 1e-300) - bar
+        share, heft = hits / np.maximum(weight, 1e-300), self.target.heft
+        rows = rows * heft(line.label, np.clip(share, 0, 1)) / heft(line.label, 1 - bar)
+        surplus = share - bar
         sure = surplus * np.sqrt(np.maximum(rows, 0)) > line.clearance * np.sqrt(bar * (1 - bar))
         return sure & (weight >= self.limits.min_coverage * self.weight)
 
