@@ -44,3 +44,19 @@ def test_a_policy_on_all_rows_counts_every_case(monkeypatch):
         errors.append(forecast.recall - chances[model.predict(new)].sum() / chances.sum())
         assert np.ptp(forecast.recall_interval) < 0.05  # There are about 3,000 cases.
     assert abs(np.mean(errors)) < 0.015
+
+
+def test_a_card_s_risks_hold():
+    random, held = np.random.default_rng(0), []
+    for _ in range(20):
+        X = pd.DataFrame(random.random((20_000, 4)) < 0.2, columns=list("abcd")).astype(int)
+        chances = 1 / (1 + np.exp(5.5 - 2 * X.sum(axis=1).to_numpy()))
+        y = random.random(len(X)) < chances
+        kept = y | (random.random(len(X)) < 0.05)
+        card = rc.ScorecardClassifier().fit(X[kept], y[kept], np.where(y, 1, 20)[kept])
+        risks = card.predict_proba(X)[:, 1]
+        for band in card.model_.risks:
+            if band.risk > 0.3 and (own := np.isclose(risks, band.risk)).any():
+                held.append(band.interval[0] <= chances[own].mean() <= band.interval[1])
+    assert len(held) > 25
+    assert np.mean(held) > 0.8

@@ -60,13 +60,15 @@ def risks_on(
     else:
         starts, places = banded(totals, weights)
         sums, cases, squares = _summed(places, weights, examples.target.values(label))
-    counts = ByTotal(starts, sums / sums.sum(), (cases / sums).clip(0, 1), sums**2 / squares)
+    rates, ratio = (cases / sums).clip(0, 1), examples.target.tilt(label, 1.0)
+    evidence = sums**2 / squares * examples.target.tilt(label, rates)
+    counts = ByTotal(starts, sums / sums.sum(), rates, evidence)
     if alone:
-        return risk_table(counts, lowest, kept)
+        return risk_table(counts, lowest, kept, ratio)
     covers = np.packbits(places == np.arange(len(starts))[:, None], axis=1, bitorder="little")
     tallies = counted(examples, [label] * len(starts), [()] * len(starts), covers, ALONE)
     evidence = np.array([one.evidence for one in tallies])
-    bands = risk_table(counts._replace(evidence=evidence), lowest, kept)
+    bands = risk_table(counts._replace(evidence=evidence), lowest, kept, ratio)
     now = [(Estimate(one.risk, one.interval or (0, 1), 0.0), 0.0) for one in bands]
     later = (estimate.interval for estimate, _ in rules_in_next_period(examples, tallies, now))
     # The risks stay as they are, so that they still rise with the total.

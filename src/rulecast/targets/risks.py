@@ -49,9 +49,17 @@ def banded(
     return starts + least, places.clip(0)[totals - least]
 
 
-def risk_table(counts: ByTotal, lowest: int, kept: float = 1.0) -> tuple[Band, ...]:
-    """`kept` is the share of the line's slope that holds on rows that did not choose the card."""
+def risk_table(
+    counts: ByTotal, lowest: int, kept: float = 1.0, ratio: float = 1.0
+) -> tuple[Band, ...]:
+    """`kept` is the share of the line's slope that holds on rows that did not choose the card.
+
+    A case weighs `ratio` times as much as another row. The line is fitted to the rows as they were
+    drawn, where only its intercept is wrong.
+    """
     totals, shares, rates, rows = counts
+    mixes = rates + (1 - rates) * ratio
+    rates, rows = rates / mixes, rows * mixes**2 / ratio
     points, cases = totals.astype(float), rates * rows
     intercept, slope = lines(points[None], rows[None], cases[None])[0]
     line = intercept + slope * points
@@ -64,10 +72,11 @@ def risk_table(counts: ByTotal, lowest: int, kept: float = 1.0) -> tuple[Band, .
     gaps = points - weights @ points / weights.sum()
     of_line = 1 / weights.sum() + gaps**2 / (weights @ gaps**2 + 1e-300)
     flattery = (1 - kept) * slope * (points - information @ points / information.sum())
-    odds = line + departures - flattery
+    odds, drawn = line + departures - flattery, shares * mixes
     for _ in range(3 * (kept != 1)):  # The mean risk stays the base rate.
         risks = expit(odds)
-        odds += shares @ (fitted - risks) / (shares @ (risks * (1 - risks)))
+        odds += drawn @ (fitted - risks) / (drawn @ (risks * (1 - risks)))
+    odds += np.log(ratio)
     borrowed = (1 - own) ** 2 * (of_line + CAUTION * variance)
     reach = REACH * np.sqrt(own**2 / information + borrowed + (DOUBT * flattery) ** 2)
     risks = isotonic_regression(expit(odds), weights=rows, increasing=slope >= 0).x
