@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rulecast.learners.limits import Limits
 from rulecast.learners.subgroups import purest, ranked
 from rulecast.learners.task import Settings, Task
+from rulecast.rules.intervals import equal_rows
 from rulecast.rules.rule import AnyRule
 from rulecast.search.merit import NEWTON
 from rulecast.search.sample import Sample
@@ -54,7 +55,7 @@ def notes_on(task: Task, rules: Sequence[AnyRule]) -> tuple[str, ...]:
 
 def _on_weights(task: Task) -> list[str]:
     weights = task.examples.weights / task.examples.weights.max()
-    if (worth := weights.sum() ** 2 / (weights @ weights)) >= LOPSIDED * len(weights):
+    if (worth := equal_rows(weights)) >= LOPSIDED * len(weights):
         return []
     return [
         f"The weights are so unequal that the {task.examples.rows:,} rows tell as much as"

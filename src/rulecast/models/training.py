@@ -33,7 +33,7 @@ from rulecast.table.schema import Table
 from rulecast.table.screening import empty_columns, identifier_columns, left_out, numbers_as_text
 from rulecast.table.target import encode_groups
 from rulecast.table.words import no_such_column
-from rulecast.targets.classes import Classes
+from rulecast.targets.classes import Classes, usual_weights
 from rulecast.targets.numbers import Numbers
 
 if TYPE_CHECKING:  # Most fits need not wait for Arrow to be imported.
@@ -65,10 +65,8 @@ def prepared(
     one_label |= any(aim is not None for aim in (options.alert_budget, options.min_recall, gain))
     target, only = read_target(y, weights, options, one_label or baseline is not None)
     settings, start = _settings(options, only, gain is not None), Baseline()
-    if isinstance(target, Classes) and np.ptp(own := given[given > 0]):
-        ends = np.bincount(target.strata, minlength=target.labels).cumsum()[:-1]
-        by_class = np.split(own[target.strata.argsort(kind="stable")], ends)
-        target.usual = np.array([np.median(one) if len(one) else 1.0 for one in by_class])
+    if isinstance(target, Classes):
+        target.usual = usual_weights(target, given[given > 0])
     if isinstance(target, Classes) and only is not None:
         if settings.aimed and not target.base_rates[only]:
             raise InputError(

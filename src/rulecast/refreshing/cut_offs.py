@@ -19,8 +19,8 @@ CAUTION = 0.5
 
 def aimed(model: RuleSet, rows: Material, task: Task) -> RuleSet:
     """With the costs, or the cut-off, that flag the task's class as the aim asks."""
-    census = task.census()
-    code = model.classes.index(census.names[label := census.label])
+    target, label = cast(Classes, task.examples.target), cast(int, task.settings.only)
+    code = model.classes.index(target.names[label])
     aims, scores = rows.parameters, model.scores(rows.table)
     margins = (scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)).round(4)
     levels, places = np.unique(-margins, return_inverse=True)
@@ -32,7 +32,7 @@ def aimed(model: RuleSet, rows: Material, task: Task) -> RuleSet:
     allowed = flagged <= (aims["alert_budget"] or 1) * flagged[-1]
     if aims["min_precision"]:
         # Weights count the evidence at the base rate, and a false alarm may weigh more.
-        shares, target = hits / np.maximum(flagged, 1e-300), cast(Classes, task.examples.target)
+        shares = hits / np.maximum(flagged, 1e-300)
         usual, own = (target.heft(label, 1 - one) for one in (target.base_rates[label], shares))
         belief = belief_from_rows(shares, CAUTION * flagged * usual / own)
         allowed[1:] &= interval(belief)[0][1:] >= aims["min_precision"]

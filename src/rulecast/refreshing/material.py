@@ -18,7 +18,7 @@ from rulecast.models.parameters import parameters_of, with_defaults
 from rulecast.rules.conditions import Mask
 from rulecast.rules.coverage import Coverage
 from rulecast.rules.inputs import inputs_of, on_columns
-from rulecast.rules.intervals import share_interval
+from rulecast.rules.intervals import equal_rows, share_interval
 from rulecast.rules.model import ClassModel, Model
 from rulecast.rules.rule import AnyRule, Rule
 from rulecast.rules.rule_list import RuleList
@@ -69,7 +69,7 @@ class Material:
         if not budget or label is None:
             return False
         flagged = model.predict_codes(self.read_for(model)) == model.classes.index(label)
-        evidence = self.weights.sum() ** 2 / (self.weights @ self.weights)
+        evidence = equal_rows(self.weights)
         least, _ = share_interval(float(np.average(flagged, weights=self.weights)), evidence)
         return bool(least > budget * (1 + OVERDRAFT))
 

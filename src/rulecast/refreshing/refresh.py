@@ -116,9 +116,9 @@ def refreshed(
         diagnosis = diagnosis._replace(drifted=True, overspent=True)
     revision, pockets = Revision(old, tuple(range(len(old.rules)))), 0
     if found.labelled >= LEAST_ROWS:
-        if policy := is_policy(rows.model, rows.parameters):
+        if is_policy(rows.model, rows.parameters):
             rows = _with_implied_aim(rows)
-        mended, new = _revised(rows, whole, diagnosis, policy)
+        mended, new = _revised(rows, whole, diagnosis)
         if new:
             model = _finished(new.model, rows, drawn, settings | {"refreshed": bool(mended.reruns)})
             pockets = len(new.origins) - len(mended.revision.origins)
@@ -167,9 +167,9 @@ def _with_implied_aim(rows: Material) -> Material:
     return replace(rows, parameters=rows.parameters | implied | {"correction": "resample"})
 
 
-def _mended(rows: Material, diagnosis: Diagnosis, policy: bool) -> Mended:
+def _mended(rows: Material, diagnosis: Diagnosis) -> Mended:
     """With its forecasts."""
-    model = rows.model
+    model, policy = rows.model, is_policy(rows.model, rows.parameters)
     options, read_target = (
         Options(**rows.parameters, **FIXED.get(model.kind, {})),
         LEARNERS[model.kind][1],
@@ -184,9 +184,7 @@ def _mended(rows: Material, diagnosis: Diagnosis, policy: bool) -> Mended:
     return mended._replace(revision=mended.revision._replace(model=new))
 
 
-def _revised(
-    rows: Material, whole: Drawn, diagnosis: Diagnosis, policy: bool
-) -> tuple[Mended, Revision | None]:
+def _revised(rows: Material, whole: Drawn, diagnosis: Diagnosis) -> tuple[Mended, Revision | None]:
     """The plan, and the model that it leads to with its number of rows, if anything changes."""
     with ExitStack() as stack:
         task, notes = None, list[str]()
@@ -200,7 +198,7 @@ def _revised(
                 ]
             except InputError as error:
                 notes = [f"Only the audit read all {whole.rows:,} rows, since {error}."]
-        mended = _mended(rows, diagnosis, policy)
+        mended = _mended(rows, diagnosis)
         model, changed = mended.revision.model, diagnosis.drifted or not mended.least
         model = replace(model, rows=rows.table.rows, notes=(*model.notes, *notes))
         revision = mended.revision._replace(model=model)

@@ -61,12 +61,10 @@ def sampled(rows: Material, batch: Drawn, most: int) -> Iterator[tuple[Material,
             groups=given["groups"],
             gains=given["gain"],
         )
-        places, weights = drawn_rows(task.examples, np.random.default_rng(0), most)
-        # A floor is proven only for rows that were all as likely to be drawn.
-        yield (
-            rows if options.guaranteed else replace(everything.take(places), weights=weights),
-            task,
-        )
+        if not options.guaranteed:  # A floor needs rows that were all as likely to be drawn.
+            places, weights = drawn_rows(task.examples, np.random.default_rng(0), most)
+            rows = replace(everything.take(places), weights=weights)
+        yield rows, task
 
 
 def _drawn(stack: ExitStack, rows: Material, batch: Drawn) -> tuple[Table, dict[str, Any]]:

@@ -12,6 +12,11 @@ QUANTILE = (1 + INTERVAL_LEVEL) / 2
 REACH = NormalDist().inv_cdf(QUANTILE)  # In standard errors.
 
 
+def equal_rows(weights: Any) -> float:
+    """How many rows of equal weight would give as sure a mean."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def share_interval(share: float, rows: float) -> tuple[float, float]:
     """On the arcsine scale, where a share's variance depends on the rows alone."""
     centre, reach = math.asin(math.sqrt(share)), REACH / (2 * math.sqrt(rows + 1e-9))

@@ -17,7 +17,7 @@ from rulecast.search.folds import Folds
 from rulecast.search.forecast import drawn_to_own
 from rulecast.search.pool import Stage
 from rulecast.search.target import Estimate, Floats, Singles, Tally, Target
-from rulecast.table.codes import numbered
+from rulecast.table.codes import numbered, order_of
 from rulecast.table.schema import Label
 from rulecast.targets.costs import stated_costs, without_costs
 from rulecast.targets.softmax import Softmax
@@ -140,6 +140,15 @@ class Classes(Target):
     def fields(self) -> dict[str, Any]:
         """What a model holds of its classes."""
         return {"classes": tuple(self.names), "base_rates": tuple(self.base_rates.tolist())}
+
+
+def usual_weights(target: Classes, weights: Floats) -> Floats | None:
+    """Each class's median, which a few heavy rows cannot move. None, if all weights are equal."""
+    if not np.ptp(weights):
+        return None
+    ends = np.bincount(target.strata, minlength=target.labels).cumsum()[:-1]
+    by_class = np.split(weights[order_of(target.strata)], ends)
+    return np.array([np.median(one) if len(one) else 1.0 for one in by_class])
 
 
 def _rounded(scores: Sequence[float], least: float = 0.0) -> tuple[float, ...]:

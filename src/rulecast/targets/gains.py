@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rulecast.rules.intervals import mean_interval
+from rulecast.rules.intervals import equal_rows, mean_interval
 from rulecast.search.folds import covered_sums
 from rulecast.search.lanes import Masks
 from rulecast.search.sample import Sample
@@ -27,7 +27,7 @@ def forecast_gain(sample: Sample, gains: Floats | None, flagged: Masks) -> dict[
     # The moments of a row's gain, which is 0 unless it is flagged.
     first, second, third = (own[1:] + held[1:]) / 2
     variance, skew = second - first**2, third - 3 * first * second + 2 * first**3
-    rows = min(real.sum(), real.sum() ** 2 / (real @ real)) / SPREAD
+    rows = min(real.sum(), equal_rows(real)) / SPREAD
     gain = between(held[1], trained[1], own[1], variance / rows)
     low, high = mean_interval(gain, variance, skew, rows)
     return {"gain": float(gain * scale), "gain_interval": (float(low * scale), float(high * scale))}

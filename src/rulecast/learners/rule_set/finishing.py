@@ -105,9 +105,10 @@ class Finisher:
     def _fold(self, tier: Tier) -> None:
         """Say "A, but not with B" as "A and not B". No score changes, and a rule may be spared."""
         for broad, narrow in permutations([one for one in tier.voters if one.flipped is None], 2):
+            if broad.label == narrow.label or len(narrow.conditions) != len(broad.conditions) + 1:
+                continue
             extra = [part for part in narrow.conditions if part not in broad.conditions]
-            nested = len(extra) == len(narrow.conditions) - len(broad.conditions) == 1
-            if not nested or broad.label == narrow.label:
+            if len(extra) != 1:
                 continue
             other = opposite(extra[0], self.examples.table)
             rest = joined(broad.conditions, other)

@@ -78,8 +78,8 @@ class Reviser:
                 break
             best = draft
         # At any toll a line of even worth stays whole or goes, where a part of it might fit in.
-        crowded = self.goal.total(start).imag > self.goal.room
-        return max(map(self._filled, [best, *[start] * crowded]), key=self.worth)
+        drafts = (best, start) if self.goal.total(start).imag > self.goal.room else (best,)
+        return max(map(self._filled, drafts), key=self.worth)
 
     def lucks(self, draft: ListDraft, inflations: Floats) -> Floats:
         """For each line of its own: the value that its thresholds owe to noise."""
